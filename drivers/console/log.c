@@ -1,0 +1,150 @@
+#include "drivers/console/log.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Notes may fill this many eighths of the buffer, which keeps room for results and the verdict. */
+#define NOTE_EIGHTHS 7
+
+/*
+ * A writer reserves its bytes, fills them, and stores the first one last. The buffer starts as
+ * zeros, so a reader that finds a line's first byte has the whole line.
+ */
+static struct {
+    char *text;
+    size_t capacity;
+    _Atomic size_t reserved;
+    size_t complete;
+    atomic_flag overflow_reported;
+    struct log_sink *sinks;
+} store;
+
+void log_init(char *buffer, size_t bytes)
+{
+    memset(buffer, 0, bytes);
+    store.text = buffer;
+    store.capacity = bytes;
+    store.complete = 0;
+    store.sinks = NULL;
+    atomic_store(&store.reserved, 0);
+    atomic_flag_clear(&store.overflow_reported);
+}
+
+static bool append(const char *line, size_t bytes, size_t limit)
+{
+    size_t start = atomic_load_explicit(&store.reserved, memory_order_relaxed);
+    do {
+        if (start + bytes > limit)
+            return false;
+    } while (!atomic_compare_exchange_weak(&store.reserved, &start, start + bytes));
+
+    memcpy(store.text + start + 1, line + 1, bytes - 1);
+    /* Orders the line's other bytes before its first; pairs with the load in log_text(). */
+    __atomic_store_n(store.text + start, line[0], __ATOMIC_RELEASE);
+    return true;
+}
+
+/* Returns the line's length, newline included. */
+static PRINTF_LIKE(4, 0) size_t compose(char *line, const char *marker, const char *prefix,
+                                        const char *format, va_list arguments)
+{
+    static const char cut[] = "...";
+
+    snprintf(line, LOG_LINE_BYTES, "%s%s", marker, prefix);
+    size_t length = strlen(line);
+    int wanted = vsnprintf(line + length, LOG_LINE_BYTES - length, format, arguments);
+    length += wanted > 0 ? (size_t)wanted : 0;
+    if (length >= LOG_LINE_BYTES) {
+        length = LOG_LINE_BYTES - 1;
+        memcpy(line + LOG_LINE_BYTES - sizeof(cut), cut, sizeof(cut));
+    }
+    for (size_t i = 0; i < length; i++) {
+        if (line[i] < ' ' || line[i] > '~')
+            line[i] = '?';
+    }
+    line[length] = '\n';
+    return length + 1;
+}
+
+void log_line(const char *format, ...)
+{
+    char line[LOG_LINE_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    size_t bytes = compose(line, "", "", format, arguments);
+    va_end(arguments);
+    append(line, bytes, store.capacity);
+}
+
+void log_vnote(const char *prefix, const char *format, va_list arguments)
+{
+    char line[LOG_LINE_BYTES];
+    size_t bytes = compose(line, "# ", prefix, format, arguments);
+
+    if (!append(line, bytes, store.capacity / 8 * NOTE_EIGHTHS) &&
+        !atomic_flag_test_and_set(&store.overflow_reported))
+        log_line("# the log is nearly full: only results follow");
+}
+
+void log_note(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    log_vnote("", format, arguments);
+    va_end(arguments);
+}
+
+const char *log_text(size_t *bytes)
+{
+    while (store.complete < store.capacity &&
+           __atomic_load_n(store.text + store.complete, __ATOMIC_ACQUIRE)) {
+        /* Byte by byte: a wider read would touch the next line, which may be half written. */
+        while (store.text[store.complete] != '\n')
+            store.complete++;
+        store.complete++;
+    }
+    *bytes = store.complete;
+    return store.text;
+}
+
+void log_add_sink(struct log_sink *sink)
+{
+    sink->sent = 0;
+    sink->next = store.sinks;
+    store.sinks = sink;
+}
+
+void log_remove_sink(struct log_sink *sink)
+{
+    for (struct log_sink **link = &store.sinks; *link; link = &(*link)->next) {
+        if (*link == sink) {
+            *link = sink->next;
+            return;
+        }
+    }
+}
+
+void log_flush(void)
+{
+    struct log_sink *sink = store.sinks;
+
+    while (sink) {
+        size_t bytes;
+        const char *text = log_text(&bytes);
+        size_t start = sink->sent;
+
+        sink->sent = bytes;
+        enum error error = start < bytes ? sink->write(sink, text + start, bytes - start) : OK;
+        if (error == OK) {
+            sink = sink->next;
+            continue;
+        }
+        log_remove_sink(sink);
+        log_note("output to %s stops here: %s", sink->name, error_text(error));
+        /* The sinks already served must get that note too. */
+        sink = store.sinks;
+    }
+}

@@ -1,0 +1,43 @@
+/*
+ * The one log of a run. Lines collect in RAM, and each sink receives every byte once, in order.
+ * Appending takes no lock and calls nothing else, so it is safe on any CPU and in any handler.
+ */
+#pragma once
+
+#include <stdarg.h>
+
+#include "arch/base.h"
+#include "arch/error.h"
+
+/* A longer line is cut, and ends in "...". */
+#define LOG_LINE_BYTES 512
+
+struct log_sink {
+    const char *name;
+    /* Takes whole lines that end in '\n'. A sink that fails is dropped, with a note. */
+    enum error (*write)(struct log_sink *sink, const char *text, size_t bytes);
+
+    /* The log's own. */
+    size_t sent;
+    struct log_sink *next;
+};
+
+/* Starts an empty log, with no sinks, in the buffer. */
+void log_init(char *buffer, size_t bytes);
+
+/* Appends one line. Anything that is not printable ASCII becomes '?'. */
+void log_line(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Appends a diagnostic: "# " and the text. Unlike results, these are dropped when space is low. */
+void log_note(const char *format, ...) PRINTF_LIKE(1, 2);
+void log_vnote(const char *prefix, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+
+/* The rest is for the boot CPU alone. A new sink starts from the log's first byte. */
+void log_add_sink(struct log_sink *sink);
+void log_remove_sink(struct log_sink *sink);
+
+/* Hands new lines to the sinks, which may call firmware: never use it in a timed region. */
+void log_flush(void);
+
+/* The complete lines so far. */
+const char *log_text(size_t *bytes);

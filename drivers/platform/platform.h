@@ -1,0 +1,31 @@
+/* The platform snapshot: plain data, taken once from firmware, before any test runs. */
+#pragma once
+
+#include "arch/machine.h"
+#include "drivers/console/uart.h"
+#include "drivers/pci/pci.h"
+#include "drivers/platform/memmap.h"
+
+struct ecam_window {
+    uint16_t segment;
+    uint8_t first_bus;
+    uint8_t last_bus;
+    paddr_t base; /* the address that bus 0 would have, even if first_bus is higher */
+};
+
+struct platform {
+    const char *described_by; /* "ACPI", "device tree", or NULL */
+    struct machine machine;
+    struct uart_spec console; /* of kind UART_NONE if firmware names no usable one */
+    struct ecam_window *ecam;
+    size_t ecam_count;
+    /* RAM that the device tree marks no-map. */
+    struct phys_range *no_map;
+    size_t no_map_count;
+
+    struct memmap memory;
+    struct pci_function *functions; /* sorted by address */
+    size_t function_count;
+};
+
+void platform_free(struct platform *platform);

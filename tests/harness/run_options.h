@@ -1,0 +1,17 @@
+/* The options that decide which tests run, and how. */
+#pragma once
+
+#include "arch/base.h"
+
+struct pattern_list {
+    char **patterns; /* globs, with * and ? */
+    size_t count;
+};
+
+struct run_options {
+    struct pattern_list run; /* empty: every test but selftest.* and bench.* */
+    struct pattern_list skip;
+    uint64_t seed;
+    uint64_t repeat; /* at least 1 */
+    bool dry_run;
+};

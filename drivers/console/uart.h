@@ -3,6 +3,8 @@
 
 #include "arch/base.h"
 #include "arch/error.h"
+#include "arch/message.h"
+#include "drivers/console/log.h"
 
 enum uart_kind {
     UART_NONE,
@@ -18,3 +20,33 @@ struct uart_spec {
     unsigned access_bytes; /* the width of one access */
     const char *source;    /* a static string: "SPCR", "DBG2", "device tree", "--console" */
 };
+
+struct uart {
+    struct log_sink sink; /* ready for log_add_sink() after uart_open() */
+    struct uart_spec spec;
+};
+
+/*
+ * Parses the value of --console: none, io:PORT, mmio:ADDRESS[,stride=N][,width=N] or
+ * pl011:ADDRESS. ERR_MALFORMED, ERR_RANGE or ERR_ALIGNMENT for a bad one; ERR_UNSUPPORTED for a
+ * port on a CPU that has none.
+ */
+enum error uart_parse(const char *text, struct uart_spec *spec);
+
+/* One line, such as "16550 at port 0x3f8, from SPCR". */
+struct message uart_describe(const struct uart_spec *spec);
+
+/* The registers that must be mapped as device memory. No bytes for a port or for UART_NONE. */
+struct phys_range uart_registers(const struct uart_spec *spec);
+
+/* Looks for a 16550 at the PC's four legacy ports. ERR_NOT_FOUND also if the CPU has no ports. */
+enum error uart_probe_legacy(struct uart_spec *spec);
+
+/*
+ * Prepares the sink, and touches no register. ERR_NOT_FOUND for UART_NONE; otherwise, errors are
+ * those of uart_parse().
+ */
+enum error uart_open(struct uart *uart, const struct uart_spec *spec);
+
+/* Waits until the last byte has left the wire, which a reset would cut short. */
+enum error uart_drain(const struct uart *uart);

@@ -1,7 +1,9 @@
 /* The write gate: the one place that decides which device memory Plumb may write. */
 #pragma once
 
+#include "arch/message.h"
 #include "drivers/pci/pci.h"
+#include "drivers/platform/platform.h"
 
 /* DEVICE as lspci writes it: [SSSS:]BB:DD.F or VVVV:DDDD. */
 struct pci_selector {
@@ -28,3 +30,18 @@ struct grant {
     uint64_t offset;
     struct phys_range range;
 };
+
+/* Reads a DEVICE and moves the cursor past it. ERR_MALFORMED or ERR_RANGE if there is none. */
+enum error pci_selector_scan(const char **cursor, struct pci_selector *selector);
+
+/* Parses the value of --bar, which the request goes on pointing to. Errors are as above. */
+enum error grant_parse(const char *text, struct grant_request *request);
+
+/*
+ * The gate. Fills grants[0..count), or returns ERR_DENIED with the reason for the first refusal,
+ * and then nothing is granted. `console` is the UART in use, which may be of kind UART_NONE.
+ * Offsets and lengths need no alignment: the mapper skips what does not fit its pages.
+ */
+enum error grant_resolve(const struct platform *platform, const struct uart_spec *console,
+                         const struct grant_request *requests, size_t count, struct grant *grants,
+                         struct message *refusal);

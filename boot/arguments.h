@@ -1,0 +1,22 @@
+/* The image's command line, as UTF-8 words without the image's own name. */
+#pragma once
+
+#include "arch/base.h"
+#include "arch/error.h"
+
+struct arguments {
+    char **words;
+    size_t count;
+};
+
+/* From the shell's parameters, else from LoadOptions. Binary data gives no words, and a note. */
+enum error arguments_from_firmware(struct arguments *arguments);
+
+/*
+ * Splits LoadOptions: UCS-2 of any alignment and size, with or without a terminator. Double quotes
+ * group words. A first word that cannot be an option is the image's name, and is dropped.
+ * ERR_MALFORMED if the data is not text; there are no words after any error.
+ */
+enum error arguments_split(struct arguments *arguments, const void *load_options, size_t bytes);
+
+void arguments_free(struct arguments *arguments);

@@ -1,0 +1,55 @@
+/* The image's options. Parsing prints nothing and calls no firmware. */
+#pragma once
+
+#include "arch/message.h"
+#include "boot/arguments.h"
+#include "drivers/console/uart.h"
+#include "drivers/pci/grant.h"
+#include "tests/harness/run_options.h"
+
+enum finish {
+    FINISH_RETURN,
+    FINISH_POWEROFF,
+    FINISH_RESET,
+    FINISH_HALT,
+};
+
+/* Strings point into the arguments, which must outlive the options. */
+struct options {
+    bool help;
+    bool version;
+    bool list;
+    bool takeover;
+
+    bool finish_given;
+    enum finish finish; /* see options_finish() */
+
+    bool no_log_file;     /* --out=none */
+    const char *log_path; /* NULL for the default */
+
+    bool console_given;
+    struct uart_spec console; /* of kind UART_NONE after --console=none */
+
+    const char *paging; /* as typed, or NULL */
+
+    struct grant_request *bars;
+    size_t bar_count;
+
+    bool seed_given;
+    struct run_options tests;
+};
+
+/*
+ * ERR_INVALID is a usage error, and `problem` then describes the first one. Every valid argument
+ * takes effect even so, because an unattended machine must still obey --finish and --out.
+ * Lists add up; otherwise the last of a repeated option wins.
+ */
+enum error options_parse(struct options *options, const struct arguments *arguments,
+                         struct message *problem);
+void options_free(struct options *options);
+
+/* What --finish asked for; by default, return while there is firmware to return to, else halt. */
+enum finish options_finish(const struct options *options, bool taken_over);
+
+/* Appends the text of --help to the log. */
+void options_log_help(void);

@@ -1,0 +1,16 @@
+/* PCI functions as firmware's PCI I/O protocol presents them (UEFI 2.10, 14.4). */
+#pragma once
+
+#include "drivers/pci/grant.h"
+
+/* Fills the snapshot's functions, by reads alone. One that cannot be read costs a note. */
+enum error efi_pci_enumerate(struct platform *platform);
+
+/*
+ * Turns on memory decoding for the granted function, unless it is on already. This writes
+ * configuration space, so it is not for a dry run, and it needs boot services.
+ */
+enum error efi_pci_enable_memory(const struct grant *grant);
+
+/* Undoes every efi_pci_enable_memory(), going on after a failure. Nothing after a takeover. */
+enum error efi_pci_restore(void);

@@ -14,6 +14,17 @@ struct pci_address {
     uint8_t function;
 };
 
+/* Prints as 0000:09:00.0. */
+#define PCI_ADDRESS_FORMAT "%04x:%02x:%02x.%x"
+#define PCI_ADDRESS_ARGS(address) \
+    (address).segment, (address).bus, (address).device, (address).function
+
+enum pci_header_type {
+    PCI_HEADER_ENDPOINT,
+    PCI_HEADER_BRIDGE,
+    PCI_HEADER_CARDBUS,
+};
+
 enum pci_bar_kind {
     PCI_BAR_NONE, /* absent, or the upper half of a 64-bit BAR */
     PCI_BAR_IO,
@@ -44,3 +55,84 @@ struct pci_function {
     bool holds_boot_volume; /* the image was loaded through this function */
     void *firmware_handle;  /* for the drivers that wrap firmware's PCI protocol */
 };
+
+/* Negative, zero or positive, in the order of segment, bus, device and function. */
+int pci_address_compare(struct pci_address a, struct pci_address b);
+void pci_functions_sort(struct pci_function *functions, size_t count);
+
+/* These read the copy, never the device. Beyond its end they give all ones, as a bus does. */
+uint8_t pci_config_u8(const struct pci_function *function, size_t offset);
+uint16_t pci_config_u16(const struct pci_function *function, size_t offset);
+uint32_t pci_config_u32(const struct pci_function *function, size_t offset);
+
+/*
+ * Fills the IDs, class, header type and BARs from the copy, and leaves each BAR's `cpu` alone.
+ * A register of all zeros gives PCI_BAR_NONE: only firmware knows if it is an unassigned BAR.
+ * ERR_MALFORMED if the copy lacks the 64-byte header. ERR_DEVICE if the function is gone or not
+ * ready; it then has no BARs.
+ */
+enum error pci_function_decode(struct pci_function *function);
+
+struct pci_bridge_buses {
+    uint8_t primary;
+    uint8_t secondary;
+    uint8_t subordinate;
+};
+
+/* ERR_NOT_FOUND unless the function is a bridge. */
+enum error pci_bridge_buses(const struct pci_function *function, struct pci_bridge_buses *buses);
+
+/* PCI Code and ID Assignment Specification, chapter 2. */
+#define PCI_CAPABILITY_PCIX 0x07
+#define PCI_CAPABILITY_EXPRESS 0x10
+#define PCI_CAPABILITY_MSIX 0x11
+
+/* Visits the standard list and then the extended one. Start with only `function` set. */
+struct pci_capability_walk {
+    const struct pci_function *function;
+
+    uint16_t offset;
+    uint16_t id;
+    bool extended;
+    /* The standard list left the copy or broke off, so it may hold more than was seen. */
+    bool incomplete;
+
+    /* The walk's own. */
+    bool has_extended_space;
+    uint64_t visited[PCI_CONFIG_BYTES / 4 / 64];
+};
+
+/* Moves to the next capability, or returns false at the end. No offset comes twice. */
+bool pci_capability_next(struct pci_capability_walk *walk);
+
+/* The offset of the first capability with that ID, or 0. */
+uint16_t pci_capability_find(const struct pci_function *function, uint8_t id);
+uint16_t pci_extended_capability_find(const struct pci_function *function, uint16_t id);
+
+/* Speeds are 0 when the register holds no known one. Widths are in lanes. */
+struct pci_link {
+    unsigned speed_mts;
+    unsigned width;
+    unsigned max_speed_mts;
+    unsigned max_width;
+};
+
+/* ERR_NOT_FOUND for conventional PCI, and for functions inside a root complex. */
+enum error pci_link_read(const struct pci_function *function, struct pci_link *link);
+
+struct pci_bar_area {
+    unsigned bar;
+    uint64_t offset;
+    uint64_t bytes;
+};
+
+struct pci_msix_areas {
+    struct pci_bar_area table;
+    struct pci_bar_area pba; /* the pending bit array */
+};
+
+/*
+ * ERR_NOT_FOUND if the function has no MSI-X. ERR_MALFORMED if the copy cannot tell where the areas
+ * are, or whether there are any: no part of any BAR is then known to be clear of them.
+ */
+enum error pci_msix_areas(const struct pci_function *function, struct pci_msix_areas *areas);

@@ -4,6 +4,33 @@
 #include "arch/base.h"
 #include "arch/error.h"
 
+#define MEMMAP_MAX_ENTRIES 65536
+#define MEMMAP_PAGE_BYTES (4 * KIB)
+
+/* UEFI 2.10, 7.2.1 and 7.2.3. */
+enum memmap_type {
+    MEMMAP_RESERVED,
+    MEMMAP_LOADER_CODE,
+    MEMMAP_LOADER_DATA,
+    MEMMAP_BOOT_CODE,
+    MEMMAP_BOOT_DATA,
+    MEMMAP_RUNTIME_CODE,
+    MEMMAP_RUNTIME_DATA,
+    MEMMAP_CONVENTIONAL,
+    MEMMAP_UNUSABLE,
+    MEMMAP_ACPI_RECLAIM,
+    MEMMAP_ACPI_NVS,
+    MEMMAP_MMIO,
+    MEMMAP_MMIO_PORT,
+    MEMMAP_PAL_CODE,
+    MEMMAP_PERSISTENT,
+    MEMMAP_UNACCEPTED,
+};
+
+#define MEMMAP_WRITE_BACK BIT(3)
+#define MEMMAP_NON_VOLATILE BIT(15)
+#define MEMMAP_SPECIAL_PURPOSE BIT(18)
+
 struct memmap_entry {
     struct phys_range range;
     uint32_t type;       /* the UEFI memory type's number */
@@ -16,19 +43,32 @@ struct memmap {
     /* Usable write-back RAM: sorted, merged, and clear of any entry that says otherwise. */
     struct phys_range *ram;
     size_t ram_count;
+    /* The part of that RAM which firmware has not allocated, in the same form. */
+    struct phys_range *unallocated;
+    size_t unallocated_count;
 };
 
-/* Reads the buffer that GetMemoryMap filled. */
+/*
+ * Reads the buffer that GetMemoryMap filled. Empty entries, and those that wrap around the address
+ * space, are left out. On failure the map is empty.
+ */
 enum error memmap_parse(struct memmap *map, const void *descriptors, size_t bytes,
                         size_t descriptor_bytes);
 void memmap_free(struct memmap *map);
+
+/* Takes every page that a range touches out of usable RAM. On failure nothing has changed. */
+enum error memmap_exclude(struct memmap *map, struct phys_range range);
+enum error memmap_exclude_all(struct memmap *map, const struct phys_range *ranges, size_t count);
+
+uint64_t memmap_ram_bytes(const struct memmap *map);
 
 /* Whether all of the range is usable RAM. */
 bool memmap_is_ram(const struct memmap *map, struct phys_range range);
 
 /*
  * Finds `bytes` of unallocated RAM, aligned to `alignment`, inside a naturally aligned block of
- * `block_bytes` that is usable RAM throughout. ERR_NOT_FOUND if the machine has none.
+ * `block_bytes` that is usable RAM throughout. Gives the lowest such address other than 0, or
+ * ERR_NOT_FOUND if the machine has none.
  */
 enum error memmap_find_free(const struct memmap *map, uint64_t bytes, uint64_t alignment,
                             uint64_t block_bytes, paddr_t *base);

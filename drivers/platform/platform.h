@@ -6,6 +6,9 @@
 #include "drivers/pci/pci.h"
 #include "drivers/platform/memmap.h"
 
+#define PLATFORM_MAX_CPUS 65536
+#define PLATFORM_MAX_RANGES 4096 /* of each: ECAM, redistributor and no-map */
+
 struct ecam_window {
     uint16_t segment;
     uint8_t first_bus;
@@ -28,4 +31,8 @@ struct platform {
     size_t function_count;
 };
 
+/* Notes the CPUs, RAM, ECAM windows, console and number of PCI functions in the log. */
+void platform_describe(const struct platform *platform);
+
+/* Frees every array, the functions' configuration copies too, and leaves an empty snapshot. */
 void platform_free(struct platform *platform);

@@ -1,0 +1,9 @@
+/* The table parsers that acpi.c calls. Each gets a whole table, cut to its stated length. */
+#pragma once
+
+#include "drivers/platform/builder.h"
+#include "drivers/platform/span.h"
+
+enum error acpi_parse_madt(struct platform *platform, struct span table);
+enum error acpi_parse_spcr(struct platform *platform, struct span table);
+enum error acpi_parse_dbg2(struct platform *platform, struct span table);

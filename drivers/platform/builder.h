@@ -1,0 +1,24 @@
+/* How the ACPI and device-tree parsers add to a snapshot. Each list has a stated limit. */
+#pragma once
+
+#include "drivers/platform/platform.h"
+
+/* MPIDR_EL1's Aff3, Aff2, Aff1 and Aff0. */
+#define MPIDR_AFFINITY (BITS(39, 32) | BITS(23, 0))
+
+/* One bus takes this much of an ECAM window: PCI Express Base Specification 5.0, 7.2.2. */
+#define ECAM_BYTES_PER_BUS MIB
+
+enum error platform_add_cpu(struct platform *platform, struct machine_cpu cpu);
+
+/* Keeps the first CPU with each ID, and their order. */
+enum error platform_drop_duplicate_cpus(struct platform *platform);
+
+/* These leave out, with a note, what no hardware could be. */
+enum error platform_add_ecam(struct platform *platform, struct ecam_window window);
+enum error platform_add_redistributors(struct platform *platform, struct phys_range region);
+
+enum error platform_add_no_map(struct platform *platform, struct phys_range range);
+
+/* Takes the UART as the console unless it is a placeholder or cannot be accessed as described. */
+void platform_offer_console(struct platform *platform, struct uart_spec uart);

@@ -1,0 +1,312 @@
+/* What a device tree's nodes mean: Devicetree Specification 0.4, chapter 3, and device bindings. */
+#include "drivers/platform/fdt.h"
+
+#include "drivers/console/log.h"
+#include "drivers/platform/builder.h"
+#include "drivers/platform/fdt_tree.h"
+
+#define SOURCE "device tree"
+
+/* A GIC's interrupt specifier starts with a type and a number within that type. */
+#define GIC_MIN_INTERRUPT_CELLS 3
+#define GIC_TYPE_PPI 1
+#define GIC_FIRST_PPI 16
+#define GIC_PPI_COUNT 16
+
+static const char *const psci_models[] = {"arm,psci-1.0", "arm,psci-0.2", NULL};
+static const char *const gic_v3_models[] = {"arm,gic-v3", NULL};
+static const char *const gic_v2_models[] = {"arm,gic-400", "arm,cortex-a15-gic",
+                                            "arm,cortex-a7-gic", NULL};
+static const char *const timer_models[] = {"arm,armv8-timer", "arm,armv7-timer", NULL};
+static const char *const ecam_models[] = {"pci-host-ecam-generic", NULL};
+static const char *const pl011_models[] = {"arm,pl011", "arm,sbsa-uart", NULL};
+static const char *const ns16550_models[] = {"ns16550a", "ns16550",          "ns16450", "ns16750",
+                                             "ns8250",   "snps,dw-apb-uart", NULL};
+
+static bool has_string(const struct fdt_node *node, const char *name, const char *text)
+{
+    return fdt_string_index(node, name, text) >= 0;
+}
+
+static bool is_enabled(const struct fdt_node *node)
+{
+    return !fdt_property(node, "status").data || has_string(node, "status", "okay") ||
+           has_string(node, "status", "ok");
+}
+
+static bool is_compatible(const struct fdt_node *node, const char *const *models)
+{
+    for (; *models; models++) {
+        if (has_string(node, "compatible", *models))
+            return true;
+    }
+    return false;
+}
+
+static const struct fdt_node *find_enabled(const struct fdt_tree *tree, const char *const *models)
+{
+    for (size_t i = 0; i < tree->count; i++) {
+        if (is_compatible(&tree->nodes[i], models) && is_enabled(&tree->nodes[i]))
+            return &tree->nodes[i];
+    }
+    return NULL;
+}
+
+static const struct fdt_node *find_path(const struct fdt_tree *tree, const char *path)
+{
+    return fdt_find(tree, path, strlen(path));
+}
+
+static void note_ignored(const struct fdt_node *node, const char *property)
+{
+    log_note(SOURCE ": ignored %.32s: no usable %s", node->name, property);
+}
+
+static enum error parse_cpu(struct platform *platform, const struct fdt_node *node)
+{
+    struct phys_range reg;
+
+    if (!fdt_reg(node, 0, &reg)) {
+        note_ignored(node, "reg");
+        return OK;
+    }
+
+    struct machine_cpu cpu = {.id = reg.base.value & MPIDR_AFFINITY};
+    struct span release = fdt_property(node, "cpu-release-addr");
+    if (has_string(node, "enable-method", "spin-table") && release.bytes <= sizeof(uint64_t))
+        cpu.release_address = paddr(span_be(release, 0, release.bytes));
+    return platform_add_cpu(platform, cpu);
+}
+
+static enum error parse_cpus(struct platform *platform, const struct fdt_tree *tree)
+{
+    static const char prefix[] = "cpu@";
+    const struct fdt_node *cpus = find_path(tree, "/cpus"), *node = NULL;
+
+    while ((node = fdt_next_child(cpus, node))) {
+        bool is_cpu = has_string(node, "device_type", "cpu") ||
+                      strncmp(node->name, prefix, strlen(prefix)) == 0;
+
+        if (is_cpu && is_enabled(node))
+            TRY(parse_cpu(platform, node));
+    }
+    return platform_drop_duplicate_cpus(platform);
+}
+
+/* PSCI 0.1 does not count: it has no fixed function numbers. */
+static enum psci_conduit find_psci_conduit(const struct fdt_tree *tree)
+{
+    const struct fdt_node *node = find_enabled(tree, psci_models);
+
+    if (has_string(node, "method", "smc"))
+        return PSCI_SMC;
+    return has_string(node, "method", "hvc") ? PSCI_HVC : PSCI_ABSENT;
+}
+
+/* The ID of the node's interrupt at that index, or 0 unless it is a private one of this GIC. */
+static unsigned private_irq(const struct fdt_node *gic, const struct fdt_node *node, int index)
+{
+    size_t cells = fdt_u32(gic, "#interrupt-cells", 0);
+    uint32_t phandle = fdt_u32(gic, "phandle", fdt_u32(gic, "linux,phandle", 0));
+
+    if (!node || index < 0 || cells < GIC_MIN_INTERRUPT_CELLS || node->interrupt_parent != phandle)
+        return 0;
+
+    size_t bytes = cells * FDT_CELL_BYTES;
+    struct span specifier = span_part(fdt_property(node, "interrupts"), index * bytes, bytes);
+    uint64_t number = span_be(specifier, FDT_CELL_BYTES, 4);
+    if (span_be(specifier, 0, 4) != GIC_TYPE_PPI || number >= GIC_PPI_COUNT)
+        return 0;
+    return GIC_FIRST_PPI + (unsigned)number;
+}
+
+static unsigned timer_irq(const struct fdt_node *gic, const struct fdt_node *timer,
+                          const char *name, int unnamed_index)
+{
+    if (fdt_property(timer, "interrupt-names").data)
+        return private_irq(gic, timer, fdt_string_index(timer, "interrupt-names", name));
+    return private_irq(gic, timer, unnamed_index);
+}
+
+/* Each core has a model name of its own, such as "arm,cortex-a72-pmu". */
+static bool is_cpu_pmu(const struct fdt_node *node)
+{
+    static const char suffix[] = "-pmu";
+    struct span list = fdt_property(node, "compatible");
+    const char *model;
+
+    while ((model = fdt_next_string(&list))) {
+        const char *tail = strrchr(model, '-');
+
+        if (strcmp(model, "arm,armv8-pmuv3") == 0 || (tail && strcmp(tail, suffix) == 0))
+            return true;
+    }
+    return false;
+}
+
+static void parse_private_irqs(struct machine_gic *result, const struct fdt_tree *tree,
+                               const struct fdt_node *gic)
+{
+    const struct fdt_node *timer = find_enabled(tree, timer_models);
+
+    result->el1_timer_irq = timer_irq(gic, timer, "phys", 1);
+    result->virtual_timer_irq = timer_irq(gic, timer, "virt", 2);
+    result->el2_timer_irq = timer_irq(gic, timer, "hyp-phys", 3);
+
+    /* Power management units are "-pmu" too, but they have registers. */
+    for (size_t i = 0; i < tree->count && !result->pmu_irq; i++) {
+        const struct fdt_node *node = &tree->nodes[i];
+
+        if (is_cpu_pmu(node) && is_enabled(node) && !fdt_property(node, "reg").data)
+            result->pmu_irq = private_irq(gic, node, 0);
+    }
+}
+
+static enum error parse_gic(struct platform *platform, const struct fdt_tree *tree)
+{
+    struct machine_gic *gic = &platform->machine.gic;
+    const struct fdt_node *v3 = find_enabled(tree, gic_v3_models);
+    const struct fdt_node *node = v3 ? v3 : find_enabled(tree, gic_v2_models);
+    struct phys_range distributor, second;
+
+    if (!node)
+        return OK;
+    if (!fdt_cpu_reg(node, 0, &distributor) || !fdt_cpu_reg(node, 1, &second)) {
+        note_ignored(node, "reg");
+        return OK;
+    }
+    gic->version = v3 ? 3 : 2;
+    gic->distributor = distributor.base;
+    parse_private_irqs(gic, tree, node);
+    if (!v3) {
+        gic->cpu_interface = second.base;
+        return OK;
+    }
+
+    size_t regions = fdt_u32(node, "#redistributor-regions", 1);
+    struct phys_range region;
+    if (regions > PLATFORM_MAX_RANGES)
+        return ERR_TOO_LARGE;
+    for (size_t i = 1; i <= regions && fdt_cpu_reg(node, i, &region); i++)
+        TRY(platform_add_redistributors(platform, region));
+    return OK;
+}
+
+/* 3.6: a path or an alias, and after a colon the line settings, which stay as they are. */
+static const struct fdt_node *find_stdout(const struct fdt_tree *tree)
+{
+    const struct fdt_node *chosen = find_path(tree, "/chosen");
+    struct span value = fdt_property(chosen, "stdout-path");
+
+    if (!value.data)
+        value = fdt_property(chosen, "linux,stdout-path");
+
+    const char *path = fdt_next_string(&value);
+    if (!path)
+        return NULL;
+
+    const struct fdt_node *node = fdt_find(tree, path, strcspn(path, ":"));
+    if (!node)
+        log_note(SOURCE ": stdout-path names no node: %.36s", path);
+    return node;
+}
+
+static void parse_console(struct platform *platform, const struct fdt_tree *tree)
+{
+    const struct fdt_node *node = find_stdout(tree);
+    struct phys_range reg;
+
+    if (!node || !is_enabled(node))
+        return;
+    if (!fdt_cpu_reg(node, 0, &reg)) {
+        note_ignored(node, "reg");
+        return;
+    }
+
+    struct uart_spec uart = {.address = reg.base.value, .source = SOURCE};
+    if (is_compatible(node, pl011_models)) {
+        uart.kind = UART_PL011;
+        uart.stride_bytes = uart.access_bytes = 4;
+    } else if (is_compatible(node, ns16550_models) && !fdt_property(node, "big-endian").data) {
+        uint32_t shift = fdt_u32(node, "reg-shift", 0);
+
+        uart.kind = UART_16550;
+        uart.address += fdt_u32(node, "reg-offset", 0);
+        uart.stride_bytes = shift < 32 ? 1u << shift : 0;
+        uart.access_bytes = fdt_u32(node, "reg-io-width", 1);
+    }
+    platform_offer_console(platform, uart);
+}
+
+/* Unlike the MCFG's base, `reg` starts at the first bus, and it may hold fewer buses than stated.
+ */
+static enum error parse_ecam_host(struct platform *platform, const struct fdt_node *node)
+{
+    struct span buses = fdt_property(node, "bus-range");
+    uint64_t first = span_be(buses, 0, 4);
+    uint64_t last = buses.data ? span_be(buses, FDT_CELL_BYTES, 4) : UINT8_MAX;
+    uint32_t segment = fdt_u32(node, "linux,pci-domain", (uint32_t)platform->ecam_count);
+    struct phys_range reg;
+
+    if (!fdt_cpu_reg(node, 0, &reg) || reg.bytes < ECAM_BYTES_PER_BUS) {
+        note_ignored(node, "reg");
+        return OK;
+    }
+    if (first > last || last > UINT8_MAX || segment > UINT16_MAX) {
+        note_ignored(node, "bus numbers");
+        return OK;
+    }
+
+    struct ecam_window window = {
+        .segment = (uint16_t)segment,
+        .first_bus = (uint8_t)first,
+        .last_bus = (uint8_t)min_u64(last, first + reg.bytes / ECAM_BYTES_PER_BUS - 1),
+        .base = paddr(reg.base.value - first * ECAM_BYTES_PER_BUS),
+    };
+    return platform_add_ecam(platform, window);
+}
+
+static enum error parse_ecam_hosts(struct platform *platform, const struct fdt_tree *tree)
+{
+    for (size_t i = 0; i < tree->count; i++) {
+        if (is_compatible(&tree->nodes[i], ecam_models) && is_enabled(&tree->nodes[i]))
+            TRY(parse_ecam_host(platform, &tree->nodes[i]));
+    }
+    return OK;
+}
+
+/* 3.5. A tree that forgets `ranges` here still means these addresses, and must be obeyed. */
+static enum error parse_no_map(struct platform *platform, const struct fdt_tree *tree)
+{
+    const struct fdt_node *reserved = find_path(tree, "/reserved-memory"), *node = NULL;
+    struct phys_range range;
+
+    while ((node = fdt_next_child(reserved, node))) {
+        if (!fdt_property(node, "no-map").data || !is_enabled(node))
+            continue;
+        for (size_t i = 0; fdt_cpu_reg(node, i, &range) || fdt_reg(node, i, &range); i++)
+            TRY(platform_add_no_map(platform, range));
+    }
+    return OK;
+}
+
+static enum error parse_tree(struct platform *platform, const struct fdt_tree *tree)
+{
+    platform->described_by = SOURCE;
+    platform->machine.psci = find_psci_conduit(tree);
+    parse_console(platform, tree);
+    TRY(parse_no_map(platform, tree));
+    TRY(parse_cpus(platform, tree));
+    TRY(parse_gic(platform, tree));
+    return parse_ecam_hosts(platform, tree);
+}
+
+enum error fdt_parse(struct platform *platform, const void *blob, size_t bytes)
+{
+    struct fdt_tree tree;
+
+    TRY(fdt_tree_open(&tree, blob, bytes));
+    enum error error = parse_tree(platform, &tree);
+    fdt_tree_close(&tree);
+    return error;
+}

@@ -1,0 +1,50 @@
+# The one entry point. `make help` lists the targets and variables.
+
+VERSION := 0.1.0
+ARCHES := x86_64 aarch64
+
+BUILD ?= build
+THIRD_PARTY ?= build/third-party
+TARBALLS ?=
+WITHOUT ?=
+PREFIX ?= /usr/local
+# Debian's pytest, mypy and flake8 belong to this interpreter, whatever is first on PATH.
+PYTHON ?= /usr/bin/python3
+
+.PHONY: all help
+all: images host-tools
+
+include tools/build/common.mk
+include tools/build/third-party.mk
+include tools/build/image.mk
+include tools/build/host.mk
+
+define HELP
+Targets
+  all       both images and plumb-inspect (the default); never installs a package
+  run       install what is missing, build, and boot both images in QEMU
+  test      install what is missing, lint, and run every test
+  lint      clang-format, clang-tidy, flake8 and mypy
+  format    reformat the C sources
+  bench     count the instructions that each benchmark takes, in QEMU
+  dist      $(BUILD)/plumb-$(VERSION).tar.gz
+  install   copy the images and tools to DESTDIR and PREFIX
+  clean     remove what was built, but keep the third-party cache
+  compile_commands.json
+
+Single files
+  $(BUILD)/{x86_64,aarch64}/plumb.efi
+  $(BUILD)/{x86_64,aarch64,host/asan}/obj/mm/NAME.o     compiles mm/NAME.c alone
+  $(BUILD)/host/{asan,tsan}/test_NAME                   from tests/host/test_NAME.c
+
+Variables
+  BUILD=DIR          where the output goes
+  THIRD_PARTY=DIR    the cache of newlib, gnu-efi and lwIP, which all BUILD folders share
+  TARBALLS=DIR       take the files of tools/build/sources.txt from here, not from apt
+  WITHOUT='A.c B/%'  leave sources out, such as one that does not compile yet
+  OPTIONS='...'      image options for `make run`
+  V=1                show each command
+endef
+
+help:
+	@:$(info $(HELP))

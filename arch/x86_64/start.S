@@ -1,0 +1,46 @@
+/*
+ * The PE entry point. Firmware calls it in Microsoft's convention, with the image handle in rcx and
+ * the system table in rdx, and expects rdi, rsi and xmm6-15 back, which System V code may destroy
+ * (UEFI 2.10, 2.3.4.2).
+ */
+
+#define SAVED_XMM_BYTES (10 * 16)
+
+    .section .text._start, "ax"
+    .globl _start
+    .type _start, @function
+_start:
+    .cfi_startproc
+    .cfi_undefined rip
+    push %rbp
+    push %rdi
+    push %rsi
+    push %rcx
+    push %rdx
+    sub $SAVED_XMM_BYTES, %rsp
+    .irp n, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movups %xmm\n, (\n - 6) * 16(%rsp)
+    .endr
+    /* A null frame pointer ends every backtrace here, whatever firmware keeps in rbp. */
+    xor %ebp, %ebp
+
+    lea image_start(%rip), %rdi
+    lea _DYNAMIC(%rip), %rsi
+    call _relocate
+    test %rax, %rax
+    jnz 1f
+
+    mov SAVED_XMM_BYTES + 8(%rsp), %rdi
+    mov SAVED_XMM_BYTES(%rsp), %rsi
+    call efi_main
+
+1:  .irp n, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movups (\n - 6) * 16(%rsp), %xmm\n
+    .endr
+    add $SAVED_XMM_BYTES + 16, %rsp
+    pop %rsi
+    pop %rdi
+    pop %rbp
+    ret
+    .cfi_endproc
+    .size _start, . - _start

@@ -1,0 +1,7 @@
+/* The memory behind malloc. */
+#pragma once
+
+#include <stddef.h>
+
+/* Call once. Until then, and once the range is used up, malloc returns NULL. */
+void heap_init(void *base, size_t bytes);

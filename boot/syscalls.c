@@ -1,0 +1,41 @@
+/*
+ * The system calls that newlib needs. Only malloc makes one: a use of stdio's streams, assert() or
+ * abort() fails to link, which keeps all output in the log.
+ */
+#include "boot/heap.h"
+
+#include <errno.h>
+#include <stdint.h>
+#include <unistd.h>
+
+#define SBRK_FAILED ((void *)-1)
+
+static char *heap_base;
+static size_t heap_bytes;
+static size_t used_bytes;
+
+void heap_init(void *base, size_t bytes)
+{
+    heap_base = base;
+    heap_bytes = bytes;
+    used_bytes = 0;
+}
+
+void *sbrk(ptrdiff_t increment)
+{
+    /* Giving back more than was taken wraps around, so one comparison covers both directions. */
+    size_t wanted_bytes = used_bytes + (size_t)increment;
+
+    if (!heap_base || wanted_bytes > heap_bytes) {
+        errno = ENOMEM;
+        return SBRK_FAILED;
+    }
+
+    char *previous_end = heap_base + used_bytes;
+
+    used_bytes = wanted_bytes;
+    return previous_end;
+}
+
+/* newlib's name for it on arm64. */
+void *_sbrk(ptrdiff_t increment) __attribute__((alias("sbrk")));

@@ -1,0 +1,28 @@
+/* What lwIP needs to know about the compiler and libc. */
+#pragma once
+
+#include "drivers/console/log.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/types.h>
+
+/* newlib has ssize_t but not its limit, without which lwIP would define the type again. */
+#ifndef SSIZE_MAX
+#define SSIZE_MAX LONG_MAX
+#endif
+
+/* newlib's ctype tables would bring its locale data into the image. */
+#define LWIP_NO_CTYPE_H 1
+
+#define LWIP_RAND() ((u32_t)rand())
+
+/* The argument arrives in its own parentheses. */
+#define LWIP_PLATFORM_DIAG(arguments) log_note arguments
+
+/* The trap is reported like any other fault, with a backtrace. */
+#define LWIP_PLATFORM_ASSERT(message)                    \
+    do {                                                 \
+        log_note("lwIP: assertion failed: %s", message); \
+        __builtin_trap();                                \
+    } while (0)

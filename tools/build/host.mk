@@ -1,0 +1,63 @@
+# The portable sources on the host: plumb-inspect and the cmocka programs.
+#
+# Each variant puts the sources in archives, so a program links only what it refers to.
+
+HOST := $(BUILD)/host
+HOST_CC ?= gcc
+HOST_CFLAGS := -O2 -g -pthread -DPLUMB_HOST $(FRAME_FLAGS) $(VENDOR_INCLUDES)
+HOST_GCC := $(HOST_CC) $(HOST_CFLAGS) $(PROJECT_FLAGS) $(GCC_FRAME_FLAGS)
+
+plain_FLAGS := $(call hide_path,$(CURDIR),.) $(call hide_path,$(VENDOR),third-party)
+asan_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
+tsan_FLAGS := -fsanitize=thread
+
+HOST_CORE := $(filter-out boot/syscalls.c,$(PORTABLE_SOURCES)) $(call sources,arch/host/*.c)
+INSPECT_SOURCES := $(call sources,tools/inspect/*.c)
+TEST_SOURCES := $(call sources,tests/host/test_*.c)
+TEST_SUPPORT := $(filter-out $(TEST_SOURCES) tools/inspect/main.c, \
+    $(call sources,tests/host/*.c) $(INSPECT_SOURCES))
+HOST_SOURCES := $(sort $(HOST_CORE) $(INSPECT_SOURCES) $(TEST_SOURCES) $(TEST_SUPPORT))
+
+asan_TESTS := $(TEST_SOURCES:tests/host/%.c=$(HOST)/asan/%)
+tsan_TESTS := $(patsubst tests/host/%.c,$(HOST)/tsan/%,$(filter %_threads.c,$(TEST_SOURCES)))
+plain_INSPECT := $(HOST)/plumb-inspect
+asan_INSPECT := $(HOST)/asan/plumb-inspect
+
+.PHONY: host-tools host-tests
+host-tools: $(plain_INSPECT)
+host-tests: $(asan_TESTS) $(tsan_TESTS) $(asan_INSPECT)
+
+define host_rules
+$(HOST)/$(1)/flags: FORCE | need-host $$(VENDOR_READY)
+	$$(call record,$$(HOST_GCC) $$($(1)_FLAGS))
+
+$(HOST)/$(1)/members: FORCE
+	$$(call record,$$(HOST_CORE) $$(TEST_SUPPORT))
+
+$(HOST)/$(1)/obj/%.o: %.c $(HOST)/$(1)/flags
+	$$(call step,CC)
+	$$(Q)$$(HOST_GCC) $$($(1)_FLAGS) -MD -MP -c $$< -o $$@
+
+$(HOST)/$(1)/libplumb.a: $$(call objects,$(HOST)/$(1),$$(HOST_CORE)) $(HOST)/$(1)/members
+	$$(call step,AR)
+	$$(Q)$$(call archive,$$(AR))
+
+$(HOST)/$(1)/libsupport.a: $$(call objects,$(HOST)/$(1),$$(TEST_SUPPORT)) $(HOST)/$(1)/members
+	$$(call step,AR)
+	$$(Q)$$(call archive,$$(AR))
+
+$$($(1)_TESTS): $(HOST)/$(1)/%: $(HOST)/$(1)/obj/tests/host/%.o $(HOST)/$(1)/libsupport.a \
+    $(HOST)/$(1)/libplumb.a
+	$$(call step,LD)
+	$$(Q)$$(HOST_CC) -pthread $$($(1)_FLAGS) -o $$@ -Wl,--start-group $$^ -Wl,--end-group -lcmocka
+
+$$($(1)_INSPECT): $$(call objects,$(HOST)/$(1),$$(INSPECT_SOURCES)) $(HOST)/$(1)/libplumb.a
+	$$(call step,LD)
+	$$(Q)$$(HOST_CC) -pthread $$($(1)_FLAGS) -o $$@ $$^
+
+$$(call objects,$(HOST)/$(1),$$(filter tests/host/%,$$(HOST_SOURCES))): | need-cmocka
+
+-include $$(HOST_SOURCES:%.c=$(HOST)/$(1)/obj/%.d)
+endef
+
+$(foreach variant,plain asan tsan,$(eval $(call host_rules,$(variant))))

@@ -39,7 +39,7 @@ enum error grant_parse(const char *text, struct grant_request *request);
 
 /*
  * The gate. Fills grants[0..count), or returns ERR_DENIED with the reason for the first refusal,
- * and then nothing is granted. `console` is the UART in use, which may be of kind UART_NONE.
+ * and then none of them may be used. `console` is the UART in use, which may be of kind UART_NONE.
  * Offsets and lengths need no alignment: the mapper skips what does not fit its pages.
  */
 enum error grant_resolve(const struct platform *platform, const struct uart_spec *console,

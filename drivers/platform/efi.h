@@ -29,5 +29,8 @@ enum error efi_check(const char *call, EFI_STATUS status);
 /* The handle's instance of a protocol, or NULL if it has none. */
 void *efi_protocol(EFI_HANDLE handle, EFI_GUID guid);
 
+/* The last handle along the path that has the protocol, or NULL. Leaves the rest of the path. */
+EFI_HANDLE efi_nearest_handle(const EFI_DEVICE_PATH **path, EFI_GUID guid);
+
 /* Firmware's record of this image, or NULL. */
 EFI_LOADED_IMAGE *efi_loaded_image(void);

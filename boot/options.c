@@ -1,0 +1,343 @@
+#include "boot/options.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "arch/scan.h"
+#include "drivers/console/log.h"
+
+/* No option's name is near this long, so a longer word is not a mistyped one. */
+#define NAME_BYTES 32
+#define HELP_COLUMN 33
+
+struct option {
+    const char *name;
+    const char *help;
+    /* A flag has no parser, and sets the bool at this offset in struct options. */
+    size_t flag;
+    /* A parser changes nothing when it refuses the value. */
+    enum error (*parse)(struct options *options, const char *value);
+    const char *value;    /* its form, for --help */
+    const char *expected; /* the same in full, for a usage error */
+};
+
+static enum error parse_patterns(struct pattern_list *list, const char *value)
+{
+    if (value[0] == ',' || value[strlen(value) - 1] == ',' || strstr(value, ",,"))
+        return ERR_MALFORMED;
+    do {
+        size_t length = strcspn(value, ",");
+        char **patterns = realloc(list->patterns, (list->count + 1) * sizeof(*patterns));
+
+        if (!patterns)
+            return ERR_NO_MEMORY;
+        list->patterns = patterns;
+        patterns[list->count] = strndup(value, length);
+        if (!patterns[list->count])
+            return ERR_NO_MEMORY;
+        list->count++;
+        value += length;
+    } while (scan_literal(&value, ","));
+    return OK;
+}
+
+static enum error parse_number(const char *value, uint64_t least, uint64_t *result)
+{
+    uint64_t number;
+
+    TRY(scan_number(&value, &number));
+    if (*value || number < least)
+        return ERR_MALFORMED;
+    *result = number;
+    return OK;
+}
+
+static enum error parse_run(struct options *options, const char *value)
+{
+    return parse_patterns(&options->tests.run, value);
+}
+
+static enum error parse_skip(struct options *options, const char *value)
+{
+    return parse_patterns(&options->tests.skip, value);
+}
+
+static enum error parse_seed(struct options *options, const char *value)
+{
+    TRY(parse_number(value, 0, &options->tests.seed));
+    options->seed_given = true;
+    return OK;
+}
+
+static enum error parse_repeat(struct options *options, const char *value)
+{
+    return parse_number(value, 1, &options->tests.repeat);
+}
+
+static enum error parse_bar(struct options *options, const char *value)
+{
+    struct grant_request request;
+
+    TRY(grant_parse(value, &request));
+    struct grant_request *bars = realloc(options->bars, (options->bar_count + 1) * sizeof(*bars));
+    if (!bars)
+        return ERR_NO_MEMORY;
+    bars[options->bar_count++] = request;
+    options->bars = bars;
+    return OK;
+}
+
+static enum error parse_paging(struct options *options, const char *value)
+{
+    options->paging = value;
+    return OK;
+}
+
+static enum error parse_finish(struct options *options, const char *value)
+{
+    static const char *const names[] = {
+        [FINISH_RETURN] = "return",
+        [FINISH_POWEROFF] = "poweroff",
+        [FINISH_RESET] = "reset",
+        [FINISH_HALT] = "halt",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(value, names[i]) == 0) {
+            options->finish = (enum finish)i;
+            options->finish_given = true;
+            return OK;
+        }
+    }
+    return ERR_MALFORMED;
+}
+
+static enum error parse_out(struct options *options, const char *value)
+{
+    options->no_log_file = strcmp(value, "none") == 0;
+    options->log_path = options->no_log_file ? NULL : value;
+    return OK;
+}
+
+static enum error parse_console(struct options *options, const char *value)
+{
+    TRY(uart_parse(value, &options->console));
+    options->console_given = true;
+    return OK;
+}
+
+#define FLAG(member) .flag = offsetof(struct options, member)
+#define VALUE(parser, form, in_full) .parse = parser, .value = form, .expected = in_full
+
+static const struct option table[] = {
+    {"help", "print this text", FLAG(help)},
+    {"version", "print the version", FLAG(version)},
+    {"list", "name the tests and run none", FLAG(list)},
+    {"run", "run only the tests that match",
+     VALUE(parse_run, "GLOB,...", "patterns separated by commas, such as mm.*,wc.*")},
+    {"skip", "leave out the tests that match",
+     VALUE(parse_skip, "GLOB,...", "patterns separated by commas, such as mm.*,wc.*")},
+    {"seed", "seed the tests' random choices",
+     VALUE(parse_seed, "N", "a 64-bit number, in decimal or after 0x")},
+    {"repeat", "run the tests N times",
+     VALUE(parse_repeat, "N", "a number from 1 up, in decimal or after 0x")},
+    {"bar", "overwrite this part of BAR N; may repeat",
+     VALUE(parse_bar, "DEVICE/N[@OFFSET+LENGTH]",
+           "DEVICE/N[@OFFSET+LENGTH] with DEVICE as [SSSS:]BB:DD.F or VVVV:DDDD and N from 0 to 5, "
+           "such as 00:03.0/2@0+64K")},
+    {"dry-run", "say what would be written, write nothing", FLAG(tests.dry_run)},
+    {"paging", "4level or 5level; on arm64 4k, 16k or 64k",
+     VALUE(parse_paging, "FORMAT", "4level, 5level, 4k, 16k or 64k")},
+    {"takeover", "leave boot services", FLAG(takeover)},
+    {"finish", "return, poweroff, reset or halt at the end",
+     VALUE(parse_finish, "ACTION", "return, poweroff, reset or halt")},
+    {"out", "the log file (default: plumb-NNNN.log)",
+     VALUE(parse_out, "PATH|none", "a file's path, or none")},
+    {"console", "the UART to use after --takeover",
+     VALUE(parse_console, "SPEC",
+           "io:PORT (x86-64 only), mmio:ADDRESS[,stride=N][,width=N], pl011:ADDRESS or none")},
+};
+
+static const struct option *find_option(const char *name, size_t length)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if (strlen(table[i].name) == length && memcmp(table[i].name, name, length) == 0)
+            return &table[i];
+    }
+    return NULL;
+}
+
+/* Edits that turn one word into the other, ignoring case; a swap of neighbours counts as one. */
+static size_t edit_distance(const char *typed, size_t typed_length, const char *name)
+{
+    size_t name_length = strlen(name);
+    uint8_t cost[NAME_BYTES + 1][NAME_BYTES + 1];
+
+    for (size_t i = 0; i <= typed_length; i++) {
+        for (size_t j = 0; j <= name_length; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = (uint8_t)(i + j);
+                continue;
+            }
+            bool differs = tolower((uint8_t)typed[i - 1]) != name[j - 1];
+            uint64_t best = min_u64(cost[i - 1][j], cost[i][j - 1]) + 1;
+
+            best = min_u64(best, cost[i - 1][j - 1] + differs);
+            if (i > 1 && j > 1 && typed[i - 1] == name[j - 2] && typed[i - 2] == name[j - 1])
+                best = min_u64(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = (uint8_t)best;
+        }
+    }
+    return cost[typed_length][name_length];
+}
+
+/* NULL if no option is near enough to be worth suggesting. */
+static const struct option *nearest_option(const char *word)
+{
+    while (*word && !isalnum((uint8_t)*word))
+        word++;
+
+    size_t length = strcspn(word, "=");
+    const struct option *nearest = NULL;
+    size_t least = length / 3 + 1;
+
+    if (length == 0 || length > NAME_BYTES)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        bool abbreviated = strncmp(table[i].name, word, length) == 0;
+        size_t distance = abbreviated ? 0 : edit_distance(word, length, table[i].name);
+
+        if (distance < least) {
+            least = distance;
+            nearest = &table[i];
+        }
+    }
+    return nearest;
+}
+
+static enum error refuse_unknown(const char *word, struct message *problem)
+{
+    const struct option *nearest = nearest_option(word);
+
+    if (nearest)
+        message_add(problem, "unknown option; did you mean --%s?", nearest->name);
+    else
+        message_add(problem, "unknown option; --help lists them");
+    return ERR_INVALID;
+}
+
+static enum error parse_value(struct options *options, const struct option *option,
+                              const char *value, struct message *problem)
+{
+    if (!*value) {
+        message_add(problem, "needs a value after '='; expected %s", option->expected);
+        return ERR_INVALID;
+    }
+
+    enum error error = option->parse(options, value);
+    if (error == OK || error == ERR_NO_MEMORY)
+        return error;
+    if (error == ERR_RANGE)
+        message_add(problem, "a number is out of range; ");
+    if (error == ERR_ALIGNMENT)
+        message_add(problem, "the address is misaligned; ");
+    message_add(problem, "expected %s", option->expected);
+    return ERR_INVALID;
+}
+
+static enum error parse_word(struct options *options, const char *word, struct message *problem)
+{
+    const char *cursor = word;
+    bool has_dashes = scan_literal(&cursor, "--");
+    size_t name_length = strcspn(cursor, "=");
+    const struct option *option = has_dashes ? find_option(cursor, name_length) : NULL;
+
+    message_start(problem, "", *word ? word : "\"\"");
+    if (!option)
+        return refuse_unknown(word, problem);
+
+    cursor += name_length;
+    bool has_value = scan_literal(&cursor, "=");
+    if (option->parse)
+        return parse_value(options, option, cursor, problem);
+    if (has_value) {
+        message_add(problem, "--%s takes no value", option->name);
+        return ERR_INVALID;
+    }
+    *(bool *)((char *)options + option->flag) = true;
+    return OK;
+}
+
+enum error options_parse(struct options *options, const struct arguments *arguments,
+                         struct message *problem)
+{
+    enum error first = OK;
+
+    *options = (struct options){.tests.repeat = 1};
+    *problem = (struct message){0};
+    for (size_t i = 0; i < arguments->count; i++) {
+        struct message message;
+        enum error error = parse_word(options, arguments->words[i], &message);
+
+        if (error == ERR_NO_MEMORY)
+            message_add(&message, "%s", error_text(error));
+        if (error != OK && first == OK) {
+            first = error;
+            *problem = message;
+        }
+    }
+    if (first == OK && options->takeover && options_finish(options, true) == FINISH_RETURN) {
+        message_add(problem, "--finish=return: there is no firmware to return to after --takeover; "
+                             "expected poweroff, reset or halt");
+        return ERR_INVALID;
+    }
+    return first;
+}
+
+static void free_patterns(struct pattern_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->patterns[i]);
+    free(list->patterns);
+}
+
+void options_free(struct options *options)
+{
+    free_patterns(&options->tests.run);
+    free_patterns(&options->tests.skip);
+    free(options->bars);
+    *options = (struct options){0};
+}
+
+enum finish options_finish(const struct options *options, bool taken_over)
+{
+    if (options->finish_given)
+        return options->finish;
+    return taken_over ? FINISH_HALT : FINISH_RETURN;
+}
+
+void options_log_help(void)
+{
+    static const char *const closing[] = {
+        "",
+        "DEVICE is [SSSS:]BB:DD.F or VVVV:DDDD, as in lspci.",
+        "SPEC is io:PORT, mmio:ADDRESS[,stride=N][,width=N], pl011:ADDRESS or none.",
+        "Numbers are decimal or start with 0x. Sizes may end in K, M or G.",
+        "selftest.* and bench.* run only when a --run pattern starts with that prefix.",
+    };
+
+    log_line("Usage: plumb.efi [OPTION]...");
+    log_line("Tests the path from a store instruction, through the MMU, to a PCIe device.");
+    log_line("%s", "");
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        struct message form = {0};
+
+        message_add(&form, "--%s", table[i].name);
+        if (table[i].parse)
+            message_add(&form, "=%s", table[i].value);
+        log_line("  %-*s%s", HELP_COLUMN, form.text, table[i].help);
+    }
+    for (size_t i = 0; i < COUNT_OF(closing); i++)
+        log_line("%s", closing[i]);
+}

@@ -1,0 +1,286 @@
+#include "drivers/pci/grant.h"
+
+#include <inttypes.h>
+
+#include "arch/scan.h"
+
+#define PCI_BASE_CLASS_BRIDGE 0x06
+#define ID_DIGITS 4
+#define MAX_LISTED 16
+#define SUGGESTION_ALIGNMENT (4 * KIB)
+
+static enum error scan_id(const char **cursor, uint16_t *id)
+{
+    const char *start = *cursor;
+    uint64_t value;
+
+    TRY(scan_hex(cursor, UINT16_MAX, &value));
+    *id = (uint16_t)value;
+    /* Otherwise 00:03, an address that lost its function, would pass for an ID. */
+    return *cursor - start == ID_DIGITS ? OK : ERR_MALFORMED;
+}
+
+static bool scan_ids(const char **cursor, struct pci_selector *selector)
+{
+    return scan_id(cursor, &selector->vendor_id) == OK && scan_literal(cursor, ":") &&
+           scan_id(cursor, &selector->device_id) == OK && **cursor != ':' && **cursor != '.';
+}
+
+static enum error scan_address(const char **cursor, struct pci_address *address)
+{
+    uint64_t segment = 0;
+    uint64_t bus, device, function;
+
+    TRY(scan_hex(cursor, UINT16_MAX, &bus));
+    if (!scan_literal(cursor, ":"))
+        return ERR_MALFORMED;
+    TRY(scan_hex(cursor, UINT16_MAX, &device));
+    if (scan_literal(cursor, ":")) {
+        segment = bus;
+        bus = device;
+        TRY(scan_hex(cursor, UINT16_MAX, &device));
+    }
+    if (!scan_literal(cursor, "."))
+        return ERR_MALFORMED;
+    TRY(scan_hex(cursor, 7, &function));
+    if (bus > UINT8_MAX || device > 31)
+        return ERR_RANGE;
+    *address =
+        (struct pci_address){(uint16_t)segment, (uint8_t)bus, (uint8_t)device, (uint8_t)function};
+    return OK;
+}
+
+enum error pci_selector_scan(const char **cursor, struct pci_selector *selector)
+{
+    const char *next = *cursor;
+
+    *selector = (struct pci_selector){.by_id = true};
+    if (!scan_ids(&next, selector)) {
+        next = *cursor;
+        *selector = (struct pci_selector){0};
+        TRY(scan_address(&next, &selector->address));
+    }
+    *cursor = next;
+    return OK;
+}
+
+enum error grant_parse(const char *text, struct grant_request *request)
+{
+    uint64_t bar;
+
+    *request = (struct grant_request){.text = text};
+    TRY(pci_selector_scan(&text, &request->device));
+    if (!scan_literal(&text, "/"))
+        return ERR_MALFORMED;
+    TRY(scan_number(&text, &bar));
+    if (bar >= PCI_BAR_COUNT)
+        return ERR_RANGE;
+    request->bar = (unsigned)bar;
+    request->whole_bar = !scan_literal(&text, "@");
+    if (!request->whole_bar) {
+        TRY(scan_size(&text, &request->offset));
+        if (!scan_literal(&text, "+"))
+            return ERR_MALFORMED;
+        TRY(scan_size(&text, &request->bytes));
+    }
+    return *text ? ERR_MALFORMED : OK;
+}
+
+static PRINTF_LIKE(2, 3) enum error refuse(struct message *refusal, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    message_vadd(refusal, format, arguments);
+    va_end(arguments);
+    return ERR_DENIED;
+}
+
+static bool selects(const struct pci_selector *selector, const struct pci_function *function)
+{
+    if (selector->by_id)
+        return function->vendor_id == selector->vendor_id &&
+               function->device_id == selector->device_id;
+    return pci_address_compare(function->address, selector->address) == 0;
+}
+
+static enum error find_function(const struct platform *platform,
+                                const struct pci_selector *selector, struct grant *grant,
+                                struct message *refusal)
+{
+    struct message list = {0};
+    size_t matches = 0;
+
+    for (size_t i = 0; i < platform->function_count; i++) {
+        const struct pci_function *function = &platform->functions[i];
+
+        if (!selects(selector, function))
+            continue;
+        grant->function = function;
+        if (++matches <= MAX_LISTED)
+            message_add(&list, " " PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(function->address));
+    }
+    if (matches == 0)
+        return refuse(refusal, "no PCI function has that %s", selector->by_id ? "ID" : "address");
+    if (matches > 1)
+        return refuse(refusal, "%zu functions match; name one by its address:%s%s", matches,
+                      list.text, matches > MAX_LISTED ? " ..." : "");
+    return OK;
+}
+
+static enum error check_function(const struct pci_function *function, struct message *refusal)
+{
+    if (function->header_type != PCI_HEADER_ENDPOINT ||
+        function->class_code >> 16 == PCI_BASE_CLASS_BRIDGE)
+        return refuse(refusal, PCI_ADDRESS_FORMAT " is a bridge",
+                      PCI_ADDRESS_ARGS(function->address));
+    if (function->holds_boot_volume)
+        return refuse(refusal, PCI_ADDRESS_FORMAT " holds the boot volume",
+                      PCI_ADDRESS_ARGS(function->address));
+    return OK;
+}
+
+static bool is_usable_memory(const struct pci_bar *bar)
+{
+    return (bar->kind == PCI_BAR_MEM32 || bar->kind == PCI_BAR_MEM64) && bar->cpu.bytes;
+}
+
+static enum error check_bar(const struct pci_function *function, unsigned index,
+                            struct message *refusal)
+{
+    if (index >= PCI_BAR_COUNT)
+        return refuse(refusal, "there is no BAR %u", index);
+
+    const struct pci_bar *bar = &function->bars[index];
+    if (is_usable_memory(bar))
+        return OK;
+
+    const char *fault = bar->kind == PCI_BAR_IO     ? "is in I/O space"
+                        : bar->kind == PCI_BAR_NONE ? "is absent"
+                                                    : "was not assigned an address by firmware";
+    struct message usable = {0};
+    for (unsigned i = 0; i < PCI_BAR_COUNT; i++) {
+        if (is_usable_memory(&function->bars[i]))
+            message_add(&usable, " %u", i);
+    }
+    return refuse(refusal, "BAR %u of " PCI_ADDRESS_FORMAT " %s; its memory BARs:%s", index,
+                  PCI_ADDRESS_ARGS(function->address), fault,
+                  usable.text[0] ? usable.text : " none");
+}
+
+static enum error place_range(const struct grant_request *request, struct grant *grant,
+                              struct message *refusal)
+{
+    struct phys_range bar = grant->function->bars[request->bar].cpu;
+    uint64_t offset = request->whole_bar ? 0 : request->offset;
+    uint64_t bytes = request->whole_bar ? bar.bytes : request->bytes;
+
+    if (bytes == 0)
+        return refuse(refusal, "the length is zero");
+    if (offset >= bar.bytes || bytes > bar.bytes - offset)
+        return refuse(refusal, "the range ends outside BAR %u, which has 0x%" PRIx64 " bytes",
+                      request->bar, bar.bytes);
+    grant->bar = request->bar;
+    grant->offset = offset;
+    grant->range = (struct phys_range){paddr_add(bar.base, offset), bytes};
+    return OK;
+}
+
+/* No bytes if the area is in another BAR. */
+static struct phys_range area_range(const struct grant *grant, struct pci_bar_area area)
+{
+    if (area.bar != grant->bar)
+        return (struct phys_range){0};
+    return (struct phys_range){paddr_add(grant->function->bars[area.bar].cpu.base, area.offset),
+                               area.bytes};
+}
+
+/* The longest run of whole pages in `within` that touches neither area. It may have no bytes. */
+static struct phys_range longest_clear_range(struct phys_range within,
+                                             const struct phys_range areas[2])
+{
+    const uint64_t starts[] = {within.base.value, phys_range_end(areas[0]),
+                               phys_range_end(areas[1])};
+    struct phys_range longest = {0};
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        uint64_t start = align_up(max_u64(starts[i], within.base.value), SUGGESTION_ALIGNMENT);
+        uint64_t end = phys_range_end(within);
+
+        for (size_t j = 0; j < 2; j++) {
+            if (areas[j].bytes && phys_range_end(areas[j]) > start)
+                end = min_u64(end, areas[j].base.value);
+        }
+        end = align_down(end, SUGGESTION_ALIGNMENT);
+        if (end > start && end - start > longest.bytes)
+            longest = (struct phys_range){paddr(start), end - start};
+    }
+    return longest;
+}
+
+/* A write to the table makes the device send interrupts to any address (PCIe 6.0, 7.7.2). */
+static enum error check_msix(const struct grant *grant, struct message *refusal)
+{
+    struct pci_msix_areas msix;
+    enum error error = pci_msix_areas(grant->function, &msix);
+
+    if (error == ERR_NOT_FOUND)
+        return OK;
+    if (error != OK)
+        return refuse(refusal, "its capabilities do not tell where an MSI-X table may be: %s",
+                      error_text(error));
+
+    const struct phys_range areas[] = {area_range(grant, msix.table), area_range(grant, msix.pba)};
+    bool hits_table = phys_range_overlaps(grant->range, areas[0]);
+    if (!hits_table && !phys_range_overlaps(grant->range, areas[1]))
+        return OK;
+
+    const struct pci_bar_area *hit = hits_table ? &msix.table : &msix.pba;
+    message_add(refusal, "the range overlaps the MSI-X %s at 0x%" PRIx64 "+0x%" PRIx64 "; ",
+                hits_table ? "table" : "pending bit array", hit->offset, hit->bytes);
+
+    /* What the operator has already given up makes the safer suggestion. */
+    struct phys_range bar = grant->function->bars[grant->bar].cpu;
+    struct phys_range clear = longest_clear_range(grant->range, areas);
+    if (!clear.bytes)
+        clear = longest_clear_range(bar, areas);
+    if (!clear.bytes)
+        return refuse(refusal, "no page of this BAR is clear of MSI-X");
+    return refuse(refusal, "@0x%" PRIx64 "+0x%" PRIx64 " is clear of MSI-X",
+                  clear.base.value - bar.base.value, clear.bytes);
+}
+
+static enum error check_machine(const struct platform *platform, const struct uart_spec *console,
+                                struct phys_range range, struct message *refusal)
+{
+    for (size_t i = 0; i < platform->memory.ram_count; i++) {
+        if (phys_range_overlaps(range, platform->memory.ram[i]))
+            return refuse(refusal, "the range, at 0x%" PRIx64 ", overlaps RAM", range.base.value);
+    }
+    if (phys_range_overlaps(range, uart_registers(console)))
+        return refuse(refusal, "the range overlaps the console, %s", uart_describe(console).text);
+    return OK;
+}
+
+enum error grant_resolve(const struct platform *platform, const struct uart_spec *console,
+                         const struct grant_request *requests, size_t count, struct grant *grants,
+                         struct message *refusal)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct grant *grant = &grants[i];
+
+        message_start(refusal, "--bar=", requests[i].text);
+        TRY(find_function(platform, &requests[i].device, grant, refusal));
+        TRY(check_function(grant->function, refusal));
+        TRY(check_bar(grant->function, requests[i].bar, refusal));
+        TRY(place_range(&requests[i], grant, refusal));
+        TRY(check_msix(grant, refusal));
+        TRY(check_machine(platform, console, grant->range, refusal));
+        for (size_t j = 0; j < i; j++) {
+            if (phys_range_overlaps(grant->range, grants[j].range))
+                return refuse(refusal, "the range overlaps --bar=%s", requests[j].text);
+        }
+    }
+    *refusal = (struct message){0};
+    return OK;
+}

@@ -36,7 +36,7 @@ SECTIONS
     .dynsym : { *(.dynsym) }
     .dynstr : { *(.dynstr) }
     .gnu.hash : { *(.gnu.hash) }
-    .rela.dyn : { *(.rela.*) }
+    .rela.dyn : { *(.rela*) }
     /* After all code, which therefore stays in place when the second link fills the tables. */
     .tables : {
         KEEP(*(.tables))

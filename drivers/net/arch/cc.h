@@ -1,8 +1,6 @@
 /* What lwIP needs to know about the compiler and libc. */
 #pragma once
 
-#include "drivers/console/log.h"
-
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/types.h>
@@ -16,6 +14,9 @@
 #define LWIP_NO_CTYPE_H 1
 
 #define LWIP_RAND() ((u32_t)rand())
+
+/* Not from log.h, which brings arch/error.h: that and lwIP both define ERR_TIMEOUT. */
+void log_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* The argument arrives in its own parentheses. */
 #define LWIP_PLATFORM_DIAG(arguments) log_note arguments

@@ -19,7 +19,7 @@
 
 static struct {
     struct log_sink sink;
-    struct message name;
+    struct efi_path path;
     EFI_FILE *file;
 } output;
 
@@ -175,9 +175,8 @@ struct log_sink *efi_log_file_open(const char *path)
         return NULL;
     }
     output.file = file;
-    output.name = (struct message){0};
-    message_add(&output.name, "%s", path && strchr(path, ':') ? path : resolved.text);
-    output.sink = (struct log_sink){.name = output.name.text, .write = write_lines};
+    output.path = resolved;
+    output.sink = (struct log_sink){.name = output.path.text, .write = write_lines};
     return &output.sink;
 }
 

@@ -52,10 +52,12 @@ static enum error start_at_mapping(struct efi_path *path, const char *mapping, s
 
     if (EFI_ERROR(efi.boot->LocateProtocol(&guid, NULL, &protocol)))
         return ERR_NOT_FOUND;
+    if (length + 1 >= sizeof(path->text))
+        return ERR_TOO_LARGE;
+    memcpy(path->text, mapping, length);
+    path->mapping_bytes = length;
 
-    char *name = strndup(mapping, length);
-    CHAR16 *wide = name ? ucs2_from_utf8(name) : NULL;
-    free(name);
+    CHAR16 *wide = ucs2_from_utf8(path->text);
     if (!wide)
         return ERR_NO_MEMORY;
 
@@ -95,8 +97,8 @@ enum error efi_path_resolve(const char *typed, struct efi_path *path)
         TRY(start_at_image(path, typed[0] == '/' || typed[0] == '\\'));
     }
     TRY(append(path, typed));
-    if (!path->text[0])
-        path->text[0] = '\\';
+    if (!path->text[path->mapping_bytes])
+        memcpy(path->text + path->mapping_bytes, "\\", sizeof("\\"));
     return OK;
 }
 
@@ -109,7 +111,7 @@ EFI_STATUS efi_file_open(const struct efi_path *path, uint64_t mode, EFI_FILE **
     if (EFI_ERROR(status))
         return status;
 
-    CHAR16 *name = ucs2_from_utf8(path->text);
+    CHAR16 *name = ucs2_from_utf8(path->text + path->mapping_bytes);
     status = name ? root->Open(root, file, name, mode, 0) : EFI_OUT_OF_RESOURCES;
     free(name);
     efi_file_close(root);

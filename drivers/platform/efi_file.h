@@ -7,7 +7,9 @@
 
 struct efi_path {
     EFI_HANDLE volume;
-    char text[EFI_PATH_BYTES]; /* from the volume's root, with backslashes */
+    /* The mapping if one was typed, then the path from the volume's root, with backslashes. */
+    char text[EFI_PATH_BYTES];
+    size_t mapping_bytes;
 };
 
 /* EFI_FILE_INFO, with room for a name of twice the length that FAT allows. */

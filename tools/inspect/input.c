@@ -1,0 +1,122 @@
+#include "tools/inspect/input.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum error input_fail(const struct input *input, enum error error, const char *format, ...)
+{
+    va_list arguments;
+
+    fprintf(stderr, "plumb-inspect: %s:", input->path);
+    if (input->line_number)
+        fprintf(stderr, "%u:", input->line_number);
+    fputc(' ', stderr);
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, ": %s\n", error_text(error));
+    return error;
+}
+
+/* Reads to the end, because pipes and sysfs files have no true size. */
+static enum error read_all(struct input *input, FILE *file)
+{
+    for (size_t capacity = 64 * KIB; capacity <= INPUT_MAX_BYTES; capacity *= 2) {
+        char *grown = realloc(input->data, capacity);
+        if (!grown)
+            return input_fail(input, ERR_NO_MEMORY, "cannot hold the file");
+        input->data = grown;
+        input->bytes += fread(input->data + input->bytes, 1, capacity - input->bytes, file);
+        if (ferror(file))
+            return input_fail(input, ERR_INVALID, "cannot read it (%s)", strerror(errno));
+        if (input->bytes < capacity) {
+            input->data[input->bytes] = '\0';
+            return OK;
+        }
+    }
+    return input_fail(input, ERR_TOO_LARGE, "%u MiB or more", (unsigned)(INPUT_MAX_BYTES / MIB));
+}
+
+enum error input_open(struct input *input, const char *path)
+{
+    FILE *file = fopen(path, "rb");
+
+    *input = (struct input){.path = path};
+    if (!file)
+        return input_fail(input, errno == ENOENT ? ERR_NOT_FOUND : ERR_DENIED,
+                          "cannot open it (%s)", strerror(errno));
+
+    enum error error = read_all(input, file);
+    fclose(file);
+    if (error != OK)
+        input_close(input);
+    return error;
+}
+
+void input_close(struct input *input)
+{
+    free(input->data);
+    input->data = NULL;
+}
+
+static void narrow_utf16(struct input *input)
+{
+    size_t length = 0;
+
+    if (strncmp(input->data, "\xff\xfe", 2) != 0)
+        return;
+    for (size_t i = 2; i + 1 < input->bytes; i += 2)
+        input->data[length++] = (char)(input->data[i + 1] ? '?' : input->data[i]);
+    input->data[length] = '\0';
+    input->bytes = length;
+}
+
+char *input_next_line(struct input *input)
+{
+    if (input->line_number == 0)
+        narrow_utf16(input);
+    if (input->position >= input->bytes) {
+        input->line_number = 0;
+        return NULL;
+    }
+
+    char *line = input->data + input->position;
+    char *end = memchr(line, '\n', input->bytes - input->position);
+    if (!end)
+        end = input->data + input->bytes;
+    input->position = (size_t)(end - input->data) + 1;
+    input->line_number++;
+
+    while (end > line && isspace((unsigned char)end[-1]))
+        end--;
+    *end = '\0';
+    return line + strspn(line, " \t");
+}
+
+/* acpidump's ASCII column may look like hex too, but two spaces precede it. */
+static bool take_byte(const char **cursor, uint8_t *byte)
+{
+    const char *end = *cursor;
+    uint64_t value;
+
+    if (!scan_literal(&end, " ") || !take_hex(&end, &value) || end != *cursor + strlen(" XX"))
+        return false;
+    *byte = (uint8_t)value;
+    *cursor = end;
+    return true;
+}
+
+bool hex_row_parse(const char *line, struct hex_row *row)
+{
+    *row = (struct hex_row){0};
+    if (!take_hex(&line, &row->offset) || !scan_literal(&line, ":"))
+        return false;
+    while (row->bytes < sizeof(row->data) && take_byte(&line, &row->data[row->bytes]))
+        row->bytes++;
+    row->rest = line;
+    return row->bytes > 0;
+}

@@ -1,0 +1,42 @@
+/* Files of recorded machines, and the text in them. */
+#pragma once
+
+#include "arch/base.h"
+#include "arch/error.h"
+#include "arch/scan.h"
+
+#define INPUT_MAX_BYTES (256 * MIB)
+
+struct input {
+    const char *path;
+    char *data; /* followed by a NUL */
+    size_t bytes;
+    size_t position;
+    unsigned line_number; /* of the line last taken, or 0 */
+};
+
+/* Says on standard error where and why the input is bad, and returns `error`. */
+enum error input_fail(const struct input *input, enum error error, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* Reads the whole file. On failure it has said why, and there is nothing to close. */
+enum error input_open(struct input *input, const char *path);
+void input_close(struct input *input);
+
+/* The next line without the space around it, or NULL. Takes ASCII or the UEFI shell's UTF-16. */
+char *input_next_line(struct input *input);
+
+static inline bool take_hex(const char **cursor, uint64_t *value)
+{
+    return scan_hex(cursor, UINT64_MAX, value) == OK;
+}
+
+/* A row of a hex dump, as lspci and acpidump write it: "OFFSET: XX XX ...". */
+struct hex_row {
+    uint64_t offset;
+    uint8_t data[16];
+    size_t bytes;
+    const char *rest;
+};
+
+bool hex_row_parse(const char *line, struct hex_row *row);

@@ -1,0 +1,28 @@
+#include "drivers/platform/fdt.h"
+#include "tools/inspect/input.h"
+#include "tools/inspect/recording.h"
+
+static enum error parse_blob(struct platform *platform, const struct input *input)
+{
+    size_t stated = input->bytes >= FDT_HEADER_BYTES ? fdt_total_bytes(input->data) : 0;
+
+    if (stated == 0)
+        return input_fail(input, ERR_MALFORMED,
+                          "expected a binary device tree, as dtc -O dtb makes");
+    if (stated > input->bytes)
+        return input_fail(input, ERR_MALFORMED, "holds %zu of the %zu bytes that its header states",
+                          input->bytes, stated);
+
+    enum error error = fdt_parse(platform, input->data, input->bytes);
+    return error == OK ? OK : input_fail(input, error, "cannot parse the device tree");
+}
+
+enum error recording_read_dtb(struct platform *platform, const char *path)
+{
+    struct input input;
+
+    TRY(input_open(&input, path));
+    enum error error = parse_blob(platform, &input);
+    input_close(&input);
+    return error;
+}

@@ -1,0 +1,226 @@
+#include "tools/inspect/report.h"
+
+#include <stdio.h>
+
+#include "tools/inspect/recording.h"
+
+static void report_ranges(struct output *output, const char *key, const struct phys_range *ranges,
+                          size_t count)
+{
+    output_open_list(output, key);
+    for (size_t i = 0; i < count; i++) {
+        output_open_object(output, NULL);
+        output_hex(output, "base", ranges[i].base.value);
+        output_hex(output, "bytes", ranges[i].bytes);
+        output_close(output);
+    }
+    output_close(output);
+}
+
+static void report_cpus(struct output *output, const struct machine *machine)
+{
+    output_open_list(output, "cpus");
+    for (size_t i = 0; i < machine->cpu_count; i++) {
+        const struct machine_cpu *cpu = &machine->cpus[i];
+
+        output_open_object(output, NULL);
+        output_hex(output, "id", cpu->id);
+        if (cpu->release_address.value)
+            output_hex(output, "release_address", cpu->release_address.value);
+        if (cpu->redistributor.value)
+            output_hex(output, "redistributor", cpu->redistributor.value);
+        output_close(output);
+    }
+    output_close(output);
+}
+
+static void report_ecam(struct output *output, const struct platform *platform)
+{
+    output_open_list(output, "ecam");
+    for (size_t i = 0; i < platform->ecam_count; i++) {
+        const struct ecam_window *window = &platform->ecam[i];
+
+        output_open_object(output, NULL);
+        output_hex(output, "segment", window->segment);
+        output_hex(output, "base", window->base.value);
+        output_hex(output, "first_bus", window->first_bus);
+        output_hex(output, "last_bus", window->last_bus);
+        output_close(output);
+    }
+    output_close(output);
+}
+
+static void report_console(struct output *output, const struct uart_spec *uart)
+{
+    if (uart->kind == UART_NONE) {
+        output_null(output, "console");
+        return;
+    }
+    output_open_object(output, "console");
+    output_string(output, "kind", uart->kind == UART_PL011 ? "pl011" : "16550");
+    output_string(output, "space", uart->port_io ? "io" : "memory");
+    output_hex(output, "address", uart->address);
+    output_decimal(output, "stride", uart->stride_bytes);
+    output_decimal(output, "width", uart->access_bytes);
+    output_string(output, "source", uart->source);
+    output_close(output);
+}
+
+static void report_gic(struct output *output, const struct machine_gic *gic)
+{
+    output_open_object(output, "gic");
+    output_decimal(output, "version", gic->version);
+    output_hex(output, "distributor", gic->distributor.value);
+    output_hex(output, "cpu_interface", gic->cpu_interface.value);
+    report_ranges(output, "redistributors", gic->redistributor_regions,
+                  gic->redistributor_region_count);
+    output_close(output);
+
+    output_open_object(output, "irqs");
+    output_decimal(output, "el1_timer", gic->el1_timer_irq);
+    output_decimal(output, "el2_timer", gic->el2_timer_irq);
+    output_decimal(output, "virtual_timer", gic->virtual_timer_irq);
+    output_decimal(output, "pmu", gic->pmu_irq);
+    output_close(output);
+}
+
+static void report_pit(struct output *output, const struct machine_pit_route *pit)
+{
+    output_open_object(output, "pit");
+    output_hex(output, "ioapic", pit->ioapic.value);
+    output_decimal(output, "pin", pit->pin);
+    output_bool(output, "active_low", pit->active_low);
+    output_close(output);
+}
+
+void report_machine(struct output *output, const struct platform *platform)
+{
+    const struct machine *machine = &platform->machine;
+
+    report_cpus(output, machine);
+    report_ecam(output, platform);
+    report_console(output, &platform->console);
+    if (machine->psci != PSCI_ABSENT)
+        output_string(output, "psci", machine->psci == PSCI_HVC ? "hvc" : "smc");
+    if (machine->gic.distributor.value)
+        report_gic(output, &machine->gic);
+    if (machine->pit.ioapic.value)
+        report_pit(output, &machine->pit);
+    if (platform->no_map_count)
+        report_ranges(output, "no_map", platform->no_map, platform->no_map_count);
+}
+
+static void report_bars(struct output *output, const struct pci_function *function)
+{
+    static const char *const kinds[] = {
+        [PCI_BAR_IO] = "io",
+        [PCI_BAR_MEM32] = "mem32",
+        [PCI_BAR_MEM64] = "mem64",
+    };
+
+    output_open_list(output, "bars");
+    for (unsigned i = 0; i < PCI_BAR_COUNT; i++) {
+        const struct pci_bar *bar = &function->bars[i];
+
+        if (bar->kind == PCI_BAR_NONE)
+            continue;
+        output_open_object(output, NULL);
+        output_decimal(output, "index", i);
+        output_string(output, "kind", kinds[bar->kind]);
+        output_hex(output, "address", bar->bus_address);
+        output_bool(output, "prefetchable", bar->prefetchable);
+        output_close(output);
+    }
+    output_close(output);
+}
+
+static void report_capabilities(struct output *output, const struct pci_function *function)
+{
+    struct pci_capability_walk walk = {.function = function};
+
+    output_open_list(output, "capabilities");
+    while (pci_capability_next(&walk))
+        output_hex(output, NULL, walk.offset);
+    output_close(output);
+}
+
+static void report_link(struct output *output, const struct pci_function *function)
+{
+    struct pci_link link;
+
+    if (pci_link_read(function, &link) != OK) {
+        output_null(output, "link");
+        return;
+    }
+    output_open_object(output, "link");
+    output_thousandths(output, "speed", link.speed_mts);
+    output_decimal(output, "width", link.width);
+    output_thousandths(output, "max_speed", link.max_speed_mts);
+    output_decimal(output, "max_width", link.max_width);
+    output_close(output);
+}
+
+static void report_bar_area(struct output *output, const char *key, struct pci_bar_area area)
+{
+    output_open_object(output, key);
+    output_decimal(output, "bar", area.bar);
+    output_hex(output, "offset", area.offset);
+    output_hex(output, "bytes", area.bytes);
+    output_close(output);
+}
+
+static void report_function(struct output *output, const struct pci_function *function)
+{
+    char address[sizeof("ssss:bb:dd.ff")];
+    struct pci_bridge_buses buses;
+    struct pci_msix_areas msix;
+
+    snprintf(address, sizeof(address), PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(function->address));
+    output_open_object(output, NULL);
+    output_string(output, "address", address);
+    output_hex(output, "vendor", function->vendor_id);
+    output_hex(output, "device", function->device_id);
+    output_hex(output, "class", function->class_code);
+    report_link(output, function);
+    report_capabilities(output, function);
+    report_bars(output, function);
+    if (pci_bridge_buses(function, &buses) == OK) {
+        output_open_object(output, "buses");
+        output_hex(output, "primary", buses.primary);
+        output_hex(output, "secondary", buses.secondary);
+        output_hex(output, "subordinate", buses.subordinate);
+        output_close(output);
+    }
+    if (pci_msix_areas(function, &msix) == OK) {
+        report_bar_area(output, "msix_table", msix.table);
+        report_bar_area(output, "msix_pba", msix.pba);
+    }
+    output_close(output);
+}
+
+void report_functions(struct output *output, const struct platform *platform)
+{
+    output_open_list(output, "functions");
+    for (size_t i = 0; i < platform->function_count; i++)
+        report_function(output, &platform->functions[i]);
+    output_close(output);
+}
+
+void report_memory(struct output *output, const struct platform *platform)
+{
+    const struct memmap *map = &platform->memory;
+
+    output_open_list(output, "regions");
+    for (size_t i = 0; i < map->count; i++) {
+        const struct memmap_entry *entry = &map->entries[i];
+
+        output_open_object(output, NULL);
+        output_hex(output, "base", entry->range.base.value);
+        output_hex(output, "bytes", entry->range.bytes);
+        output_string(output, "type", recording_memory_type_name(entry->type));
+        output_hex(output, "attributes", entry->attributes);
+        output_close(output);
+    }
+    output_close(output);
+    report_ranges(output, "ram", map->ram, map->ram_count);
+}

@@ -1,0 +1,9 @@
+/* The parts of a snapshot, as docs/inspect.md lists their fields. */
+#pragma once
+
+#include "drivers/platform/platform.h"
+#include "tools/inspect/output.h"
+
+void report_machine(struct output *output, const struct platform *platform);
+void report_functions(struct output *output, const struct platform *platform);
+void report_memory(struct output *output, const struct platform *platform);

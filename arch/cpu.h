@@ -1,0 +1,89 @@
+/*
+ * The CPU contract: per-CPU data, and the border between firmware's world and Plumb's.
+ *
+ * Plumb's world is its own page tables, stacks, exception vectors and memory types, with
+ * firmware's interrupts held off. x86_64/ and aarch64/ meet this contract in the image, and host/
+ * meets the part that portable code needs under test.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "arch/base.h"
+#include "arch/error.h"
+#include "arch/machine.h"
+#include "arch/paging.h"
+
+/*
+ * Each of these gives CPU_NAME, CPU_HAS_PORTS, CPU_STACK_COUNT, CPU_GRANULE_BYTES (the largest
+ * that a smallest page can be), struct cpu_private, and inline:
+ *
+ *   struct cpu *cpu_self(void)             only inside Plumb's world
+ *   void cpu_relax(void)                   the body of a spin loop
+ *   uint64_t cpu_irq_mask(void)            masks interrupts, and returns the state before
+ *   void cpu_irq_restore(uint64_t)
+ *   uint64_t cpu_irq_state(void)
+ *   uint64_t cpu_load_entry(const uint64_t *)  one load, ordered before loads through its result
+ *   void cpu_store_then_load(_Atomic uint64_t *, uint64_t)  a store, ordered before later loads
+ */
+#if defined(PLUMB_HOST)
+#include "arch/host/cpu.h"
+#elif defined(__x86_64__)
+#include "arch/x86_64/cpu.h"
+#else
+#include "arch/aarch64/cpu.h"
+#endif
+
+/* Tests run on the first stack. The others belong to exceptions. */
+#define CPU_TASK_STACK 0
+
+struct stack {
+    uintptr_t low;
+    uintptr_t high;
+};
+
+struct cpu {
+    /* Nonzero during a page-table lookup: see mm/grace.h. First, to be reached in one step. */
+    _Atomic uint64_t read_epoch;
+    struct cpu *self;
+    unsigned index; /* 0 is the boot CPU */
+    struct machine_cpu described;
+    struct stack stacks[CPU_STACK_COUNT];
+    uintptr_t firmware_sp;
+    struct recovery *recovery;
+    unsigned trap_depth;
+    unsigned locks_held;
+    struct cpu_private private;
+} __attribute__((aligned(128)));
+
+extern struct cpu *cpus;
+extern unsigned cpu_count;
+
+typedef void cpu_function(void *argument);
+
+/* Start-up, in firmware's world. On refusal, *why names what this CPU lacks. */
+enum error cpu_detect(const struct machine *machine, const char **why);
+
+/* One line on the CPU model and the mode that firmware left it in. */
+void cpu_describe(char *text, size_t bytes);
+
+/* The running CPU's APIC ID or MPIDR affinity. */
+uint64_t cpu_hardware_id(void);
+
+/* The memory that cpus_init() needs, at an address aligned to CPU_GRANULE_BYTES. */
+uint64_t cpus_memory_bytes(const struct machine *machine);
+
+/* Lays out per-CPU data and stacks. Each stack has CPU_GRANULE_BYTES below it for a guard. */
+void cpus_init(const struct machine *machine, void *memory);
+
+/* Enters Plumb's world, calls the function on the CPU's task stack, and leaves again. */
+void cpu_run_in_world(struct cpu *cpu, cpu_function *function, void *argument);
+
+/*
+ * Steps out to firmware's world for one call, or just calls when already there. For the boot CPU,
+ * outside exception handlers and timed regions.
+ */
+void cpu_call_firmware(cpu_function *function, void *argument);
+
+/* Stops this CPU for good. */
+_Noreturn void cpu_halt(void);

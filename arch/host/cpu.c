@@ -1,0 +1,34 @@
+#include "arch/cpu.h"
+
+#include <time.h>
+
+#include "arch/clock.h"
+
+#define NS_PER_SECOND 1000000000
+
+static struct cpu host_cpus[HOST_CPU_COUNT];
+
+struct cpu *cpus = host_cpus;
+unsigned cpu_count = HOST_CPU_COUNT;
+
+_Thread_local struct cpu *host_cpu = host_cpus;
+_Thread_local void (*host_entry_loaded)(const uint64_t *entry);
+_Atomic uint64_t host_clock_skew_ns;
+
+void cpu_call_firmware(cpu_function *function, void *argument)
+{
+    function(argument);
+}
+
+uint64_t clock_ticks(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec + host_clock_skew_ns;
+}
+
+uint64_t clock_hz(void)
+{
+    return NS_PER_SECOND;
+}

@@ -1,0 +1,43 @@
+/* The host's side of arch/io.h: every access goes to a model that a test installs. */
+#pragma once
+
+#include "arch/base.h"
+
+struct host_io {
+    uint64_t (*read)(struct host_io *io, bool port, uint64_t address, unsigned bytes);
+    void (*write)(struct host_io *io, bool port, uint64_t address, unsigned bytes, uint64_t value);
+    void (*fence)(struct host_io *io); /* may be NULL */
+};
+
+extern struct host_io *host_io;
+
+#define MMIO_ACCESSORS(bits)                                                             \
+    static inline uint##bits##_t mmio_read##bits(vaddr_t address)                        \
+    {                                                                                    \
+        return (uint##bits##_t)host_io->read(host_io, false, address.value, (bits) / 8); \
+    }                                                                                    \
+    static inline void mmio_write##bits(vaddr_t address, uint##bits##_t value)           \
+    {                                                                                    \
+        host_io->write(host_io, false, address.value, (bits) / 8, value);                \
+    }
+
+MMIO_ACCESSORS(8)
+MMIO_ACCESSORS(16)
+MMIO_ACCESSORS(32)
+MMIO_ACCESSORS(64)
+
+static inline uint8_t port_read8(uint16_t port)
+{
+    return (uint8_t)host_io->read(host_io, true, port, 1);
+}
+
+static inline void port_write8(uint16_t port, uint8_t value)
+{
+    host_io->write(host_io, true, port, 1, value);
+}
+
+static inline void store_fence(void)
+{
+    if (host_io->fence)
+        host_io->fence(host_io);
+}

@@ -1,0 +1,36 @@
+#include "arch/lock.h"
+
+#include "arch/clock.h"
+#include "arch/cpu.h"
+
+/* Longer than any wait that a holder may make while it holds the lock. */
+#define HOLD_LIMIT_US 20000000
+
+static enum error wait_for_turn(struct lock *lock, unsigned ticket)
+{
+    for (;;) {
+        unsigned serving = atomic_load(&lock->serving);
+        if (serving == ticket)
+            return OK;
+
+        struct deadline deadline = deadline_in_us(HOLD_LIMIT_US);
+        while (atomic_load(&lock->serving) == serving) {
+            if (deadline_passed(deadline))
+                return ERR_TIMEOUT;
+            cpu_relax();
+        }
+    }
+}
+
+enum error lock_acquire(struct lock *lock)
+{
+    /* Counted from before the ticket is drawn: abandoning a waiter loses the lock too. */
+    cpu_self()->locks_held++;
+    return wait_for_turn(lock, atomic_fetch_add(&lock->next_ticket, 1));
+}
+
+void lock_release(struct lock *lock)
+{
+    atomic_fetch_add(&lock->serving, 1);
+    cpu_self()->locks_held--;
+}

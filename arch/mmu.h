@@ -1,0 +1,36 @@
+/* The running CPU's MMU: which formats it has, loading tables, and TLB and cache upkeep. */
+#pragma once
+
+#include "arch/error.h"
+#include "arch/paging.h"
+
+#define MMU_MAX_FORMATS 3
+
+/* The formats that this CPU has, with the default first. Returns how many. */
+size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS]);
+
+/* The largest page that this CPU accepts in any format. */
+uint64_t mmu_largest_page_bytes(void);
+
+unsigned mmu_physical_bits(void);
+
+/* Makes these the tables of Plumb's world, which until then runs on firmware's. */
+void mmu_use_tables(const struct paging_format *format, paddr_t root);
+
+/* Orders earlier table stores before later walks by hardware. */
+void mmu_publish(void);
+
+/* Drops every cached translation and walk of the range, and waits until that is done. */
+enum error mmu_invalidate(vaddr_t start, uint64_t bytes);
+
+/* Writes back and drops the range's cache lines, and waits until that is done. */
+void mmu_flush_cache(vaddr_t start, uint64_t bytes);
+
+/* How far from the address one page may reach without spanning two MTRR types. */
+uint64_t mmu_uniform_bytes(paddr_t address);
+
+/*
+ * Asks the CPU to translate an address for reading. ERR_UNSUPPORTED where it has no instruction
+ * for that, ERR_UNMAPPED if the translation fails.
+ */
+enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type);

@@ -1,0 +1,99 @@
+/* The x86-64 side of arch/cpu.h. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "arch/base.h"
+
+#define CPU_NAME "x86_64"
+#define CPU_HAS_PORTS true
+#define CPU_GRANULE_BYTES (4 * KIB)
+
+/* After the task's, in the order of the TSS's interrupt stack table. */
+#define X86_TRAP_STACK 1
+#define X86_NMI_STACK 2
+#define X86_ABORT_STACK 3 /* double faults and machine checks */
+#define CPU_STACK_COUNT 4
+#define CPU_STACK_BYTES                        \
+    {                                          \
+        64 * KIB, 48 * KIB, 24 * KIB, 24 * KIB \
+    }
+
+#define X86_SELF_OFFSET 8 /* of struct cpu's self, from the GS base */
+#define X86_GDT_ENTRIES 64
+#define X86_RFLAGS_IF BIT(9)
+
+struct x86_table_register {
+    uint16_t limit;
+    uint64_t base;
+} __attribute__((packed));
+
+struct x86_tss {
+    uint32_t reserved0;
+    uint64_t rsp[3];
+    uint64_t ist[8]; /* the first is reserved, so that IST n is at index n */
+    uint16_t reserved1[5];
+    uint16_t io_map;
+} __attribute__((packed));
+
+struct x86_firmware_state {
+    uint64_t irq_state;
+    struct x86_table_register gdtr, idtr;
+    uint16_t cs, ss, ds, es, fs, gs, tr;
+    uint64_t fs_base, gs_base;
+    uint64_t cr0, cr3, cr4, efer, pat;
+};
+
+struct cpu_private {
+    uint64_t gdt[X86_GDT_ENTRIES];
+    struct x86_tss tss;
+    struct x86_firmware_state firmware;
+};
+
+static inline struct cpu *cpu_self(void)
+{
+    struct cpu *cpu;
+
+    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(cpu) : "i"(X86_SELF_OFFSET));
+    return cpu;
+}
+
+static inline void cpu_relax(void)
+{
+    __asm__ volatile("pause" : : : "memory");
+}
+
+static inline uint64_t cpu_irq_state(void)
+{
+    uint64_t flags;
+
+    __asm__ volatile("pushfq; pop %0" : "=r"(flags) : : "memory");
+    return flags & X86_RFLAGS_IF;
+}
+
+static inline uint64_t cpu_irq_mask(void)
+{
+    uint64_t state = cpu_irq_state();
+
+    __asm__ volatile("cli" : : : "memory");
+    return state;
+}
+
+static inline void cpu_irq_restore(uint64_t state)
+{
+    if (state)
+        __asm__ volatile("sti" : : : "memory");
+    else
+        __asm__ volatile("cli" : : : "memory");
+}
+
+static inline uint64_t cpu_load_entry(const uint64_t *entry)
+{
+    return __atomic_load_n(entry, __ATOMIC_ACQUIRE);
+}
+
+static inline void cpu_store_then_load(_Atomic uint64_t *place, uint64_t value)
+{
+    /* A locked exchange is a full barrier. */
+    atomic_exchange(place, value);
+}

@@ -14,6 +14,9 @@
 #define NAME_SUFFIX ".log"
 #define MAX_NUMBER_DIGITS 18
 
+/* Leaves room for the reason on a line of the log. */
+#define SHOWN_PATH_BYTES 300
+
 /* Far above FAT's 65,536: it only ends the listing of a damaged folder. */
 #define MAX_FOLDER_ENTRIES (1u << 20)
 
@@ -59,7 +62,7 @@ static enum error write_lines(struct log_sink *sink, const char *text, size_t by
 /* Each step returns false once it has said why there is no file. */
 static bool refuse(const char *path, const char *reason)
 {
-    log_note("no log file: %s%s%s", path, *path ? ": " : "", reason);
+    log_note("no log file: %.*s%s%s", SHOWN_PATH_BYTES, path, *path ? ": " : "", reason);
     return false;
 }
 

@@ -173,7 +173,7 @@ static void index_structure(struct fdt_tree *tree, struct span stream, struct sp
             cache_bus_properties(next);
             open[depth++] = next;
             tree->count++;
-        } else if (token.kind == TOKEN_END_NODE) {
+        } else if (token.kind == TOKEN_END_NODE && depth) {
             depth--;
             open[depth]->descendants = (size_t)(next - open[depth]) - 1;
         }

@@ -280,7 +280,7 @@ static void a_record_of_length_zero_ends_the_madt(void **state)
     struct table table = new_table("APIC", 44);
 
     add_apic(&table, 1, 1);
-    add_record(&table, 0, 6)[4] = 1; /* too short to be a CPU */
+    add_record(&table, 0xb, 40)[12] = 1; /* enabled, but too short to hold an MPIDR */
     append(&table, 8);
     add_apic(&table, 2, 1);
     assert_int_equal(parse(state, table)->machine.cpu_count, 1);
@@ -292,7 +292,7 @@ static void a_madt_beyond_the_cpu_limit_is_cut(void **state)
     size_t bytes = 44 + 16 * (PLATFORM_MAX_CPUS + 1);
     uint8_t *table = calloc(bytes, 1);
 
-    memcpy(table, "APIC", 4);
+    memcpy(table, new_table("APIC", 44).data, 44);
     put_le(table + 4, 4, bytes);
     for (size_t at = 44; at < bytes; at += 16) {
         put_le(table + at, 2, 16 << 8 | 9);

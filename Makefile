@@ -18,6 +18,8 @@ include tools/build/common.mk
 include tools/build/third-party.mk
 include tools/build/image.mk
 include tools/build/host.mk
+include tools/build/check.mk
+include tools/build/package.mk
 
 define HELP
 Targets
@@ -42,7 +44,7 @@ Variables
   THIRD_PARTY=DIR    the cache of newlib, gnu-efi and lwIP, which all BUILD folders share
   TARBALLS=DIR       take the files of tools/build/sources.txt from here, not from apt
   WITHOUT='A.c B/%'  leave sources out, such as one that does not compile yet
-  OPTIONS='...'      image options for `make run`
+  OPTIONS='...'      image options for `make run` and `make bench`
   V=1                show each command
 endef
 

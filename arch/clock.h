@@ -10,6 +10,9 @@ enum error clock_init(void (*stall_us)(uint64_t microseconds));
 /* Ordered against the instructions on both sides. */
 uint64_t clock_ticks(void);
 
+/* The rate that the CPU states, or 0. */
+uint64_t clock_stated_hz(void);
+
 uint64_t clock_hz(void);
 uint64_t clock_ticks_to_ns(uint64_t ticks);
 

@@ -16,7 +16,7 @@
 
 /*
  * Each of these gives CPU_NAME, CPU_HAS_PORTS, CPU_STACK_COUNT, CPU_GRANULE_BYTES (the largest
- * that a smallest page can be), struct cpu_private, and inline:
+ * that a smallest page can be), CPU_CODE_ADDRESS_MASK, struct cpu_private, and inline:
  *
  *   struct cpu *cpu_self(void)             only inside Plumb's world
  *   void cpu_relax(void)                   the body of a spin loop

@@ -31,6 +31,6 @@ uint64_t mmu_uniform_bytes(paddr_t address);
 
 /*
  * Asks the CPU to translate an address for reading. ERR_UNSUPPORTED where it has no instruction
- * for that, ERR_UNMAPPED if the translation fails.
+ * for that, ERR_UNMAPPED if the translation fails, ERR_MALFORMED for a type that is none of ours.
  */
 enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type);

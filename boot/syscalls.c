@@ -5,10 +5,10 @@
 #include "boot/heap.h"
 
 #include <errno.h>
-#include <stdint.h>
-#include <unistd.h>
 
 #define SBRK_FAILED ((void *)-1)
+
+void *sbrk(ptrdiff_t increment);
 
 static char *heap_base;
 static size_t heap_bytes;

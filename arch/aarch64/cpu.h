@@ -8,6 +8,7 @@
 #define CPU_NAME "aarch64"
 #define CPU_HAS_PORTS false
 #define CPU_GRANULE_BYTES (64 * KIB)
+#define CPU_CODE_ADDRESS_MASK BITS(47, 0) /* the rest may hold a pointer signature */
 
 /* The task runs on SP_EL0, which leaves SP_ELx, and so a good stack, to every exception. */
 #define ARM_TRAP_STACK 1

@@ -28,7 +28,7 @@ uint64_t clock_ticks(void)
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec + host_clock_skew_ns;
 }
 
-uint64_t clock_hz(void)
+uint64_t clock_stated_hz(void)
 {
     return NS_PER_SECOND;
 }

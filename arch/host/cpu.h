@@ -10,6 +10,7 @@
 #define CPU_HAS_PORTS true
 #define CPU_STACK_COUNT 2
 #define CPU_GRANULE_BYTES (64 * KIB)
+#define CPU_CODE_ADDRESS_MASK BITS(47, 0)
 
 #define HOST_CPU_COUNT 8
 

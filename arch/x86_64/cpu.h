@@ -8,6 +8,7 @@
 #define CPU_NAME "x86_64"
 #define CPU_HAS_PORTS true
 #define CPU_GRANULE_BYTES (4 * KIB)
+#define CPU_CODE_ADDRESS_MASK UINT64_MAX
 
 /* After the task's, in the order of the TSS's interrupt stack table. */
 #define X86_TRAP_STACK 1

@@ -11,6 +11,8 @@ endif
 .PHONY: FORCE
 
 Q := $(if $(filter 1,$(V)),,@)
+# make -n still runs a line that shares the job server, so such lines check this.
+DRY_RUN = $(findstring n,$(firstword -$(MAKEFLAGS)))
 # $(call step,VERB) announces the target and makes its folder.
 step = @printf '  %-7s %s\n' $(1) $@; mkdir -p $(@D)
 

@@ -38,7 +38,7 @@ $(1)_GCC := $$($(1)_TOOLS)gcc -nostdinc $$($(1)_CFLAGS) $$(GCC_FRAME_FLAGS) -iwi
 $(1)_READY := $(BUILD)/$(1)/flags | $$($(1)_LIBC)/libc.a
 
 $$($(1)_LIBC)/libc.a: | $$(VENDOR_READY) need-$(1)
-	+$$(Q)$$(if $$(findstring n,$$(firstword -$$(MAKEFLAGS))),:) flock -w 900 $$(@D).lock \
+	+$$(Q)$$(if $$(DRY_RUN),:) flock -w 900 $$(@D).lock \
 	    tools/build/newlib $(1) $$(VENDOR)/newlib $$(@D) $$($(1)_CODE_FLAGS) $$(GCC_FRAME_FLAGS)
 
 $(BUILD)/$(1)/flags: FORCE | need-$(1) $$(VENDOR_READY)

@@ -1,0 +1,65 @@
+/* Swapping vectors and stack pointers with firmware's. */
+#include "arch/world.h"
+
+#include "arch/aarch64/registers.h"
+
+static void save_regime(struct arm_regime *regime)
+{
+    *regime = (struct arm_regime){
+        .sctlr = READ_OWN(sctlr),
+        .tcr = READ_OWN(tcr),
+        .ttbr0 = READ_OWN(ttbr0),
+        .mair = READ_OWN(mair),
+        .fp_control = arm_at_el2() ? READ_REGISTER(cptr_el2) : READ_REGISTER(cpacr_el1),
+        .hcr = arm_at_el2() ? READ_REGISTER(hcr_el2) : 0,
+    };
+}
+
+void world_take_over(struct cpu *cpu)
+{
+    struct arm_firmware_state *firmware = &cpu->private.firmware;
+
+    firmware->daif = READ_REGISTER(daif);
+    BARRIER("msr daifset, #0xf");
+    firmware->vbar = READ_OWN(vbar);
+    firmware->tpidr = READ_REGISTER(tpidr_el1);
+    save_regime(&firmware->regime);
+
+    arm_adopt_stacks(&firmware->stacks, cpu->stacks[ARM_TRAP_STACK].high);
+    WRITE_REGISTER(tpidr_el1, cpu);
+    WRITE_OWN(vbar, arm_vectors);
+    /* The new vectors apply from the next instruction on. */
+    BARRIER("isb");
+}
+
+void world_hand_back(struct cpu *cpu)
+{
+    const struct arm_firmware_state *firmware = &cpu->private.firmware;
+
+    WRITE_OWN(vbar, firmware->vbar);
+    WRITE_REGISTER(tpidr_el1, firmware->tpidr);
+    arm_restore_stacks(&firmware->stacks);
+    /* Firmware's vectors apply before its interrupts are let in. */
+    BARRIER("isb");
+    WRITE_REGISTER(daif, firmware->daif);
+}
+
+void world_open(struct cpu *cpu)
+{
+    (void)cpu;
+    BARRIER("msr daifclr, #4");
+}
+
+void world_close(struct cpu *cpu)
+{
+    (void)cpu;
+    /* Completes earlier accesses, so that an SError from one is Plumb's to report. */
+    BARRIER("dsb sy; isb");
+    BARRIER("msr daifset, #0xf");
+}
+
+void cpu_halt(void)
+{
+    for (;;)
+        BARRIER("msr daifset, #0xf; wfi");
+}

@@ -1,0 +1,135 @@
+#include "arch/trap.h"
+
+#include "arch/io.h"
+#include "arch/world.h"
+
+/* A fault, and a fault in its report, get a report. One deeper would only fail the same way. */
+#define MAX_REPORT_DEPTH 2
+
+struct recovery {
+    struct recovery *outer;
+    uintptr_t sp;
+    struct fault *expected; /* set for a probe */
+};
+
+static void (*reporter)(const struct trap *trap);
+
+void trap_set_reporter(void (*report)(const struct trap *trap))
+{
+    reporter = report;
+}
+
+static enum error guarded(cpu_function *function, void *argument, struct fault *expected)
+{
+    struct cpu *cpu = cpu_self();
+    struct recovery recovery = {.outer = cpu->recovery, .expected = expected};
+    uint64_t irq_state = cpu_irq_state();
+    uint64_t read_epoch = atomic_load_explicit(&cpu->read_epoch, memory_order_relaxed);
+
+    cpu->recovery = &recovery;
+    enum error error = recovery_call(function, argument, &recovery.sp);
+    cpu->recovery = recovery.outer;
+    if (error != OK) {
+        /* Code that was abandoned inside a lookup would hold up every later grace period. */
+        atomic_store(&cpu->read_epoch, read_epoch);
+        cpu_irq_restore(irq_state);
+    }
+    return error;
+}
+
+enum error cpu_try(cpu_function *function, void *argument)
+{
+    return guarded(function, argument, NULL);
+}
+
+enum error cpu_probe(cpu_function *function, void *argument, struct fault *fault)
+{
+    return guarded(function, argument, fault);
+}
+
+/* Probes are passed over: they wait for one kind of news only. */
+static struct recovery *innermost_try(void)
+{
+    struct recovery *recovery = cpu_self()->recovery;
+
+    while (recovery && recovery->expected)
+        recovery = recovery->outer;
+    if (!recovery)
+        cpu_halt();
+    return recovery;
+}
+
+void cpu_throw(enum error error)
+{
+    recovery_resume(innermost_try()->sp, error);
+}
+
+static void report(void *trap)
+{
+    if (reporter && cpu_self()->trap_depth <= MAX_REPORT_DEPTH)
+        reporter(trap);
+    cpu_throw(ERR_FAULT);
+}
+
+static bool is_precise(enum fault_kind kind)
+{
+    return kind != FAULT_MACHINE_ERROR && kind != FAULT_NMI;
+}
+
+void trap_dispatch(const struct trap *trap)
+{
+    struct cpu *cpu = cpu_self();
+    struct recovery *probe = cpu->recovery;
+
+    if (probe && probe->expected && is_precise(trap->fault.kind)) {
+        *probe->expected = trap->fault;
+        trap_redirect(trap->frame, probe->sp, ERR_FAULT);
+        return;
+    }
+    /*
+     * The handler has a recovery point of its own, so a fault inside it unwinds one level at a
+     * time and every exception returns in the ordinary way.
+     */
+    cpu->trap_depth++;
+    enum error error = cpu_try(report, (void *)trap);
+    cpu->trap_depth--;
+    trap_redirect(trap->frame, innermost_try()->sp, error);
+}
+
+struct access {
+    vaddr_t address;
+    uint64_t value;
+};
+
+static void read_word(void *argument)
+{
+    struct access *access = argument;
+
+    access->value = mmio_read64(access->address);
+}
+
+static void write_word(void *argument)
+{
+    const struct access *access = argument;
+
+    mmio_write64(access->address, access->value);
+}
+
+enum error probe_read64(vaddr_t address, uint64_t *value, struct fault *fault)
+{
+    struct access access = {.address = address};
+
+    TRY(cpu_probe(read_word, &access, fault));
+    *value = access.value;
+    return OK;
+}
+
+enum error probe_write64(vaddr_t address, uint64_t value, struct fault *fault)
+{
+    return cpu_probe(write_word, &(struct access){address, value}, fault);
+}
+
+enum error probe_execute(vaddr_t address, struct fault *fault)
+{
+    return cpu_probe((cpu_function *)(uintptr_t)address.value, NULL, fault);
+}

@@ -1,0 +1,40 @@
+/* Exceptions, and getting back on one's feet after them. Only inside Plumb's world. */
+#pragma once
+
+#include "arch/cpu.h"
+#include "arch/fault.h"
+#include "arch/unwind/unwind.h"
+
+struct trap {
+    struct fault fault;
+    const struct unwind_registers *at;
+    struct trap_frame *frame;
+};
+
+/* Called in the handler for each fault that no probe expected, before the code is abandoned. */
+void trap_set_reporter(void (*report)(const struct trap *trap));
+
+/*
+ * Calls the function. Gives OK if it returns, ERR_FAULT after a reported fault, or what it passed
+ * to cpu_throw().
+ */
+MUST_CHECK enum error cpu_try(cpu_function *function, void *argument);
+_Noreturn void cpu_throw(enum error error);
+
+/* As cpu_try(), for a fault that is expected: it is stored in *fault instead of being reported. */
+MUST_CHECK enum error cpu_probe(cpu_function *function, void *argument, struct fault *fault);
+
+MUST_CHECK enum error probe_read64(vaddr_t address, uint64_t *value, struct fault *fault);
+MUST_CHECK enum error probe_write64(vaddr_t address, uint64_t value, struct fault *fault);
+MUST_CHECK enum error probe_execute(vaddr_t address, struct fault *fault);
+
+/* The cause in words, with the raw code. */
+void fault_describe(const struct fault *fault, char *text, size_t bytes);
+
+struct trap_register {
+    const char *name;
+    uint64_t value;
+};
+
+/* The interrupted registers, one by one. False past the last. */
+bool trap_register(const struct trap *trap, size_t index, struct trap_register *result);

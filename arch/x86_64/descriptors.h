@@ -1,0 +1,24 @@
+/* Inside arch/x86_64: Plumb's GDT, TSS and IDT. */
+#pragma once
+
+#define SELECTOR_CODE 0x08
+#define SELECTOR_DATA 0x10
+/*
+ * A task register cannot be emptied again. Firmware that had none hands this one's selector to
+ * the CPUs that it starts, unless it lies beyond the end of firmware's GDT.
+ */
+#define SELECTOR_TSS 0x1f0
+
+#define VECTOR_COUNT 256
+#define VECTOR_STUB_BYTES 16
+
+#ifndef __ASSEMBLER__
+#include "arch/cpu.h"
+
+/* The stack, and so the IST entry, that this vector switches to. */
+unsigned x86_vector_stack(unsigned vector);
+
+/* From switch.S and vectors.S. */
+void x86_load_code_selector(uint64_t selector);
+extern const char x86_vector_stubs[];
+#endif

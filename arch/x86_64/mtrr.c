@@ -1,0 +1,70 @@
+#include "arch/x86_64/mtrr.h"
+
+#define DEFAULT_FIXED_ENABLE BIT(10)
+#define DEFAULT_ENABLE BIT(11)
+#define MASK_VALID BIT(11)
+#define TYPE_BITS BITS(7, 0)
+#define ADDRESS_BITS BITS(51, 12)
+#define FIXED_RANGES_END MIB
+
+#define TYPE_UC 0
+#define TYPE_WT 4
+#define TYPE_WB 6
+
+/* A mask with gaps makes a stripe of many edges. Past this many, assume that the type changes. */
+#define MAX_EDGES (2 * MTRR_MAX_PAIRS + 1)
+
+static uint64_t variable_type(const struct mtrr_state *state, uint64_t address)
+{
+    uint64_t seen = 0;
+
+    for (size_t i = 0; i < state->pair_count; i++) {
+        uint64_t base = state->pairs[i].base;
+        uint64_t mask = state->pairs[i].mask;
+
+        if (mask & MASK_VALID && ((address ^ base) & mask & ADDRESS_BITS) == 0)
+            seen |= BIT(base & 7);
+    }
+    if (!seen)
+        return state->default_type & TYPE_BITS;
+    if (seen == (BIT(TYPE_WT) | BIT(TYPE_WB)))
+        return TYPE_WT;
+    return seen & (seen - 1) ? TYPE_UC : (uint64_t)__builtin_ctzll(seen);
+}
+
+/* The next address at which this pair may start or stop matching, or UINT64_MAX. */
+static uint64_t next_edge(uint64_t base, uint64_t mask, uint64_t address)
+{
+    uint64_t size = mask & -mask;
+
+    if (!mask)
+        return UINT64_MAX;
+    if ((mask + size) & mask || ((address ^ base) & mask) == 0)
+        return align_up(address + 1, size);
+    return (base & mask) > address ? base & mask : UINT64_MAX;
+}
+
+uint64_t mtrr_uniform_bytes(const struct mtrr_state *state, paddr_t address)
+{
+    if (!(state->default_type & DEFAULT_ENABLE))
+        return UINT64_MAX;
+    if (state->default_type & DEFAULT_FIXED_ENABLE && address.value < FIXED_RANGES_END)
+        return align_up(address.value + 1, 4 * KIB) - address.value;
+
+    uint64_t type = variable_type(state, address.value);
+    uint64_t position = address.value;
+
+    for (unsigned edges = 0; edges < MAX_EDGES; edges++) {
+        uint64_t edge = UINT64_MAX;
+
+        for (size_t i = 0; i < state->pair_count; i++) {
+            uint64_t mask = state->pairs[i].mask;
+            if (mask & MASK_VALID)
+                edge = min_u64(edge, next_edge(state->pairs[i].base, mask & ADDRESS_BITS, position));
+        }
+        position = edge;
+        if (position == UINT64_MAX || variable_type(state, position) != type)
+            break;
+    }
+    return position - address.value;
+}

@@ -1,0 +1,83 @@
+/* The x86-64 half of every exception. */
+#include "arch/world.h"
+#include "arch/x86_64/cause.h"
+#include "arch/x86_64/descriptors.h"
+#include "arch/x86_64/registers.h"
+
+/* What one handler may use of its stack. A nested exception starts this much lower. */
+#define HANDLER_BYTES (12 * KIB)
+
+#define RFLAGS_ALWAYS_SET BIT(1)
+
+enum {
+    RAX,
+    RBX,
+    RCX,
+    RDX,
+    RSI,
+    RDI,
+    GENERAL_COUNT = 15
+};
+
+/* As vectors.S and the CPU push it. */
+struct trap_frame {
+    struct unwind_trap_record unwind;
+    uint64_t general[GENERAL_COUNT];
+    uint64_t vector, error_code;
+    uint64_t rip, cs, rflags, rsp, ss;
+};
+
+void x86_trap(struct trap_frame *frame);
+
+void x86_trap(struct trap_frame *frame)
+{
+    struct x86_tss *tss = &cpu_self()->private.tss;
+    unsigned stack = x86_vector_stack(frame->vector);
+    struct trap trap = {
+        .fault = x86_decode_fault(frame->vector, frame->error_code, READ_REGISTER(cr2)),
+        .at = &frame->unwind.registers,
+        .frame = frame,
+    };
+
+    tss->ist[stack] -= HANDLER_BYTES;
+    trap_dispatch(&trap);
+    tss->ist[stack] += HANDLER_BYTES;
+}
+
+void trap_redirect(struct trap_frame *frame, uintptr_t sp, enum error error)
+{
+    frame->general[RDI] = sp;
+    frame->general[RSI] = error;
+    frame->rip = (uintptr_t)recovery_resume;
+    frame->cs = SELECTOR_CODE;
+    frame->rflags = RFLAGS_ALWAYS_SET;
+    frame->rsp = sp;
+    frame->ss = SELECTOR_DATA;
+}
+
+void fault_describe(const struct fault *fault, char *text, size_t bytes)
+{
+    x86_describe_fault(fault, text, bytes);
+}
+
+bool trap_register(const struct trap *trap, size_t index, struct trap_register *result)
+{
+    static const char *const names[GENERAL_COUNT] = {"rax", "rbx", "rcx", "rdx", "rsi",
+                                                     "rdi", "rbp", "r8",  "r9",  "r10",
+                                                     "r11", "r12", "r13", "r14", "r15"};
+    const struct trap_frame *frame = trap->frame;
+    const struct trap_register others[] = {
+        {"rsp", frame->rsp},
+        {"rip", frame->rip},
+        {"rflags", frame->rflags},
+        {"cs", frame->cs},
+        {"cr3", READ_REGISTER(cr3)},
+        {"cr4", READ_REGISTER(cr4)},
+    };
+
+    if (index >= GENERAL_COUNT + COUNT_OF(others))
+        return false;
+    *result = index < GENERAL_COUNT ? (struct trap_register){names[index], frame->general[index]}
+                                    : others[index - GENERAL_COUNT];
+    return true;
+}

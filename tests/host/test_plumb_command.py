@@ -1,0 +1,191 @@
+"""tools/plumb against a stand-in for QEMU that plays back a serial log."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ARCHES = ["x86_64", "aarch64"]
+START = "\x1b[2JKTAP version 1\r\n1..1\r\n"
+PASS = START + "ok 1 a\r\n# PLUMB END verdict=pass pass=1 fail=0 skip=0\r\n"
+FAIL = (START
+        + "not ok 1 a\r\n# PLUMB END verdict=fail pass=0 fail=1 skip=0\r\n")
+USAGE = "plumb: no --x\r\n# PLUMB END verdict=usage pass=0 fail=0 skip=0\r\n"
+HANG = "time.sleep(60)"
+
+EMULATOR = """#!{python}
+import json, os, sys, time
+with open(__file__ + ".json", "w") as file:
+    json.dump({{"pid": os.getpid(), "argv": sys.argv}}, file)
+os.write(1, {log!r})
+{ending}
+"""
+
+
+class Command:
+    def __init__(self, root: Path, folder: Path):
+        self.folder = folder
+        self.command = [sys.executable, root / "tools/plumb"]
+        self.environment = {"PATH": str(folder)}
+        for arch in ARCHES:
+            (folder / arch).mkdir()
+            (folder / arch / "plumb.efi").touch()
+            (folder / arch / "firmware").touch()
+            self.environment[f"PLUMB_FIRMWARE_{arch.upper()}"] = str(
+                folder / arch / "firmware")
+            self.play(PASS, arch=arch)
+
+    def play(self, log, ending="", arch="x86_64"):
+        path = self.folder / f"qemu-system-{arch}"
+        path.write_text(EMULATOR.format(
+            python=sys.executable, log=log.encode(), ending=ending))
+        path.chmod(0o755)
+
+    def start(self, *arguments, verb="run"):
+        return subprocess.Popen(
+            [*self.command, verb, f"--images={self.folder}", *arguments],
+            env=self.environment, stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE)
+
+    def run(self, *arguments, verb="run"):
+        with self.start(*arguments, verb=verb) as process:
+            out, err = process.communicate(timeout=30)
+        return process.returncode, out.decode(), err.decode()
+
+    def record(self):
+        return json.loads(
+            (self.folder / "qemu-system-x86_64.json").read_text())
+
+    def value(self, flag):
+        argv = self.record()["argv"]
+        return argv[argv.index(flag) + 1]
+
+    def assert_emulator_ended(self):
+        with pytest.raises(ProcessLookupError):
+            os.kill(self.record()["pid"], 0)
+
+
+@pytest.fixture
+def plumb(root, tmp_path):
+    return Command(root, tmp_path)
+
+
+@pytest.mark.parametrize("log, ending, status, text", [
+    (PASS, "", 0, "PASSED"),
+    (FAIL, "", 1, "fail=1 skip=0: a"),
+    (USAGE, "", 2, "(no --x)"),
+    ("", "", 3, "no KTAP header"),
+    (START, "", 3, "0 of 1 results; the machine powered off"),
+    (START + "ok 1 a\r\n", "", 3, "no end line"),
+    (PASS.replace("1..1", "1..2"), "", 3, "1 of 2 results"),
+    (START + PASS, "", 3, "a second run"),
+    ("", "sys.exit('no such device')", 3, "status 1: no such device"),
+], ids=["pass", "fail", "usage", "silent", "cut", "no-end", "short",
+        "restart", "qemu-error"])
+def test_exit_status(plumb, log, ending, status, text):
+    plumb.play(log, ending)
+    actual, out, _ = plumb.run("--arch=x86_64")
+    assert actual == status
+    assert text in out.splitlines()[-1]
+
+
+@pytest.mark.parametrize("failing", ARCHES)
+def test_both_boot_and_either_can_fail_the_run(plumb, failing):
+    plumb.play(FAIL, arch=failing)
+    status, out, _ = plumb.run()
+    assert status == 1
+    assert [line.split()[:2] for line in out.splitlines()[-2:]] == [
+        [f"{arch}:", "FAILED" if arch == failing else "PASSED"]
+        for arch in ARCHES]
+
+
+def test_a_hang_meets_the_deadline(plumb):
+    plumb.play(START + "# last words", HANG)
+    status, out, _ = plumb.run("--arch=x86_64", "--deadline=2")
+    assert status == 3
+    assert "the deadline of 2 s passed" in out
+    assert "# last words" in out
+    plumb.assert_emulator_ended()
+
+
+def test_a_machine_that_stays_up_after_the_end_line_is_ended(plumb):
+    plumb.play(PASS, HANG)
+    assert plumb.run("--arch=x86_64")[0] == 0
+    plumb.assert_emulator_ended()
+
+
+def test_progress_is_live_and_a_signal_ends_the_emulator(plumb):
+    plumb.play(START, HANG)
+    with plumb.start("--arch=x86_64", "--deadline=20") as process:
+        assert b"1..1\n" in iter(process.stdout.readline, b"")
+        process.terminate()
+        assert process.wait(10) == 3
+        assert b"interrupted" in process.stderr.read()
+    plumb.assert_emulator_ended()
+
+
+def test_raw_output_is_the_serial_log_alone(plumb):
+    log = "UEFI firmware (1)\r\n" + PASS
+    plumb.play(log)
+    status, out, err = plumb.run("--arch=x86_64", "--raw")
+    assert (status, out) == (0, log)
+    assert "PASSED" in err
+
+
+@pytest.mark.parametrize("options, line", [
+    ([], "--bar=1af4:1110/2 --finish=poweroff"),
+    (["--bar=00:03.0/2"], "--finish=poweroff --bar=00:03.0/2"),
+    (["--finish=halt"], "--bar=1af4:1110/2 --finish=halt"),
+    (["--out=a b"], '--bar=1af4:1110/2 --finish=poweroff "--out=a b"'),
+])
+def test_defaults_yield_to_the_users_options(plumb, options, line):
+    plumb.run("--arch=x86_64", "--", *options)
+    assert plumb.value("-append") == line
+    assert plumb.value("-nic") == "none"
+
+
+@pytest.mark.parametrize("log, status", [
+    ("mm.walk\r\n", 0), ("UEFI firmware (1)\r\n", 3), (USAGE, 2)])
+def test_a_query_passes_only_with_an_answer(plumb, log, status):
+    plumb.play(log)
+    assert plumb.run("--arch=x86_64", "--", "--list")[0] == status
+
+
+def test_bench_turns_nanoseconds_into_instructions(plumb):
+    plumb.play(PASS.replace(
+        "ok 1", "# METRIC id=bench.a value=2752.000 unit=ns\r\nok 1"))
+    status, out, _ = plumb.run("--arch=x86_64", verb="bench")
+    assert status == 0
+    assert out.splitlines()[1].split()[:3] == [
+        "bench.a", "21.50", "instructions"]
+    assert plumb.value("-icount") == "shift=7,sleep=off"
+    assert plumb.value("-smp") == "1"
+    assert "--run=bench.*" in plumb.value("-append").split()
+
+
+@pytest.mark.parametrize("file, advice", [
+    ("qemu-system-aarch64", "package qemu-system-arm"),
+    ("aarch64/firmware", "package qemu-efi-aarch64"),
+    ("aarch64/plumb.efi", "run make"),
+])
+def test_what_is_missing_is_named_before_anything_boots(plumb, file, advice):
+    (plumb.folder / file).unlink()
+    status, out, err = plumb.run()
+    assert (status, out) == (2, "")
+    assert advice in err and err.count("\n") == 1
+
+
+@pytest.mark.parametrize("arguments, text", [
+    (["--arch=riscv"], "riscv"),
+    (["--takeover"], "follow --"),
+    (["--deadline=0"], "above 0"),
+    (["--deadline=nan"], "above 0"),
+    (["--", '--out="'], "double quotes"),
+])
+def test_bad_arguments(plumb, arguments, text):
+    status, _, err = plumb.run(*arguments)
+    assert status == 2
+    assert text in err

@@ -1,0 +1,65 @@
+"""Boots one architecture's image in each of the ways that users do."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from plumblib.images import find_image
+from plumblib.ktap import Report
+from plumblib.machine import (Machine, boot_directly, boot_from_disk,
+                              create_window)
+
+from .disk import Disk
+from .guest import Guest
+
+
+class Lab:
+    """Keyword arguments are fields of Machine. By default it has the devices
+    of `plumb run`, but nothing is granted."""
+
+    def __init__(self, arch: str, build: Path, folder: Path) -> None:
+        self.arch = arch
+        self.image = find_image(build, arch)
+        self.elf = self.image.with_suffix(".elf")
+        self.folder = folder
+        self.window = create_window(folder)
+        self.guests: list[Guest] = []
+
+    def close(self) -> None:
+        for guest in self.guests:
+            guest.close()
+
+    def _start(self, boot: Sequence[str], fields: dict[str, Any]) -> Guest:
+        fields = {"window": self.window, "nvme": True, **fields}
+        self.guests.append(Guest(Machine(self.arch, **fields), boot))
+        return self.guests[-1]
+
+    def boot(self, *options: str, **fields: Any) -> Guest:
+        """Starts the image directly, with exactly these options."""
+        return self._start(boot_directly(self.image, options), fields)
+
+    def run(self, *options: str, **fields: Any) -> Report:
+        """Boots directly, and waits for the verdict and the power-off."""
+        guest = self.boot(*options, "--finish=poweroff", **fields)
+        report = guest.wait_for_report()
+        guest.wait_for_exit()
+        return report
+
+    def make_disk(self, image_name: str = "plumb.efi") -> Disk:
+        disk = Disk(self.folder / "disk.img")
+        disk.write(image_name, self.image.read_bytes())
+        return disk
+
+    def boot_disk(self, disk: Disk, **fields: Any) -> Guest:
+        """Leaves it to the boot manager, which falls back on the shell."""
+        return self._start(boot_from_disk(disk.path), fields)
+
+    def boot_shell(self, disk: Disk, commands: Sequence[str], **fields: Any
+                   ) -> Guest:
+        """Has the UEFI shell run the commands, then power off."""
+        disk.write_startup(commands)
+        guest = self.boot_disk(disk, **fields)
+        # Any key but Escape cuts the shell's five-second countdown short.
+        guest.wait_for("UEFI Interactive Shell")
+        guest.qemu.send(" ")
+        return guest

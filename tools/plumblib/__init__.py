@@ -1,0 +1,1 @@
+"""Boots Plumb's images in QEMU and judges their logs."""

@@ -1,0 +1,124 @@
+"""The command line of `plumb`."""
+
+import argparse
+import math
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .display import BenchDisplay, Display, RawDisplay
+from .errors import UsageError
+from .images import default_folder, find_image
+from .ktap import Verdict
+from .machine import ARCHES, Machine, boot_directly, create_window
+from .run import is_query, run, with_defaults
+
+DEADLINE_SECONDS = 300
+MAX_DEADLINE_SECONDS = 365 * 24 * 3600
+EPILOG = ("Options after -- go to the image; `-- --help` lists them. "
+          "Exit status: 0 passed, 1 failed, 2 usage error, 3 incomplete; "
+          "with two architectures, the higher.")
+
+
+def seconds(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 < value <= MAX_DEADLINE_SECONDS:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a number of seconds above 0, up to a year")
+    return value
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="plumb", description="Runs Plumb's images in QEMU.",
+        epilog=EPILOG, allow_abbrev=False)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in (
+            ("run", "boot with devices to test, and print the verdict"),
+            ("bench", "count the instructions that each benchmark takes")):
+        command = commands.add_parser(
+            name, help=summary, description=summary.capitalize() + ".",
+            usage="%(prog)s [OPTIONS] [-- IMAGE-OPTIONS]", epilog=EPILOG,
+            allow_abbrev=False)
+        command.add_argument(
+            "--arch", choices=ARCHES, action="append",
+            help="the architecture to boot (default: both)")
+        command.add_argument(
+            "--raw", action="store_true",
+            help="print the serial log as it is, and the verdict on stderr")
+        command.add_argument(
+            "--images", type=Path, metavar="DIR", default=default_folder(),
+            help="holds ARCH/plumb.efi (default: %(default)s)")
+        command.add_argument(
+            "--deadline", type=seconds, metavar="SECONDS",
+            default=DEADLINE_SECONDS,
+            help="for each boot (default: %(default)s)")
+    return parser
+
+
+def boot_all(arguments: argparse.Namespace, options: list[str], folder: Path
+             ) -> Verdict:
+    bench = arguments.command == "bench"
+    if bench and not any(each.startswith("--run=") for each in options):
+        options = ["--run=bench.*", *options]
+    options = with_defaults(options)
+
+    # Everything is looked for first, so that nothing is missed halfway.
+    commands = {}
+    for arch in arguments.arch or ARCHES:
+        (folder / arch).mkdir(exist_ok=True)
+        machine = Machine(arch, window=create_window(folder / arch), nvme=True)
+        if bench:
+            machine = replace(machine, cpu_count=1, count_instructions=True)
+        image = find_image(arguments.images, arch)
+        commands[arch] = machine.command(boot_directly(image, options))
+
+    display = (RawDisplay() if arguments.raw
+               else BenchDisplay() if bench else Display())
+    conclusions = {}
+    for arch, command in commands.items():
+        display.heading(f"{arch}: booting with {' '.join(options)}")
+        conclusions[arch] = run(
+            command, display, arguments.deadline, is_query(options))
+
+    for arch, each in conclusions.items():
+        if each.verdict is not Verdict.PASSED or not is_query(options):
+            display.verdict(
+                each.verdict, f"{arch}: {each.verdict.name} in "
+                f"{each.seconds:.1f} s ({each.detail})")
+    return max(each.verdict for each in conclusions.values())
+
+
+def main(argv: Sequence[str]) -> int:
+    split = argv.index("--") if "--" in argv else len(argv)
+    parser = make_parser()
+    arguments, unknown = parser.parse_known_args(argv[:split])
+    if unknown:
+        parser.error(
+            f"unknown argument {unknown[0]}; the image's options follow --")
+
+    # As exceptions, these signals end QEMU on their way out.
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        with tempfile.TemporaryDirectory(prefix="plumb-") as folder:
+            return boot_all(arguments, list(argv[split + 1:]), Path(folder))
+    except UsageError as error:
+        print(f"plumb: {error}", file=sys.stderr)
+        return Verdict.USAGE
+    except BrokenPipeError:
+        # Otherwise Python complains when it flushes the stream at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        print(f"plumb: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("plumb: interrupted", file=sys.stderr)
+    return Verdict.INCOMPLETE

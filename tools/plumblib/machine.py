@@ -1,0 +1,139 @@
+"""Describes a machine as plain data, and gives QEMU's command line for it."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import UsageError
+
+MIB = 1 << 20
+
+WINDOW_BYTES = 2 * MIB
+WINDOW_GRANT = "--bar=1af4:1110/2"
+
+# With counted instructions, each advances the guest's clocks by this much.
+ICOUNT_SHIFT = 7
+NS_PER_INSTRUCTION = 1 << ICOUNT_SHIFT
+
+
+@dataclass(frozen=True)
+class Platform:
+    emulator_package: str
+    board: str
+    cpu: str
+    firmware: Path
+    firmware_package: str
+
+
+PLATFORMS = {
+    "x86_64": Platform(
+        "qemu-system-x86", "q35", "max",
+        Path("/usr/share/ovmf/OVMF.fd"), "ovmf"),
+    # The architected pointer-authentication cipher is very slow to emulate.
+    "aarch64": Platform(
+        "qemu-system-arm", "virt", "max,pauth-impdef=on",
+        Path("/usr/share/qemu-efi-aarch64/QEMU_EFI.fd"), "qemu-efi-aarch64"),
+}
+ARCHES = tuple(PLATFORMS)
+
+
+def option_value(path: Path) -> str:
+    """QEMU's option lists take a doubled comma for a comma."""
+    return str(path).replace(",", ",,")
+
+
+@dataclass(frozen=True)
+class Machine:
+    arch: str
+    cpu: str | None = None
+    cpu_count: int = 4
+    # Enough for a whole aligned GiB of RAM, and so for the largest page.
+    memory_mib: int = 4096
+    board_options: tuple[str, ...] = ()
+    # The file behind BAR 2 of an ivshmem device.
+    window: Path | None = None
+    nvme: bool = False
+    count_instructions: bool = False
+    extra_arguments: tuple[str, ...] = ()
+
+    def emulator(self) -> str:
+        name = f"qemu-system-{self.arch}"
+        if not shutil.which(name):
+            raise UsageError(
+                f"{name} is missing: install the Debian package "
+                f"{PLATFORMS[self.arch].emulator_package}")
+        return name
+
+    def firmware(self) -> Path:
+        platform = PLATFORMS[self.arch]
+        variable = f"PLUMB_FIRMWARE_{self.arch.upper()}"
+        path = Path(os.environ.get(variable, platform.firmware))
+        if not path.is_file():
+            raise UsageError(
+                f"{path} is missing: install the Debian package "
+                f"{platform.firmware_package}, or set {variable}")
+        return path
+
+    def devices(self) -> list[str]:
+        arguments = []
+        if self.window:
+            arguments += [
+                "-object",
+                "memory-backend-file,id=window,share=on,"
+                f"size={self.window.stat().st_size},"
+                f"mem-path={option_value(self.window)}",
+                "-device", "ivshmem-plain,memdev=window"]
+        if self.nvme:
+            arguments += [
+                "-device", "pcie-root-port,id=nvme-port,chassis=1",
+                "-blockdev",
+                f"null-co,node-name=nvme-disk,read-zeroes=on,size={64 * MIB}",
+                "-device",
+                "nvme,bus=nvme-port,serial=plumb,drive=nvme-disk,"
+                "cmb_size_mb=16"]
+        return arguments
+
+    def command(self, boot: Sequence[str]) -> list[str]:
+        """The serial port is on standard input and output."""
+        platform = PLATFORMS[self.arch]
+        command = [
+            self.emulator(), "-nodefaults", "-no-user-config", "-nic", "none",
+            "-display", "none", "-serial", "stdio", "-no-reboot",
+            "-machine", ",".join([platform.board, *self.board_options]),
+            "-accel", "tcg", "-cpu", self.cpu or platform.cpu,
+            "-smp", str(self.cpu_count), "-m", f"{self.memory_mib}M",
+            "-bios", str(self.firmware())]
+        if self.count_instructions:
+            command += ["-icount", f"shift={ICOUNT_SHIFT},sleep=off"]
+        return [*command, *self.devices(), *boot, *self.extra_arguments]
+
+
+def create_window(folder: Path) -> Path:
+    path = folder / "window"
+    path.write_bytes(bytes(WINDOW_BYTES))
+    return path
+
+
+def join_options(options: Sequence[str]) -> str:
+    """One command line, from which the image gets these options back."""
+    for option in options:
+        if '"' in option or not (option.isascii() and option.isprintable()):
+            raise UsageError(
+                f"{option!r}: an image option must be printable ASCII "
+                "without double quotes")
+    return " ".join(f'"{each}"' if " " in each else each for each in options)
+
+
+def boot_directly(image: Path, options: Sequence[str]) -> list[str]:
+    """Firmware starts the image at once, with these as its LoadOptions."""
+    append = ["-append", join_options(options)] if options else []
+    return ["-kernel", str(image), *append]
+
+
+def boot_from_disk(disk: Path) -> list[str]:
+    return [
+        "-drive", f"if=none,id=boot,format=raw,file={option_value(disk)}",
+        "-device", "virtio-blk-pci,drive=boot",
+        "-boot", "menu=on,splash-time=0"]

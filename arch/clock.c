@@ -9,28 +9,30 @@
 static uint64_t measured_hz;
 
 /* An interrupt or an SMI can only lengthen a stall, so the shortest is the best. */
-static uint64_t time_stall(void (*stall_us)(uint64_t), uint64_t microseconds)
+static enum error time_stall(enum error (*stall_us)(uint64_t), uint64_t microseconds,
+                             uint64_t *shortest)
 {
-    uint64_t shortest = UINT64_MAX;
-
+    *shortest = UINT64_MAX;
     for (unsigned i = 0; i < ATTEMPTS; i++) {
         uint64_t start = clock_ticks();
 
-        stall_us(microseconds);
-        shortest = min_u64(shortest, clock_ticks() - start);
+        TRY(stall_us(microseconds));
+        *shortest = min_u64(*shortest, clock_ticks() - start);
     }
-    return shortest;
+    return OK;
 }
 
-enum error clock_init(void (*stall_us)(uint64_t microseconds))
+enum error clock_init(enum error (*stall_us)(uint64_t microseconds))
 {
+    uint64_t short_ticks;
+    uint64_t long_ticks;
+
     if (clock_stated_hz())
         return OK;
 
     /* The difference between two lengths cancels the cost of the call. */
-    uint64_t short_ticks = time_stall(stall_us, SHORT_STALL_US);
-    uint64_t long_ticks = time_stall(stall_us, LONG_STALL_US);
-
+    TRY(time_stall(stall_us, SHORT_STALL_US, &short_ticks));
+    TRY(time_stall(stall_us, LONG_STALL_US, &long_ticks));
     if (long_ticks <= short_ticks)
         return ERR_FIRMWARE;
     measured_hz = (long_ticks - short_ticks) * 1000000 / (LONG_STALL_US - SHORT_STALL_US);

@@ -5,7 +5,7 @@
 #include "arch/error.h"
 
 /* Learns the counter's rate; where the CPU does not state it, by timing firmware's stall. */
-enum error clock_init(void (*stall_us)(uint64_t microseconds));
+enum error clock_init(enum error (*stall_us)(uint64_t microseconds));
 
 /* Ordered against the instructions on both sides. */
 uint64_t clock_ticks(void);

@@ -12,11 +12,11 @@ struct recovery {
     struct fault *expected; /* set for a probe */
 };
 
-static void (*reporter)(const struct trap *trap);
+static trap_reporter *_Atomic reporter;
 
-void trap_set_reporter(void (*report)(const struct trap *trap))
+trap_reporter *trap_set_reporter(trap_reporter *new_reporter)
 {
-    reporter = report;
+    return atomic_exchange(&reporter, new_reporter);
 }
 
 static enum error guarded(cpu_function *function, void *argument, struct fault *expected)

@@ -12,7 +12,10 @@ struct trap {
 };
 
 /* Called in the handler for each fault that no probe expected, before the code is abandoned. */
-void trap_set_reporter(void (*report)(const struct trap *trap));
+typedef void trap_reporter(const struct trap *trap);
+
+/* Gives the one before. */
+trap_reporter *trap_set_reporter(trap_reporter *new_reporter);
 
 /*
  * Calls the function. Gives OK if it returns, ERR_FAULT after a reported fault, or what it passed

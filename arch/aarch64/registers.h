@@ -12,11 +12,11 @@
 
 #define MPIDR_AFFINITY (BITS(39, 32) | BITS(23, 0))
 
-#define READ_REGISTER(name)                                          \
-    ({                                                               \
-        uint64_t register_value;                                     \
-        __asm__ volatile("mrs %0, " #name : "=r"(register_value));   \
-        register_value;                                              \
+#define READ_REGISTER(name)                                        \
+    ({                                                             \
+        uint64_t register_value;                                   \
+        __asm__ volatile("mrs %0, " #name : "=r"(register_value)); \
+        register_value;                                            \
     })
 #define WRITE_REGISTER(name, value) \
     ({ __asm__ volatile("msr " #name ", %0" : : "r"((uint64_t)(value)) : "memory"); })

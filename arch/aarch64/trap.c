@@ -52,8 +52,8 @@ bool trap_register(const struct trap *trap, size_t index, struct trap_register *
         "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28"};
     const struct trap_frame *frame = trap->frame;
     const struct trap_register others[] = {
-        {"x29", trap->at->fp}, {"x30", trap->at->link}, {"sp", trap->at->sp},
-        {"pc", trap->at->pc},  {"spsr", frame->spsr},   {"ttbr0", READ_OWN(ttbr0)},
+        {"x29", trap->at->fp},  {"x30", trap->at->link}, {"sp", trap->at->sp},
+        {"pc", trap->at->pc},   {"spsr", frame->spsr},   {"ttbr0", READ_OWN(ttbr0)},
         {"tcr", READ_OWN(tcr)},
     };
 

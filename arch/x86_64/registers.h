@@ -27,11 +27,11 @@
 #define EFER_NXE BIT(11)
 
 /* Reads or writes a control or segment register, named as the assembler does. */
-#define READ_REGISTER(name)                                  \
-    ({                                                       \
-        uint64_t register_value;                             \
+#define READ_REGISTER(name)                                             \
+    ({                                                                  \
+        uint64_t register_value;                                        \
         __asm__ volatile("mov %%" #name ", %0" : "=r"(register_value)); \
-        register_value;                                      \
+        register_value;                                                 \
     })
 #define WRITE_REGISTER(name, value) \
     __asm__ volatile("mov %0, %%" #name : : "r"((uint64_t)(value)) : "memory")

@@ -67,12 +67,8 @@ bool trap_register(const struct trap *trap, size_t index, struct trap_register *
                                                      "r11", "r12", "r13", "r14", "r15"};
     const struct trap_frame *frame = trap->frame;
     const struct trap_register others[] = {
-        {"rsp", frame->rsp},
-        {"rip", frame->rip},
-        {"rflags", frame->rflags},
-        {"cs", frame->cs},
-        {"cr3", READ_REGISTER(cr3)},
-        {"cr4", READ_REGISTER(cr4)},
+        {"rsp", frame->rsp}, {"rip", frame->rip},         {"rflags", frame->rflags},
+        {"cs", frame->cs},   {"cr3", READ_REGISTER(cr3)}, {"cr4", READ_REGISTER(cr4)},
     };
 
     if (index >= GENERAL_COUNT + COUNT_OF(others))

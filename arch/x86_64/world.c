@@ -94,7 +94,8 @@ void world_take_over(struct cpu *cpu)
         build_idt();
     build_gdt(cpu);
 
-    load_gdt((struct x86_table_register){sizeof(cpu->private.gdt) - 1, (uintptr_t)cpu->private.gdt});
+    load_gdt(
+        (struct x86_table_register){sizeof(cpu->private.gdt) - 1, (uintptr_t)cpu->private.gdt});
     x86_load_code_selector(SELECTOR_CODE);
     WRITE_REGISTER(ss, SELECTOR_DATA);
     WRITE_REGISTER(ds, SELECTOR_DATA);

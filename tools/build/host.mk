@@ -11,7 +11,11 @@ plain_FLAGS := $(call hide_path,$(CURDIR),.) $(call hide_path,$(VENDOR),third-pa
 asan_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
 tsan_FLAGS := -fsanitize=thread
 
-HOST_CORE := $(filter-out boot/syscalls.c,$(PORTABLE_SOURCES)) $(call sources,arch/host/*.c)
+IMAGE_ONLY := boot/syscalls.c arch/cpus.c arch/world.c
+# The parts of each architecture that touch no register.
+PURE_SOURCES := $(call sources,arch/*/cause.c arch/x86_64/mtrr.c)
+HOST_CORE := $(filter-out $(IMAGE_ONLY),$(PORTABLE_SOURCES)) $(PURE_SOURCES) \
+    $(call sources,arch/host/*.c)
 INSPECT_SOURCES := $(call sources,tools/inspect/*.c)
 TEST_SOURCES := $(call sources,tests/host/test_*.c)
 TEST_SUPPORT := $(filter-out $(TEST_SOURCES) tools/inspect/main.c, \

@@ -1,0 +1,189 @@
+/* The UEFI entry point: options, snapshot, plan, tests, verdict. */
+#include <inttypes.h>
+
+#include "arch/image.h"
+#include "arch/trap.h"
+#include "boot/efi_pages.h"
+#include "boot/efi_services.h"
+#include "boot/memory.h"
+#include "boot/output.h"
+#include "boot/setup.h"
+#include "drivers/pci/efi_pci.h"
+#include "tests/harness/ktap.h"
+
+/* Not on the stack: Plumb's tables need not map firmware's. */
+static struct setup setup;
+static EFI_STATUS verdict;
+
+EFI_STATUS efi_main(EFI_HANDLE image, EFI_SYSTEM_TABLE *system);
+
+static struct message identity(void)
+{
+    struct message text = {0};
+
+    message_add(&text, "Plumb " PLUMB_VERSION " " CPU_NAME " build-id=");
+    for (size_t i = 0; i < IMAGE_BUILD_ID_BYTES; i++)
+        message_add(&text, "%02x", image_build_id[i]);
+    return text;
+}
+
+static EFI_STATUS give_up(enum error error)
+{
+    output_use_firmware_console();
+    if (setup.usage_error) {
+        ktap_usage_error(setup.problem.text);
+        return EFI_INVALID_PARAMETER;
+    }
+    /* As a failed test, so that every reader of KTAP takes it for a failure. */
+    ktap_begin(1);
+    log_note("FAIL %s: %s", setup.problem.text, error_text(error));
+    ktap_result("boot.setup", OUTCOME_FAIL, NULL);
+    ktap_end();
+    return EFI_ABORTED;
+}
+
+/* These two log their own failures, and neither is a reason to stop. */
+static void restore_devices(void *argument)
+{
+    (void)argument;
+    (void)efi_pci_restore();
+}
+
+static void cancel_watchdog(void)
+{
+    (void)efi_cancel_watchdog();
+}
+
+static void conclude(void)
+{
+    cpu_call_firmware(restore_devices, NULL);
+    verdict = ktap_end() ? EFI_SUCCESS : EFI_ABORTED;
+}
+
+static void run_plan(void *argument)
+{
+    runner_run(argument);
+}
+
+static void run_in_world(void *argument)
+{
+    enum error error = cpu_try(run_plan, argument);
+
+    if (error != OK)
+        log_note("the harness itself failed: %s", error_text(error));
+    conclude();
+    /* Here, so that a debugger finds Plumb's tables in use. */
+    if (options_finish(&setup.options, !efi.boot) == FINISH_HALT) {
+        output_close();
+        cpu_halt();
+    }
+}
+
+static EFI_STATUS run_tests(void)
+{
+    enum error error = setup_machine(&setup);
+
+    if (error != OK) {
+        restore_devices(NULL);
+        return give_up(error);
+    }
+    ktap_begin(setup.run.plan.count * setup.options.tests.repeat);
+    setup_describe(&setup);
+    error = setup.options.takeover ? output_take_over(&setup.uart) : OK;
+    if (error == OK) {
+        cpu_run_in_world(&cpus[0], run_in_world, &setup.run);
+    } else {
+        log_note("FAIL cannot leave boot services: %s", error_text(error));
+        conclude();
+    }
+    return verdict;
+}
+
+static enum error read_options(void)
+{
+    static struct arguments arguments;
+    enum error error = arguments_from_firmware(&arguments);
+
+    if (error == OK)
+        error = options_parse(&setup.options, &arguments, &setup.problem);
+    setup.usage_error = error == ERR_INVALID;
+    if (error != OK && !setup.usage_error)
+        message_add(&setup.problem, "cannot read the options");
+    return error;
+}
+
+static EFI_STATUS answer_query(void)
+{
+    output_use_firmware_console();
+    if (setup.options.help) {
+        options_log_help();
+    } else if (setup.options.version) {
+        log_line("%s", identity().text);
+    } else {
+        enum error error = setup_plan(&setup);
+
+        if (error != OK)
+            return give_up(error);
+        for (size_t i = 0; i < setup.run.plan.count; i++)
+            log_line("%s", setup.run.plan.cases[i].name);
+    }
+    return EFI_SUCCESS;
+}
+
+static EFI_STATUS run(void)
+{
+    const struct options *options = &setup.options;
+    enum error error = read_options();
+
+    if (error == OK && (options->help || options->version || options->list))
+        return answer_query();
+
+    log_note("%s base=0x%" PRIxPTR, identity().text, (uintptr_t)image_start);
+    if (!options->takeover)
+        output_use_firmware_console();
+    output_open_log_file(options);
+    log_flush();
+    if (error == OK)
+        error = setup_plan(&setup);
+    return error == OK ? run_tests() : give_up(error);
+}
+
+static void finish(void)
+{
+    enum finish action = options_finish(&setup.options, !efi.boot);
+
+    output_close();
+    if (action == FINISH_POWEROFF)
+        efi_poweroff();
+    else if (action == FINISH_RESET)
+        efi_reset();
+    log_flush();
+    if (action != FINISH_RETURN || !efi.boot)
+        cpu_halt();
+}
+
+/* For when there is no log to say it in. */
+static EFI_STATUS complain(CHAR16 *text, EFI_STATUS status)
+{
+    if (efi.system->ConOut)
+        efi.system->ConOut->OutputString(efi.system->ConOut, text);
+    return status;
+}
+
+EFI_STATUS efi_main(EFI_HANDLE image, EFI_SYSTEM_TABLE *system)
+{
+    efi_init(image, system);
+    if (memory_start() != OK)
+        return complain(u"plumb: no memory for the heap and the log (EFI_OUT_OF_RESOURCES)\r\n",
+                        EFI_OUT_OF_RESOURCES);
+    cancel_watchdog();
+
+    EFI_STATUS status = run();
+    finish();
+
+    EFI_STATUS freed = efi_pages_free_all();
+    if (EFI_ERROR(freed))
+        return complain(u"plumb: firmware would not take its pages back\r\n",
+                        EFI_ERROR(status) ? status : freed);
+    return status;
+}

@@ -1,0 +1,160 @@
+#include "boot/memory.h"
+
+#include <inttypes.h>
+
+#include "arch/cpu.h"
+#include "arch/image.h"
+#include "arch/mmu.h"
+#include "boot/efi_pages.h"
+#include "boot/heap.h"
+#include "drivers/console/log.h"
+#include "drivers/pci/ecam.h"
+#include "mm/frames.h"
+
+#define HEAP_BYTES (8 * MIB)
+#define LOG_BYTES (4 * MIB)
+
+#define ARENA_BYTES (32 * MIB)
+#define MIN_ARENA_BYTES (8 * MIB)
+/* Room for two identity maps of 2 MiB pages, twice over. */
+#define RAM_PER_ARENA_BYTE 65536
+
+/* Whole pages in every format: the layout rounds RAM inward. */
+static enum error allocate(uint64_t bytes, paddr_t *base)
+{
+    return efi_pages_allocate((struct page_request){.bytes = align_up(bytes, CPU_GRANULE_BYTES),
+                                                    .alignment = CPU_GRANULE_BYTES},
+                              base);
+}
+
+enum error memory_start(void)
+{
+    paddr_t base;
+
+    TRY(allocate(HEAP_BYTES + LOG_BYTES, &base));
+    heap_init(identity_pointer(base), HEAP_BYTES);
+    log_init(identity_pointer(paddr_add(base, HEAP_BYTES)), LOG_BYTES);
+    return OK;
+}
+
+/* Tests reach their own frames through huge pages, which may cover nothing but RAM. */
+static bool allocate_in_block(const struct memmap *map, struct phys_range *arena)
+{
+    for (uint64_t block = 16 * GIB; block >= arena->bytes; block /= 2) {
+        struct page_request request = {.bytes = arena->bytes, .placement = PAGES_AT};
+
+        if (memmap_find_free(map, arena->bytes, 2 * MIB, block, &request.address) == OK &&
+            efi_pages_allocate(request, &arena->base) == OK)
+            return true;
+    }
+    return false;
+}
+
+static enum error allocate_arena(const struct memmap *map, struct phys_range *arena)
+{
+    arena->bytes = align_up(ARENA_BYTES + memmap_ram_bytes(map) / RAM_PER_ARENA_BYTE, 2 * MIB);
+    if (allocate_in_block(map, arena))
+        return OK;
+    for (;; arena->bytes = align_up(arena->bytes / 2, MIB)) {
+        enum error error = allocate(arena->bytes, &arena->base);
+
+        if (error != ERR_NO_MEMORY || arena->bytes <= MIN_ARENA_BYTES)
+            return error;
+    }
+}
+
+static struct phys_range between(const char *start, const char *end)
+{
+    return (struct phys_range){identity_paddr(start), (uint64_t)(end - start)};
+}
+
+static enum error add_image_and_stacks(struct mm_layout *layout)
+{
+    TRY(mm_layout_add(layout, MM_REGION_CODE, between(image_text_start, image_text_end)));
+    TRY(mm_layout_add(layout, MM_REGION_CONSTANTS, between(image_rodata_start, image_rodata_end)));
+    for (unsigned i = 0; i < cpu_count; i++) {
+        for (size_t j = 0; j < CPU_STACK_COUNT; j++) {
+            paddr_t guard = paddr(cpus[i].stacks[j].low - CPU_GRANULE_BYTES);
+
+            TRY(mm_layout_add(layout, MM_REGION_HOLE,
+                              (struct phys_range){guard, CPU_GRANULE_BYTES}));
+        }
+    }
+    return OK;
+}
+
+static bool can_be_device(const struct memmap *map, struct phys_range range)
+{
+    uint64_t limit = BIT(mmu_physical_bits());
+
+    for (size_t i = 0; i < map->ram_count; i++) {
+        if (phys_range_overlaps(map->ram[i], range))
+            return false;
+    }
+    return range.base.value >= CPU_GRANULE_BYTES && range.base.value < limit &&
+           range.bytes <= limit - range.base.value;
+}
+
+static enum error add_ecam(struct mm_layout *layout, struct platform *platform)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < platform->ecam_count; i++) {
+        struct phys_range range = ecam_range(&platform->ecam[i]);
+
+        if (can_be_device(&platform->memory, range)) {
+            TRY(mm_layout_add(layout, MM_REGION_CONFIG, range));
+            platform->ecam[kept++] = platform->ecam[i];
+        } else {
+            log_note("ignoring the ECAM window at 0x%" PRIx64
+                     ": it overlaps RAM or page zero, or is out of the CPU's reach",
+                     range.base.value);
+        }
+    }
+    platform->ecam_count = kept;
+    return OK;
+}
+
+static enum error check_is_ram(const struct memmap *map, const char *what, struct phys_range range,
+                               struct message *problem)
+{
+    if (memmap_is_ram(map, range) && is_aligned(range.base.value, CPU_GRANULE_BYTES))
+        return OK;
+    message_add(problem,
+                "firmware put %s at 0x%" PRIx64 ", which is not write-back RAM aligned to %s", what,
+                range.base.value, size_text(CPU_GRANULE_BYTES).text);
+    return ERR_FIRMWARE;
+}
+
+enum error memory_prepare(struct platform *platform, struct phys_range console,
+                          struct mm_layout *layout, struct message *problem)
+{
+    const struct memmap *map = &platform->memory;
+    struct phys_range per_cpu = {.bytes = cpus_memory_bytes(&platform->machine)};
+    struct phys_range arena;
+    enum error error = allocate_arena(map, &arena);
+
+    if (error == OK)
+        error = allocate(per_cpu.bytes, &per_cpu.base);
+    if (error != OK) {
+        message_add(problem, "firmware has no room for %s of frames and %s of stacks",
+                    size_text(arena.bytes).text, size_text(per_cpu.bytes).text);
+        return error;
+    }
+    TRY(check_is_ram(map, "the image", between(image_start, image_end), problem));
+    TRY(check_is_ram(map, "the frames", arena, problem));
+    TRY(check_is_ram(map, "the stacks", per_cpu, problem));
+    if (console.bytes && !can_be_device(map, console)) {
+        message_add(problem, "the UART at 0x%" PRIx64 " lies in RAM or out of the CPU's reach",
+                    console.base.value);
+        return ERR_RANGE;
+    }
+    frames_init(arena);
+    cpus_init(&platform->machine, identity_pointer(per_cpu.base));
+
+    *layout = (struct mm_layout){.ram = map->ram, .ram_count = map->ram_count};
+    TRY(add_image_and_stacks(layout));
+    if (console.bytes)
+        TRY(mm_layout_add(layout, MM_REGION_DEVICE, console));
+    return add_ecam(layout, platform);
+}

@@ -1,0 +1,16 @@
+/* Everything that Plumb takes from firmware's memory, and the map that it will run on. */
+#pragma once
+
+#include "arch/message.h"
+#include "drivers/platform/platform.h"
+#include "mm/layout.h"
+
+/* The heap and the log, which come before anything that could report a failure. */
+MUST_CHECK enum error memory_start(void);
+
+/*
+ * Allocates the frame arena and the CPUs' stacks, and describes the identity map. An ECAM window
+ * that cannot be mapped is dropped from the snapshot, with a note.
+ */
+MUST_CHECK enum error memory_prepare(struct platform *platform, struct phys_range console,
+                                     struct mm_layout *layout, struct message *problem);

@@ -1,0 +1,97 @@
+#include "boot/output.h"
+
+#include <string.h>
+
+#include "boot/efi_services.h"
+#include "drivers/console/efi_console.h"
+#include "drivers/console/efi_log_file.h"
+
+static struct log_sink *console;
+static struct uart uart;
+static bool uart_in_use;
+
+void output_use_firmware_console(void)
+{
+    if (console || !efi.boot)
+        return;
+    console = efi_console_open();
+    if (console)
+        log_add_sink(console);
+}
+
+void output_open_log_file(const struct options *options)
+{
+    struct log_sink *file = options->no_log_file ? NULL : efi_log_file_open(options->log_path);
+
+    if (file) {
+        log_add_sink(file);
+        log_note("log file: %s", file->name);
+    }
+}
+
+struct uart_spec output_choose_uart(const struct options *options, const struct platform *platform)
+{
+    struct uart_spec probed;
+
+    if (options->console_given)
+        return options->console;
+    if (platform->console.kind == UART_NONE && options->takeover &&
+        uart_probe_legacy(&probed) == OK)
+        return probed;
+    return platform->console;
+}
+
+/* For someone at the screen, who will see nothing more. It bypasses the log. */
+static void announce(const struct uart_spec *spec)
+{
+    struct log_sink *screen = efi_console_open();
+    struct message line = {0};
+
+    message_add(&line, "# leaving boot services; the log goes to the %s\n",
+                uart_describe(spec).text);
+
+    enum error error = screen ? screen->write(screen, line.text, strlen(line.text)) : OK;
+    if (error != OK)
+        log_note("firmware's console failed: %s", error_text(error));
+}
+
+enum error output_take_over(const struct uart_spec *spec)
+{
+    enum error uart_error = uart_open(&uart, spec);
+
+    if (uart_error == OK) {
+        announce(spec);
+    } else {
+        output_use_firmware_console();
+        log_note("no UART: %s; nothing more will be shown unless --console names one",
+                 error_text(uart_error));
+    }
+    log_note("leaving boot services, and with them the log file");
+    log_flush();
+    efi_log_file_close();
+    if (console)
+        log_remove_sink(console);
+
+    enum error error = efi_exit_boot_services();
+    if (efi.boot) {
+        console = NULL;
+        output_use_firmware_console();
+    } else if (uart_error == OK) {
+        log_add_sink(&uart.sink);
+        uart_in_use = true;
+    }
+    return error;
+}
+
+void output_close(void)
+{
+    log_flush();
+    if (efi.boot)
+        efi_log_file_close();
+
+    enum error error = uart_in_use ? uart_drain(&uart) : OK;
+    if (error != OK) {
+        log_note("the UART did not drain: %s", error_text(error));
+        log_flush();
+    }
+}

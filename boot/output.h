@@ -1,0 +1,22 @@
+/* Where the log goes in each mode, and the step from one mode to the other. */
+#pragma once
+
+#include "boot/options.h"
+#include "drivers/platform/platform.h"
+
+/* Adds firmware's console to the log's sinks, once, if there still is one. */
+void output_use_firmware_console(void);
+
+void output_open_log_file(const struct options *options);
+
+/* --console, else what firmware's tables name, else for a takeover a legacy port that answers. */
+struct uart_spec output_choose_uart(const struct options *options, const struct platform *platform);
+
+/*
+ * Leaves boot services. The UART then gets the log from its first line, so firmware's console,
+ * which is often the same wire, must not have had any of it.
+ */
+MUST_CHECK enum error output_take_over(const struct uart_spec *spec);
+
+/* Delivers the rest of the log, to the last byte, and closes the file. */
+void output_close(void);

@@ -1,0 +1,134 @@
+#include "boot/setup.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "arch/clock.h"
+#include "arch/cpu.h"
+#include "arch/mmu.h"
+#include "arch/random.h"
+#include "boot/efi_services.h"
+#include "boot/memory.h"
+#include "boot/output.h"
+#include "drivers/pci/efi_pci.h"
+#include "drivers/platform/efi_snapshot.h"
+
+static enum error explain(struct setup *setup, enum error error, const char *step)
+{
+    if (error != OK && !setup->problem.text[0])
+        message_add(&setup->problem, "%s", step);
+    return error;
+}
+
+static enum error refuse(struct setup *setup)
+{
+    setup->usage_error = true;
+    return ERR_INVALID;
+}
+
+/* Narrows the list to the format that --paging names. */
+static enum error choose_formats(struct setup *setup, const struct paging_format **formats,
+                                 size_t *count)
+{
+    const char *wanted = setup->options.paging;
+
+    *count = mmu_formats(formats);
+    if (!wanted)
+        return OK;
+    for (size_t i = 0; i < *count; i++) {
+        if (strcmp(formats[i]->name, wanted) == 0) {
+            formats[0] = formats[i];
+            *count = 1;
+            return OK;
+        }
+    }
+    message_start(&setup->problem, "--paging=", wanted);
+    message_add(&setup->problem, "this CPU has ");
+    for (size_t i = 0; i < *count; i++)
+        message_add(&setup->problem, "%s%s", i ? ", " : "only ", formats[i]->name);
+    return refuse(setup);
+}
+
+static enum error resolve_grants(struct setup *setup)
+{
+    struct run *run = &setup->run;
+
+    run->grant_count = setup->options.bar_count;
+    run->grants = calloc(run->grant_count + 1, sizeof(*run->grants));
+    if (!run->grants)
+        return explain(setup, ERR_NO_MEMORY, "cannot record the grants");
+    if (grant_resolve(&setup->platform, &setup->uart, setup->options.bars, run->grant_count,
+                      run->grants, &setup->problem) != OK)
+        return refuse(setup);
+    return OK;
+}
+
+enum error setup_plan(struct setup *setup)
+{
+    const struct paging_format *formats[MMU_MAX_FORMATS];
+    struct plan_request request = {
+        .tests = __start_plumb_tests,
+        .test_count = (size_t)(__stop_plumb_tests - __start_plumb_tests),
+        .formats = formats,
+        .grant_count = setup->options.bar_count,
+        .options = &setup->options.tests,
+        .for_listing = setup->options.list,
+    };
+    const char *why;
+
+    TRY(explain(setup, efi_take_snapshot(&setup->platform), "cannot read the memory map"));
+
+    enum error error = cpu_detect(&setup->platform.machine, &why);
+    if (error != OK) {
+        message_add(&setup->problem, "Plumb cannot run on this CPU: %s", why);
+        return error;
+    }
+    setup->uart = output_choose_uart(&setup->options, &setup->platform);
+    TRY(choose_formats(setup, formats, &request.format_count));
+    TRY(resolve_grants(setup));
+    setup->run.options = &setup->options.tests;
+    setup->run.platform = &setup->platform;
+    setup->run.format = formats[0];
+
+    error = plan_build(&setup->run.plan, &request, &setup->problem);
+    return error == ERR_INVALID ? refuse(setup) : error;
+}
+
+enum error setup_machine(struct setup *setup)
+{
+    struct run *run = &setup->run;
+    struct phys_range console = {0};
+
+    TRY(explain(setup, clock_init(efi_stall_us), "cannot time firmware's delay"));
+    if (!setup->options.seed_given)
+        setup->options.tests.seed = (uint32_t)random_mix(clock_ticks());
+    if (setup->options.takeover)
+        console = uart_registers(&setup->uart);
+    TRY(explain(setup, memory_prepare(&setup->platform, console, &run->layout, &setup->problem),
+                "cannot describe the memory to map"));
+    for (size_t i = 0; i < run->grant_count && !run->options->dry_run; i++)
+        TRY(explain(setup, efi_pci_enable_memory(&run->grants[i]), "cannot enable a granted BAR"));
+    return OK;
+}
+
+void setup_describe(const struct setup *setup)
+{
+    const struct run *run = &setup->run;
+    char cpu[128];
+
+    cpu_describe(cpu, sizeof(cpu));
+    log_note("CPU: %s; counter at %" PRIu64 " kHz", cpu, clock_hz() / 1000);
+    platform_describe(&setup->platform);
+    log_note("run: %s, paging=%s seed=%" PRIu64,
+             setup->options.takeover ? "taking over" : "beside firmware", run->format->name,
+             run->options->seed);
+    for (size_t i = 0; i < run->grant_count; i++) {
+        const struct grant *grant = &run->grants[i];
+
+        log_note("grant %zu: " PCI_ADDRESS_FORMAT " BAR %u, 0x%" PRIx64 "+0x%" PRIx64
+                 ", at 0x%" PRIx64,
+                 i + 1, PCI_ADDRESS_ARGS(grant->function->address), grant->bar, grant->offset,
+                 grant->range.bytes, grant->range.base.value);
+    }
+}

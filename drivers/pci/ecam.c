@@ -1,0 +1,32 @@
+#include "drivers/pci/ecam.h"
+
+#include "arch/io.h"
+
+#define BUS_SHIFT 20
+#define DEVICE_SHIFT 15
+#define FUNCTION_SHIFT 12
+
+struct phys_range ecam_range(const struct ecam_window *window)
+{
+    return (struct phys_range){paddr_add(window->base, (uint64_t)window->first_bus << BUS_SHIFT),
+                               (uint64_t)(window->last_bus - window->first_bus + 1) << BUS_SHIFT};
+}
+
+enum error ecam_read32(const struct platform *platform, struct pci_address address, size_t offset,
+                       uint32_t *value)
+{
+    if (offset >= PCI_CONFIG_BYTES || !is_aligned(offset, sizeof(*value)))
+        return ERR_INVALID;
+    for (size_t i = 0; i < platform->ecam_count; i++) {
+        const struct ecam_window *window = &platform->ecam[i];
+
+        if (window->segment != address.segment || address.bus < window->first_bus ||
+            address.bus > window->last_bus)
+            continue;
+        *value = mmio_read32(vaddr(window->base.value + ((uint64_t)address.bus << BUS_SHIFT) +
+                                   ((uint64_t)address.device << DEVICE_SHIFT) +
+                                   ((uint64_t)address.function << FUNCTION_SHIFT) + offset));
+        return OK;
+    }
+    return ERR_NOT_FOUND;
+}

@@ -1,0 +1,89 @@
+#include "mm/live.h"
+
+#include "arch/mmu.h"
+#include "mm/frames.h"
+
+static struct mm_space spaces[2];
+static struct mm_space *_Atomic active;
+
+static void *alloc_table(struct mm_backend *backend, size_t bytes)
+{
+    (void)backend;
+    return frames_alloc(bytes, bytes);
+}
+
+static void free_table(struct mm_backend *backend, void *table, size_t bytes)
+{
+    (void)backend;
+    /* Only a corrupt table can name a child that the arena never gave out. */
+    if (frames_free(table, bytes) != OK)
+        __builtin_trap();
+}
+
+static uint64_t uniform_bytes(struct mm_backend *backend, paddr_t address)
+{
+    (void)backend;
+    return mmu_uniform_bytes(address);
+}
+
+static void publish(struct mm_backend *backend)
+{
+    (void)backend;
+    mmu_publish();
+}
+
+static enum error invalidate(struct mm_backend *backend, vaddr_t start, uint64_t bytes)
+{
+    (void)backend;
+    return mmu_invalidate(start, bytes);
+}
+
+static void flush_cache(struct mm_backend *backend, vaddr_t start, uint64_t bytes)
+{
+    (void)backend;
+    mmu_flush_cache(start, bytes);
+}
+
+struct mm_backend *mm_native_backend(void)
+{
+    static struct mm_backend backend = {
+        .alloc_table = alloc_table,
+        .free_table = free_table,
+        .uniform_bytes = uniform_bytes,
+        .publish = publish,
+        .invalidate = invalidate,
+        .flush_cache = flush_cache,
+    };
+
+    backend.largest_page_bytes = mmu_largest_page_bytes();
+    backend.physical_bits = mmu_physical_bits();
+    return &backend;
+}
+
+enum error mm_activate(const struct mm_layout *layout, const struct paging_format *format,
+                       struct phys_range *culprit)
+{
+    struct mm_space *old = active;
+    struct mm_space *new = &spaces[old == &spaces[0]];
+
+    *culprit = (struct phys_range){0};
+    TRY(mm_space_init(new, format, mm_native_backend()));
+
+    enum error error = mm_layout_build(layout, new, culprit);
+    if (error != OK) {
+        TRY(mm_space_destroy(new));
+        return error;
+    }
+    new->live = true;
+    mmu_use_tables(format, identity_paddr(new->root));
+    active = new;
+    if (!old)
+        return OK;
+    old->live = false;
+    return mm_space_destroy(old);
+}
+
+struct mm_space *mm_active(void)
+{
+    return active;
+}

@@ -1,0 +1,18 @@
+/* The address space that Plumb's world runs on. */
+#pragma once
+
+#include "mm/layout.h"
+
+/* Tables from the frame arena, for this CPU's MMU. It also serves spaces that never go live. */
+struct mm_backend *mm_native_backend(void);
+
+/*
+ * Builds the layout in that format and moves Plumb's world onto it; what the space before held
+ * beyond the layout is gone. For the boot CPU, while it is the only one in Plumb's world.
+ * If the layout does not fit, nothing changes and *culprit is the range at fault.
+ */
+MUST_CHECK enum error mm_activate(const struct mm_layout *layout,
+                                  const struct paging_format *format, struct phys_range *culprit);
+
+/* NULL while Plumb's world still runs on firmware's tables. Safe in any handler. */
+struct mm_space *mm_active(void);

@@ -1,0 +1,117 @@
+/* Checks, skips and metrics, and the outcome that they add up to. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "arch/trap.h"
+#include "tests/harness/outcome.h"
+#include "tests/harness/test.h"
+
+/* A check in a loop could otherwise hold a serial line for hours. */
+#define MAX_SHOWN_FAILURES 20
+
+static atomic_bool checked;
+static atomic_bool skipped;
+static _Atomic uint64_t failures;
+static struct message skip_reason;
+
+void outcome_begin(void)
+{
+    checked = false;
+    skipped = false;
+    failures = 0;
+    skip_reason = (struct message){0};
+}
+
+enum outcome outcome_end(struct message *reason)
+{
+    if (!failures && !skipped && !checked)
+        test_fail("the test made no check");
+    if (failures > MAX_SHOWN_FAILURES)
+        log_note("%" PRIu64 " more failures are not shown", failures - MAX_SHOWN_FAILURES);
+    *reason = skip_reason;
+    return failures ? OUTCOME_FAIL : skipped ? OUTCOME_SKIP : OUTCOME_PASS;
+}
+
+static PRINTF_LIKE(2, 0) void fail_at(const char *place, const char *format, va_list arguments)
+{
+    char prefix[96];
+
+    if (atomic_fetch_add(&failures, 1) >= MAX_SHOWN_FAILURES)
+        return;
+    snprintf(prefix, sizeof(prefix), "FAIL %s%s", place, *place ? ": " : "");
+    log_vnote(prefix, format, arguments);
+}
+
+void test_fail(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    fail_at("", format, arguments);
+    va_end(arguments);
+}
+
+bool test_has_failed(void)
+{
+    return failures != 0;
+}
+
+bool test_check(const char *place, bool held, const char *format, ...)
+{
+    /* Read first, so that CPUs which check in a loop do not fight over the line. */
+    if (!checked)
+        checked = true;
+    if (!held) {
+        va_list arguments;
+
+        va_start(arguments, format);
+        fail_at(place, format, arguments);
+        va_end(arguments);
+    }
+    return held;
+}
+
+bool test_check_equal(const char *place, const char *what, uint64_t actual, uint64_t expected)
+{
+    return test_check(place, actual == expected,
+                      "%s: expected 0x%" PRIx64 " (%" PRIu64 "), actual 0x%" PRIx64 " (%" PRIu64
+                      ")",
+                      what, expected, expected, actual, actual);
+}
+
+bool test_check_text(const char *place, const char *what, const char *actual, const char *expected)
+{
+    return test_check(place, actual && strcmp(actual, expected) == 0,
+                      "%s: expected \"%s\", actual \"%s\"", what, expected, actual ? actual : "");
+}
+
+bool test_check_error(const char *place, const char *what, enum error actual, enum error expected)
+{
+    return test_check(place, actual == expected, "%s: expected %s, actual %s", what,
+                      error_text(expected), error_text(actual));
+}
+
+void test_abandon(void)
+{
+    if (!failures)
+        test_fail("a requirement did not hold");
+    cpu_throw(ERR_ABORTED);
+}
+
+void test_skip(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (!atomic_exchange(&skipped, true))
+        message_vadd(&skip_reason, format, arguments);
+    va_end(arguments);
+    cpu_throw(ERR_ABORTED);
+}
+
+void test_metric(const char *id, uint64_t thousandths, const char *unit)
+{
+    log_note("METRIC id=%s value=%" PRIu64 ".%03" PRIu64 " unit=%s", id, thousandths / 1000,
+             thousandths % 1000, unit);
+}

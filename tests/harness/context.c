@@ -1,0 +1,145 @@
+#include "tests/harness/context.h"
+
+#include <string.h>
+
+#include "arch/trap.h"
+#include "mm/frames.h"
+#include "mm/live.h"
+#include "tests/harness/test.h"
+
+#define MAX_DEFERRED 32
+#define MAX_ALLOCATIONS 128
+
+struct deferred {
+    cpu_function *function;
+    void *argument;
+};
+
+static struct context {
+    const struct run *run;
+    const struct plan_case *item;
+    uint64_t seed;
+    struct random random;
+    uint64_t reserved_bytes;
+    struct deferred deferred[MAX_DEFERRED];
+    size_t deferred_count;
+    struct phys_range allocations[MAX_ALLOCATIONS];
+    size_t allocation_count;
+} context;
+
+void context_begin(const struct run *run, const struct plan_case *item, uint64_t seed)
+{
+    context = (struct context){.run = run, .item = item, .seed = seed, .random = {seed}};
+    /* So a case gets the same numbers whichever others run before it. */
+    for (const char *letter = item->name; *letter; letter++)
+        context.random.state = random_mix(context.random.state + (uint8_t)*letter);
+}
+
+static void release_failed(const char *what, enum error error)
+{
+    test_fail("%s after the test: %s", what, error_text(error));
+}
+
+void context_release(void)
+{
+    while (context.deferred_count) {
+        struct deferred deferred = context.deferred[--context.deferred_count];
+        enum error error = cpu_try(deferred.function, deferred.argument);
+
+        if (error != OK)
+            release_failed("cleaning up", error);
+    }
+    if (context.reserved_bytes) {
+        struct mm_space *space = mm_active();
+        enum error error = mm_unmap(space, mm_scratch_start(space->format), MM_SCRATCH_BYTES);
+
+        if (error != OK) {
+            /* Some TLB may still reach the test's frames, so they are never used again. */
+            release_failed("unmapping", error);
+            return;
+        }
+    }
+    while (context.allocation_count) {
+        struct phys_range range = context.allocations[--context.allocation_count];
+        enum error error = frames_free(identity_pointer(range.base), range.bytes);
+
+        if (error != OK)
+            release_failed("freeing memory", error);
+    }
+}
+
+const struct platform *test_platform(void)
+{
+    return context.run->platform;
+}
+
+const struct run_options *test_options(void)
+{
+    return context.run->options;
+}
+
+const struct grant *test_grant(void)
+{
+    if (context.item->grant >= context.run->grant_count)
+        test_skip("no window was granted with --bar");
+    return &context.run->grants[context.item->grant];
+}
+
+uint64_t test_seed(void)
+{
+    return context.seed;
+}
+
+struct random *test_random(void)
+{
+    return &context.random;
+}
+
+struct mm_space *test_space(void)
+{
+    return mm_active();
+}
+
+uint64_t test_page_bytes(void)
+{
+    return paging_page_bytes(mm_active()->format);
+}
+
+static _Noreturn void run_out_of(const char *what, uint64_t bytes)
+{
+    test_fail("no %s left for a request of %s", what, size_text(bytes).text);
+    test_abandon();
+}
+
+void *test_alloc(uint64_t bytes, uint64_t alignment)
+{
+    void *frames =
+        context.allocation_count < MAX_ALLOCATIONS ? frames_alloc(bytes, alignment) : NULL;
+
+    if (!frames)
+        run_out_of("memory is", bytes);
+    context.allocations[context.allocation_count++] =
+        (struct phys_range){identity_paddr(frames), bytes};
+    return memset(frames, 0, bytes);
+}
+
+vaddr_t test_reserve(uint64_t bytes, uint64_t alignment)
+{
+    uint64_t gap = test_page_bytes();
+    uint64_t offset = align_up(context.reserved_bytes + gap, max_u64(alignment, gap));
+
+    if (offset >= MM_SCRATCH_BYTES || bytes > MM_SCRATCH_BYTES - offset - gap)
+        run_out_of("addresses are", bytes);
+    context.reserved_bytes = offset + bytes;
+    return vaddr_add(mm_scratch_start(mm_active()->format), offset);
+}
+
+void test_defer(void (*function)(void *argument), void *argument)
+{
+    if (context.deferred_count == MAX_DEFERRED) {
+        function(argument);
+        test_fail("the test defers more than %d calls", MAX_DEFERRED);
+        test_abandon();
+    }
+    context.deferred[context.deferred_count++] = (struct deferred){function, argument};
+}

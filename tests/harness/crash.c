@@ -1,0 +1,96 @@
+#include "tests/harness/crash.h"
+
+#include <inttypes.h>
+
+#include "arch/unwind/symbols.h"
+#include "mm/live.h"
+#include "tests/harness/test.h"
+
+#define REGISTERS_PER_LINE 3
+#define MAX_SHOWN_FRAMES 32
+
+static bool log_frame(struct unwind_frame frame, void *context)
+{
+    unsigned *depth = context;
+    struct symbol symbol = symbol_of(frame);
+
+    if (frame.source == UNWIND_INTERRUPTED && *depth > 0)
+        log_note("  -- exception --");
+    if (symbol.name)
+        log_note("  [%u] 0x%08" PRIxPTR " %s+0x%" PRIxPTR, *depth, symbol_elf_address(frame.pc),
+                 symbol.name, frame.pc - symbol.start);
+    else
+        log_note("  [%u] outside the image's code, at 0x%" PRIxPTR, *depth, frame.pc);
+    return ++*depth < MAX_SHOWN_FRAMES;
+}
+
+void crash_log_backtrace(struct unwind *unwind)
+{
+    unsigned depth = 0;
+
+    log_note("backtrace:");
+
+    enum unwind_status status = unwind_walk(unwind, log_frame, &depth);
+    if (status != UNWIND_END)
+        log_note("  %s", unwind_status_text(status));
+}
+
+static void log_registers(const struct trap *trap)
+{
+    struct message line = {0};
+    struct trap_register each;
+
+    for (size_t i = 0; trap_register(trap, i, &each); i++) {
+        message_add(&line, " %6s=%016" PRIx64, each.name, each.value);
+        if ((i + 1) % REGISTERS_PER_LINE == 0) {
+            log_note("%s", line.text);
+            line.text[0] = '\0';
+        }
+    }
+    if (line.text[0])
+        log_note("%s", line.text);
+}
+
+static void log_walk(const struct mm_space *space, vaddr_t address)
+{
+    struct message line = {0};
+    struct mm_trace trace;
+    struct mm_translation found = mm_lookup_traced(space, address, &trace);
+
+    for (unsigned i = 0; i < trace.count; i++)
+        message_add(&line, " 0x%" PRIx64, trace.entries[i]);
+    log_note("walk of 0x%" PRIx64 " (%s), from the root:%s", address.value, space->format->name,
+             trace.count ? line.text : " beyond the address space");
+    if (mm_is_mapped(found))
+        log_note("  page size %s, %s, physical address 0x%" PRIx64,
+                 size_text(mm_page_bytes(found)).text, page_attrs_text(found.attrs).text,
+                 found.address.value);
+    else
+        log_note("  no page is mapped there");
+}
+
+static bool is_overflow(const struct cpu *cpu, const struct fault *fault)
+{
+    for (size_t i = 0; fault->kind == FAULT_UNMAPPED && i < CPU_STACK_COUNT; i++) {
+        if (cpu->stacks[i].low - 1 - fault->address.value < CPU_GRANULE_BYTES)
+            return true;
+    }
+    return false;
+}
+
+void crash_report(const struct trap *trap)
+{
+    const struct cpu *cpu = cpu_self();
+    struct unwind_scope scope = unwind_scope_of(cpu);
+    struct unwind unwind;
+    char cause[160];
+
+    fault_describe(&trap->fault, cause, sizeof(cause));
+    test_fail("CPU %u: %s%s", cpu->index, is_overflow(cpu, &trap->fault) ? "stack overflow: " : "",
+              cause);
+    log_registers(trap);
+    if (trap->fault.access != ACCESS_NONE && mm_active())
+        log_walk(mm_active(), trap->fault.address);
+    unwind_from_registers(&unwind, &scope, trap->at);
+    crash_log_backtrace(&unwind);
+}

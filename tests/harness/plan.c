@@ -1,0 +1,206 @@
+#include "tests/harness/plan.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NO_RANK SIZE_MAX
+
+bool plan_glob_matches(const char *pattern, const char *text)
+{
+    const char *after_star = NULL;
+    const char *retry = NULL;
+
+    /* Only the last star ever has to take more, so there is no recursion. */
+    while (*text) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            retry = text;
+        } else if (*pattern == '?' || *pattern == *text) {
+            pattern++;
+            text++;
+        } else if (after_star) {
+            pattern = after_star;
+            text = ++retry;
+        } else {
+            return false;
+        }
+    }
+    return pattern[strspn(pattern, "*")] == '\0';
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* What a --run pattern must start with to choose this case. */
+static const char *required_prefix(const struct plan_case *item)
+{
+    static const char *const on_request[] = {"selftest.", "bench."};
+
+    for (size_t i = 0; i < COUNT_OF(on_request); i++) {
+        if (starts_with(item->name, on_request[i]))
+            return on_request[i];
+    }
+    return "";
+}
+
+static bool matches(const char *pattern, const struct plan_case *item)
+{
+    return plan_glob_matches(pattern, item->name) || plan_glob_matches(pattern, item->test->name);
+}
+
+static bool chooses(const char *pattern, const struct plan_case *item)
+{
+    return starts_with(pattern, required_prefix(item)) && matches(pattern, item);
+}
+
+static size_t case_count(const struct plan_request *request, const struct test *test)
+{
+    if (test->cases == TEST_PER_FORMAT)
+        return request->format_count;
+    return test->cases == TEST_PER_GRANT ? max_u64(request->grant_count, 1) : 1;
+}
+
+static enum error add_case(struct plan *plan, const struct plan_request *request,
+                           const struct test *test, size_t index)
+{
+    struct plan_case *item = &plan->cases[plan->count++];
+    int length;
+
+    *item = (struct plan_case){.test = test, .format = request->formats[0]};
+    if (test->cases == TEST_PER_FORMAT) {
+        item->format = request->formats[index];
+        length = snprintf(item->name, PLAN_NAME_BYTES, "%s.%s", test->name, item->format->name);
+    } else if (index > 0) {
+        item->grant = index;
+        length = snprintf(item->name, PLAN_NAME_BYTES, "%s.grant%zu", test->name, index + 1);
+    } else {
+        length = snprintf(item->name, PLAN_NAME_BYTES, "%s", test->name);
+    }
+    return length < PLAN_NAME_BYTES ? OK : ERR_TOO_LARGE;
+}
+
+static int compare_cases(const void *left, const void *right)
+{
+    const struct plan_case *a = left;
+    const struct plan_case *b = right;
+
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+static enum error add_all(struct plan *plan, const struct plan_request *request,
+                          struct message *problem)
+{
+    size_t total = 0;
+
+    for (size_t i = 0; i < request->test_count; i++)
+        total += case_count(request, request->tests[i]);
+    plan->cases = calloc(total + 1, sizeof(*plan->cases));
+    if (!plan->cases) {
+        message_add(problem, "there is no room for the plan");
+        return ERR_NO_MEMORY;
+    }
+    for (size_t i = 0; i < request->test_count; i++) {
+        for (size_t j = 0; j < case_count(request, request->tests[i]); j++) {
+            if (add_case(plan, request, request->tests[i], j) != OK) {
+                message_add(problem, "the name of test %s is too long", request->tests[i]->name);
+                return ERR_TOO_LARGE;
+            }
+        }
+    }
+    qsort(plan->cases, plan->count, sizeof(*plan->cases), compare_cases);
+    for (size_t i = 1; i < plan->count; i++) {
+        if (strcmp(plan->cases[i - 1].name, plan->cases[i].name) == 0) {
+            message_add(problem, "two tests are named %s", plan->cases[i].name);
+            return ERR_EXISTS;
+        }
+    }
+    return OK;
+}
+
+static enum error check_pattern(const struct plan *plan, const char *pattern, bool to_run,
+                                struct message *problem)
+{
+    const char *prefix = NULL;
+
+    for (size_t i = 0; i < plan->count; i++) {
+        if (!matches(pattern, &plan->cases[i]))
+            continue;
+        if (!to_run || chooses(pattern, &plan->cases[i]))
+            return OK;
+        prefix = required_prefix(&plan->cases[i]);
+    }
+    message_start(problem, to_run ? "--run=" : "--skip=", pattern);
+    if (prefix)
+        message_add(problem, "%s* runs only when a pattern starts with \"%s\"", prefix, prefix);
+    else
+        message_add(problem, "matches no test; --list names them");
+    return ERR_INVALID;
+}
+
+static size_t rank_of(const struct plan_request *request, const struct plan_case *item)
+{
+    const struct run_options *options = request->options;
+
+    for (size_t i = 0; i < options->skip.count; i++) {
+        if (matches(options->skip.patterns[i], item))
+            return NO_RANK;
+    }
+    for (size_t i = 0; i < options->run.count; i++) {
+        if (chooses(options->run.patterns[i], item))
+            return i;
+    }
+    return !options->run.count && (request->for_listing || chooses("*", item)) ? 0 : NO_RANK;
+}
+
+static enum error choose(struct plan *plan, const struct plan_request *request,
+                         struct message *problem)
+{
+    const struct run_options *options = request->options;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < options->run.count; i++)
+        TRY(check_pattern(plan, options->run.patterns[i], true, problem));
+    for (size_t i = 0; i < options->skip.count; i++)
+        TRY(check_pattern(plan, options->skip.patterns[i], false, problem));
+    for (size_t i = 0; i < plan->count; i++) {
+        plan->cases[i].rank = rank_of(request, &plan->cases[i]);
+        if (plan->cases[i].rank != NO_RANK)
+            plan->cases[kept++] = plan->cases[i];
+    }
+    plan->count = kept;
+    qsort(plan->cases, plan->count, sizeof(*plan->cases), compare_cases);
+
+    if (kept == 0) {
+        message_add(problem, "--skip: leaves no test to run");
+        return ERR_INVALID;
+    }
+    if (options->repeat > UINT32_MAX / kept) {
+        message_add(problem, "--repeat: makes more results than a plan can count");
+        return ERR_INVALID;
+    }
+    return OK;
+}
+
+enum error plan_build(struct plan *plan, const struct plan_request *request,
+                      struct message *problem)
+{
+    *plan = (struct plan){0};
+
+    enum error error = add_all(plan, request, problem);
+    if (error == OK)
+        error = choose(plan, request, problem);
+    if (error != OK)
+        plan_free(plan);
+    return error;
+}
+
+void plan_free(struct plan *plan)
+{
+    free(plan->cases);
+    *plan = (struct plan){0};
+}

@@ -1,0 +1,44 @@
+/* Which cases run, and in what order. Pure. */
+#pragma once
+
+#include "arch/error.h"
+#include "arch/message.h"
+#include "arch/paging.h"
+#include "tests/harness/registry.h"
+#include "tests/harness/run_options.h"
+
+#define PLAN_NAME_BYTES 64
+
+struct plan_case {
+    char name[PLAN_NAME_BYTES];
+    const struct test *test;
+    const struct paging_format *format;
+    size_t grant;
+    size_t rank; /* of the first --run pattern that chose it */
+};
+
+struct plan {
+    struct plan_case *cases; /* one round's, from malloc */
+    size_t count;
+};
+
+struct plan_request {
+    const struct test *const *tests;
+    size_t test_count;
+    const struct paging_format *const *formats; /* the first is the run's own */
+    size_t format_count;
+    size_t grant_count;
+    const struct run_options *options;
+    bool for_listing; /* without --run, the tests that run only on request are in too */
+};
+
+/*
+ * Cases come in the order of the patterns, then of their names. A pattern matches a case by its
+ * full name or by its test's. ERR_INVALID is a usage error; ERR_EXISTS and ERR_TOO_LARGE mean a
+ * test with a bad name. `problem` describes any error, and the plan is then empty.
+ */
+MUST_CHECK enum error plan_build(struct plan *plan, const struct plan_request *request,
+                                 struct message *problem);
+void plan_free(struct plan *plan);
+
+bool plan_glob_matches(const char *pattern, const char *text);

@@ -1,0 +1,24 @@
+/* How a test declares itself. The linker gathers them, so there is no list to edit. */
+#pragma once
+
+enum test_cases {
+    TEST_ONCE,
+    TEST_PER_FORMAT, /* in each paging format, whose name it gets as a suffix */
+    TEST_PER_GRANT,  /* for each --bar, with the suffix .grantN from the second on */
+};
+
+struct test {
+    void (*run)(void);
+    const char *name;
+    enum test_cases cases;
+};
+
+/* TEST(function, "suite.name") or TEST(function, "suite.name", TEST_PER_FORMAT), then the body. */
+#define TEST(function, ...)                                                                    \
+    static void function(void);                                                                \
+    static const struct test function##_test = {.run = function, .name = __VA_ARGS__};         \
+    static const struct test *function##_entry __attribute__((used, section("plumb_tests"))) = \
+        &function##_test;                                                                      \
+    static void function(void)
+
+extern const struct test *__start_plumb_tests[], *__stop_plumb_tests[];

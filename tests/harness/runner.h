@@ -1,0 +1,20 @@
+/* Runs a plan, inside Plumb's world, and keeps going whatever one test does. */
+#pragma once
+
+#include "drivers/pci/grant.h"
+#include "mm/layout.h"
+#include "tests/harness/plan.h"
+
+/* All of it lies in the image or on the heap: Plumb's tables need not map firmware's stack. */
+struct run {
+    const struct run_options *options;
+    const struct platform *platform;
+    struct grant *grants;
+    size_t grant_count;
+    struct mm_layout layout;
+    const struct paging_format *format; /* for the tests that do not visit each one */
+    struct plan plan;
+};
+
+/* Logs a result for every case of every round, and leaves the run's own format active. */
+void runner_run(const struct run *run);

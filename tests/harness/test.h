@@ -1,0 +1,68 @@
+/* What a test is written with. docs/writing-tests.md has an example. */
+#pragma once
+
+#include "arch/random.h"
+#include "drivers/console/log.h"
+#include "drivers/pci/grant.h"
+#include "mm/space.h"
+#include "tests/harness/registry.h"
+#include "tests/harness/run_options.h"
+
+/*
+ * A failed check prints where it stands and fails the test, which goes on. Each gives whether it
+ * held, and may be made on any CPU. A test that makes no check and does not skip fails.
+ */
+#define CHECK(condition, ...) test_check(TEST_PLACE, (condition), __VA_ARGS__)
+#define CHECK_EQ(actual, expected) test_check_equal(TEST_PLACE, #actual, (actual), (expected))
+#define CHECK_TEXT(actual, expected) test_check_text(TEST_PLACE, #actual, (actual), (expected))
+#define CHECK_ERROR(call, expected) test_check_error(TEST_PLACE, #call, (call), (expected))
+#define CHECK_OK(call) test_check_error(TEST_PLACE, #call, (call), OK)
+
+/* Ends the test unless the check held. On another CPU, it ends that CPU's part. */
+#define REQUIRE(check) ((check) ? (void)0 : test_abandon())
+#define REQUIRE_OK(call) REQUIRE(test_check_error(TEST_PLACE, #call, (call), OK))
+
+/* Ends the test. A failure before it still counts. */
+_Noreturn void test_skip(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Fails the test with a diagnostic, and goes on. */
+void test_fail(const char *format, ...) PRINTF_LIKE(1, 2);
+bool test_has_failed(void);
+
+/* Prints a METRIC line, with three decimals. */
+void test_metric(const char *id, uint64_t thousandths, const char *unit);
+
+/* The rest is for the boot CPU. What a test takes is given back when it ends, however it ends. */
+const struct platform *test_platform(void);
+const struct run_options *test_options(void);
+
+/* The grant of a TEST_PER_GRANT case. Skips the test if there is none. */
+const struct grant *test_grant(void);
+
+/* The --seed that repeats this case, and a generator that follows from it and the case's name. */
+uint64_t test_seed(void);
+struct random *test_random(void);
+
+/* The live address space, and the size of its smallest page. */
+struct mm_space *test_space(void);
+uint64_t test_page_bytes(void);
+
+/* Zeroed, identity-mapped frames. Running out ends the test. */
+void *test_alloc(uint64_t bytes, uint64_t alignment);
+
+/* Unused addresses in the live space, with a gap on either side. */
+vaddr_t test_reserve(uint64_t bytes, uint64_t alignment);
+
+/* Calls the function after the test, the last one first. The test's stack is gone by then. */
+void test_defer(void (*function)(void *argument), void *argument);
+
+/* For the macros above. */
+#define TEST_QUOTE(text) #text
+#define TEST_PLACE_AT(line) __FILE__ ":" TEST_QUOTE(line)
+#define TEST_PLACE TEST_PLACE_AT(__LINE__)
+
+bool test_check(const char *place, bool held, const char *format, ...) PRINTF_LIKE(3, 4);
+bool test_check_equal(const char *place, const char *what, uint64_t actual, uint64_t expected);
+bool test_check_text(const char *place, const char *what, const char *actual, const char *expected);
+bool test_check_error(const char *place, const char *what, enum error actual, enum error expected);
+_Noreturn void test_abandon(void);

@@ -1,0 +1,108 @@
+#include "tests/suites/pages.h"
+
+#include <inttypes.h>
+
+#include "arch/mmu.h"
+
+uint64_t next_page_size(uint64_t bytes)
+{
+    uint64_t larger = paging_page_sizes(test_space()->format) & (bytes ? ~(2 * bytes - 1) : ~bytes);
+    uint64_t next = larger & -larger;
+
+    return next <= mmu_largest_page_bytes() ? next : 0;
+}
+
+bool test_page_map(struct test_page *page, uint64_t bytes, page_attrs attrs)
+{
+    void *owned = test_alloc(test_page_bytes(), test_page_bytes());
+    struct phys_range block = {paddr(align_down(identity_paddr(owned).value, bytes)), bytes};
+
+    if (!memmap_is_ram(&test_platform()->memory, block) || mmu_uniform_bytes(block.base) < bytes) {
+        log_note("%s pages are left out: no aligned block of RAM is that large",
+                 size_text(bytes).text);
+        return false;
+    }
+    page->mapping =
+        (struct mm_mapping){test_reserve(bytes, bytes), block.base, bytes, attrs, bytes};
+    page->owned = owned;
+    page->alias = vaddr_add(page->mapping.start, identity_paddr(owned).value - block.base.value);
+    REQUIRE_OK(mm_map(test_space(), &page->mapping));
+    return true;
+}
+
+bool expect_mapped(const struct mm_mapping *mapping, vaddr_t address)
+{
+    struct mm_translation found = mm_lookup(test_space(), address);
+    uint64_t target = mapping->target.value + (address.value - mapping->start.value);
+    page_attrs attrs = mapping->attrs & ~PAGE_TRACK;
+    paddr_t cpu_target = {0};
+    enum page_type cpu_type = PAGE_RAM;
+
+    if (!CHECK(found.address.value == target && found.attrs == attrs && mm_is_mapped(found) &&
+                   (!mapping->page_bytes || mm_page_bytes(found) == mapping->page_bytes),
+               "lookup of 0x%" PRIx64 ": expected 0x%" PRIx64 ", %s, page size %s; "
+               "actual 0x%" PRIx64 ", %s, page size %s",
+               address.value, target, page_attrs_text(attrs).text,
+               mapping->page_bytes ? size_text(mapping->page_bytes).text : "any",
+               found.address.value, page_attrs_text(found.attrs).text,
+               size_text(mm_page_bytes(found)).text))
+        return false;
+
+    enum error error = mmu_translate(address, &cpu_target, &cpu_type);
+    return error == ERR_UNSUPPORTED ||
+           CHECK(error == OK && cpu_target.value == target && cpu_type == page_type_of(attrs),
+                 "the CPU's translation of 0x%" PRIx64 ": expected 0x%" PRIx64 " of type %d; "
+                 "actual 0x%" PRIx64 " of type %d, %s",
+                 address.value, target, page_type_of(attrs), cpu_target.value, cpu_type,
+                 error_text(error));
+}
+
+bool expect_unmapped(vaddr_t address)
+{
+    struct mm_translation found = mm_lookup(test_space(), address);
+    paddr_t cpu_target;
+    enum page_type cpu_type;
+    enum error error = mmu_translate(address, &cpu_target, &cpu_type);
+
+    return CHECK(!mm_is_mapped(found),
+                 "lookup of 0x%" PRIx64 ": expected no mapping, actual 0x%" PRIx64, address.value,
+                 found.address.value) &&
+           CHECK(error == ERR_UNSUPPORTED || error == ERR_UNMAPPED,
+                 "the CPU's translation of 0x%" PRIx64 ": expected no mapping, actual %s",
+                 address.value, error_text(error));
+}
+
+bool expect_fault(vaddr_t address, enum fault_access access, enum fault_kind kind)
+{
+    struct fault fault = {0};
+    char actual[160] = "no fault";
+    uint64_t value = 0;
+    enum error error;
+
+    if (access == ACCESS_EXECUTE) {
+        error = probe_execute(address, &fault);
+    } else {
+        /* A write that gets through after all then changes nothing. */
+        error = probe_read64(address, &value, &fault);
+        if (access == ACCESS_WRITE)
+            error = probe_write64(address, value, &fault);
+    }
+    if (error != OK)
+        fault_describe(&fault, actual, sizeof(actual));
+    return CHECK(error == ERR_FAULT && fault.kind == kind && fault.access == access &&
+                     fault.address.value == address.value,
+                 "%s at 0x%" PRIx64 ": expected a fault (%s), actual %s", fault_access_name(access),
+                 address.value, kind == FAULT_UNMAPPED ? "not mapped" : "not permitted", actual);
+}
+
+void log_lookup(vaddr_t address)
+{
+    struct mm_translation found = mm_lookup(test_space(), address);
+
+    if (mm_is_mapped(found))
+        log_note("lookup 0x%" PRIx64 ": 0x%" PRIx64 ", page size %s, %s", address.value,
+                 found.address.value, size_text(mm_page_bytes(found)).text,
+                 page_attrs_text(found.attrs).text);
+    else
+        log_note("lookup 0x%" PRIx64 ": not mapped", address.value);
+}

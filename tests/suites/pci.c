@@ -1,0 +1,84 @@
+/* The PCI functions that firmware found, seen again through Plumb's own tables. It only reads. */
+#include <inttypes.h>
+
+#include "drivers/pci/ecam.h"
+#include "tests/harness/test.h"
+
+#define CONFIG_ID 0x00
+#define CONFIG_CLASS 0x08
+#define CONFIG_BARS 0x10
+
+/* False if no ECAM window serves the function. */
+static bool compare_dword(const struct pci_function *function, size_t offset)
+{
+    uint32_t actual;
+    enum error error = ecam_read32(test_platform(), function->address, offset, &actual);
+
+    if (error == ERR_NOT_FOUND)
+        return false;
+    REQUIRE_OK(error);
+    CHECK(actual == pci_config_u32(function, offset),
+          PCI_ADDRESS_FORMAT " offset 0x%02zx: expected 0x%08" PRIx32 " as firmware read it, "
+                             "actual 0x%08" PRIx32,
+          PCI_ADDRESS_ARGS(function->address), offset, pci_config_u32(function, offset), actual);
+    return true;
+}
+
+TEST(pci_config, "pci.config")
+{
+    const struct platform *platform = test_platform();
+    size_t compared = 0;
+
+    for (size_t i = 0; i < platform->function_count; i++) {
+        const struct pci_function *function = &platform->functions[i];
+
+        if (!compare_dword(function, CONFIG_ID))
+            continue;
+        compared++;
+        compare_dword(function, CONFIG_CLASS);
+        for (size_t bar = 0; bar < PCI_BAR_COUNT; bar++) {
+            if (function->bars[bar].kind != PCI_BAR_NONE)
+                compare_dword(function, CONFIG_BARS + 4 * bar);
+            if (function->bars[bar].kind == PCI_BAR_MEM64)
+                compare_dword(function, CONFIG_BARS + 4 * (bar + 1));
+        }
+    }
+    if (compared == 0)
+        test_skip("no ECAM window serves a function that firmware found");
+    log_note("%zu of %zu functions are behind ECAM", compared, platform->function_count);
+}
+
+static void check_not_cached(const struct mm_mapping *mapping, void *context)
+{
+    const struct phys_range *bar = context;
+
+    CHECK(page_type_of(mapping->attrs) != PAGE_RAM ||
+              !phys_range_overlaps(*bar, (struct phys_range){mapping->target, mapping->bytes}),
+          "the BAR at 0x%" PRIx64 " overlaps memory that firmware describes as RAM, at 0x%" PRIx64,
+          bar->base.value, mapping->target.value);
+}
+
+TEST(pci_bars, "pci.bars")
+{
+    const struct platform *platform = test_platform();
+    size_t count = 0;
+
+    for (size_t i = 0; i < platform->function_count; i++) {
+        const struct pci_function *function = &platform->functions[i];
+
+        for (unsigned number = 0; number < PCI_BAR_COUNT; number++) {
+            struct pci_bar bar = function->bars[number];
+
+            if (bar.kind == PCI_BAR_IO || !bar.cpu.bytes)
+                continue;
+            count++;
+            log_note(PCI_ADDRESS_FORMAT " %04x:%04x BAR %u: %s at 0x%" PRIx64 "%s",
+                     PCI_ADDRESS_ARGS(function->address), function->vendor_id, function->device_id,
+                     number, size_text(bar.cpu.bytes).text, bar.cpu.base.value,
+                     bar.prefetchable ? ", prefetchable" : "");
+            REQUIRE_OK(mm_dump(test_space(), check_not_cached, &bar.cpu));
+        }
+    }
+    if (count == 0)
+        test_skip("firmware assigned no memory BAR");
+}

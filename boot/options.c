@@ -94,6 +94,16 @@ static enum error parse_paging(struct options *options, const char *value)
     return OK;
 }
 
+static enum error parse_unwind(struct options *options, const char *value)
+{
+    bool scan = strcmp(value, "scan") == 0;
+
+    if (!scan && strcmp(value, "frames") != 0)
+        return ERR_MALFORMED;
+    options->tests.always_scan = scan;
+    return OK;
+}
+
 static enum error parse_finish(struct options *options, const char *value)
 {
     static const char *const names[] = {
@@ -149,6 +159,8 @@ static const struct option table[] = {
     {"dry-run", "say what would be written, write nothing", FLAG(tests.dry_run)},
     {"paging", "4level or 5level; on arm64 4k, 16k or 64k",
      VALUE(parse_paging, "FORMAT", "4level, 5level, 4k, 16k or 64k")},
+    {"unwind", "scan: add guesses to every backtrace",
+     VALUE(parse_unwind, "frames|scan", "frames or scan")},
     {"takeover", "leave boot services", FLAG(takeover)},
     {"finish", "return, poweroff, reset or halt at the end",
      VALUE(parse_finish, "ACTION", "return, poweroff, reset or halt")},

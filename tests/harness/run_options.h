@@ -14,4 +14,5 @@ struct run_options {
     uint64_t seed;
     uint64_t repeat; /* at least 1 */
     bool dry_run;
+    bool always_scan; /* --unwind=scan */
 };

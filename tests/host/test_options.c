@@ -54,6 +54,16 @@ CASE(values_reach_their_fields)
     assert_string_equal(options.log_path, "a=b.log");
 }
 
+CASE(scanning_is_chosen_by_name)
+{
+    assert_int_equal(PARSE("--unwind=scan"), OK);
+    assert_true(options.tests.always_scan);
+    assert_int_equal(PARSE("--unwind=scan", "--unwind=frames"), OK);
+    assert_false(options.tests.always_scan);
+    assert_int_equal(PARSE("--unwind=dwarf"), ERR_INVALID);
+    assert_contains(problem.text, "expected frames or scan");
+}
+
 CASE(lists_add_up_and_otherwise_the_last_wins)
 {
     assert_int_equal(PARSE("--run=a*,b", "--skip=s", "--run=c", "--bar=00:03.0/2",
@@ -212,6 +222,7 @@ int main(void)
         cmocka_unit_test(defaults_are_harmless),
         cmocka_unit_test(each_flag_sets_only_its_own_field),
         cmocka_unit_test(values_reach_their_fields),
+        cmocka_unit_test(scanning_is_chosen_by_name),
         cmocka_unit_test(lists_add_up_and_otherwise_the_last_wins),
         cmocka_unit_test(a_usage_error_names_the_argument_and_the_remedy),
         cmocka_unit_test(a_long_argument_leaves_room_for_the_remedy),

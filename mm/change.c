@@ -19,9 +19,12 @@ static page_attrs changed_attrs(const struct change *change, uint64_t leaf)
     return (change->update.format->attrs(leaf) & change->keep) | change->set;
 }
 
-static bool alters(const struct change *change, uint64_t leaf)
+/* Only a change that decides about tracking has a say in what hardware has recorded. */
+static bool alters(const struct change *change, uint64_t leaf, uint64_t replacement)
 {
-    return change->unmap || changed_attrs(change, leaf) != change->update.format->attrs(leaf);
+    if (change->keep & PAGE_TRACK)
+        return changed_attrs(change, leaf) != change->update.format->attrs(leaf);
+    return replacement != leaf;
 }
 
 /* Whether the page of this size at `start` can be changed as one. */
@@ -126,7 +129,7 @@ static uint64_t rewrite_leaves(struct change *change, struct table table, uint64
     uint64_t whole = align_down(end - start, BIT(paging_leaf_shift(format, table.level, leaf)));
     struct row row = {
         .count = table_count_alike(format, table, paging_index(format, table.level, start),
-                                   whole / size, format->run_bit),
+                                   whole / size, ~format->address_mask),
     };
 
     if (!change->unmap) {
@@ -136,7 +139,7 @@ static uint64_t rewrite_leaves(struct change *change, struct table table, uint64
                     (attrs & PAGE_TRACK ? 0 : leaf & format->run_bit);
         row.step = size;
     }
-    if (alters(change, leaf))
+    if (alters(change, leaf, row.first))
         update_replace(&change->update, table, start, row);
     return start + row.count * size;
 }

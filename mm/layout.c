@@ -38,9 +38,9 @@ static enum error map_ram(struct mm_space *space, struct phys_range range)
     return start < end ? map_identity(space, start, end, PAGE_RAM | PAGE_WRITE | PAGE_PINNED) : OK;
 }
 
-/* Devices may share a page, so whatever part is device memory already is left as it is. */
-static enum error map_device(struct mm_space *space, uint64_t start, uint64_t end,
-                             enum page_type type)
+/* Devices may share a page, which then gets the stricter of their types. */
+static enum error map_device_pages(struct mm_space *space, uint64_t start, uint64_t end,
+                                   enum page_type type)
 {
     uint64_t page_bytes = paging_page_bytes(space->format);
     enum error error = map_identity(space, start, end, type | PAGE_WRITE | PAGE_PINNED);
@@ -49,17 +49,30 @@ static enum error map_device(struct mm_space *space, uint64_t start, uint64_t en
         return error;
 
     struct mm_translation found = mm_lookup(space, vaddr(start));
-    if (mm_is_mapped(found) && end <= align_up(start + 1, mm_page_bytes(found)))
-        return page_type_of(found.attrs) == PAGE_RAM ? ERR_EXISTS : OK;
+    if (mm_is_mapped(found) && end <= align_up(start + 1, mm_page_bytes(found))) {
+        if (page_type_of(found.attrs) == PAGE_RAM)
+            return ERR_EXISTS;
+        return type == PAGE_STRICT ? mm_retype(space, vaddr(start), end - start, type) : OK;
+    }
 
     uint64_t middle = align_down(start + (end - start) / 2, page_bytes);
-    TRY(map_device(space, start, middle, type));
-    return map_device(space, middle, end, type);
+    TRY(map_device_pages(space, start, middle, type));
+    return map_device_pages(space, middle, end, type);
+}
+
+static enum error map_device(struct mm_space *space, struct phys_range range, enum page_type type)
+{
+    uint64_t page_bytes = paging_page_bytes(space->format);
+    uint64_t start = max_u64(align_down(range.base.value, page_bytes), page_bytes);
+    uint64_t end = align_up(phys_range_end(range), page_bytes);
+
+    if (end < range.base.value || end < range.bytes)
+        return ERR_RANGE;
+    return range.bytes && start < end ? map_device_pages(space, start, end, type) : OK;
 }
 
 static enum error apply_region(struct mm_space *space, const struct mm_region *region)
 {
-    uint64_t page_bytes = paging_page_bytes(space->format);
     vaddr_t start = vaddr(region->range.base.value);
 
     switch (region->kind) {
@@ -70,10 +83,9 @@ static enum error apply_region(struct mm_space *space, const struct mm_region *r
     case MM_REGION_HOLE:
         return mm_unmap(space, start, region->range.bytes);
     case MM_REGION_DEVICE:
+        return map_device(space, region->range, PAGE_DEVICE);
     case MM_REGION_CONFIG:
-        return map_device(space, align_down(start.value, page_bytes),
-                          align_up(phys_range_end(region->range), page_bytes),
-                          region->kind == MM_REGION_CONFIG ? PAGE_STRICT : PAGE_DEVICE);
+        return map_device(space, region->range, PAGE_STRICT);
     }
     return ERR_INVALID;
 }

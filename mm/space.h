@@ -19,7 +19,7 @@ struct mm_backend {
     /* A table is identity-mapped and aligned to its size. Its contents may be anything. */
     void *(*alloc_table)(struct mm_backend *backend, size_t bytes);
     void (*free_table)(struct mm_backend *backend, void *table, size_t bytes);
-    /* How far from the address one page may reach. NULL if there is no limit. */
+    /* How far from the address one block may reach. NULL if there is no limit. */
     uint64_t (*uniform_bytes)(struct mm_backend *backend, paddr_t address);
 
     /* These three are called only while the space is live. They match arch/mmu.h. */
@@ -88,7 +88,8 @@ MUST_CHECK enum error mm_unmap(struct mm_space *space, vaddr_t start, uint64_t b
 
 /*
  * These three give ERR_UNMAPPED if the range has a hole. Pages that straddle its ends are split.
- * A page that is rewritten counts as accessed and dirty, unless PAGE_TRACK is asked for again.
+ * A page that is rewritten counts as accessed, and as dirty if it is writable, unless PAGE_TRACK is
+ * asked for again. mm_protect() without that flag ends tracking.
  */
 MUST_CHECK enum error mm_protect(struct mm_space *space, vaddr_t start, uint64_t bytes,
                                  page_attrs permissions);

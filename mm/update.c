@@ -32,14 +32,13 @@ static void table_free_tree(struct mm_space *space, struct table table)
     table_free(space, table.entries);
 }
 
-static void free_retired(struct mm_space *space)
+static void free_retired_before(struct mm_space *space, uint64_t epoch)
 {
-    uint64_t oldest_reader = space->retired_count ? grace_oldest_epoch() : 0;
     size_t kept = 0;
 
     for (size_t i = 0; i < space->retired_count; i++) {
         struct mm_retired retired = space->retired[i];
-        if (retired.epoch < oldest_reader)
+        if (retired.epoch < epoch)
             table_free_tree(space, (struct table){retired.table, retired.level, false});
         else
             space->retired[kept++] = retired;
@@ -47,15 +46,24 @@ static void free_retired(struct mm_space *space)
     space->retired_count = kept;
 }
 
+/*
+ * The wait decides, not a second look at the readers: one that was held up may show an old epoch
+ * afterwards, yet it can no longer reach these tables.
+ */
+static enum error wait_and_free(struct mm_space *space, uint64_t last_epoch)
+{
+    TRY(grace_wait(last_epoch));
+    free_retired_before(space, last_epoch + 1);
+    return OK;
+}
+
 /* A table that some reader or TLB may hold for ever is never freed: that only costs memory. */
 static void retire(struct update *update, struct table table)
 {
     struct mm_space *space = update->space;
 
-    if (update->stuck == OK && space->retired_count == MM_RETIRED_SLOTS) {
-        update->stuck = grace_wait(space->retired[0].epoch);
-        free_retired(space);
-    }
+    if (update->stuck == OK && space->retired_count == MM_RETIRED_SLOTS)
+        update->stuck = wait_and_free(space, space->retired[0].epoch);
     if (update->stuck == OK) {
         space->retired[space->retired_count++] =
             (struct mm_retired){table.entries, table.level, grace_end_epoch()};
@@ -80,8 +88,7 @@ enum error mm_space_init(struct mm_space *space, const struct paging_format *for
 enum error mm_reclaim(struct mm_space *space)
 {
     TRY(lock_acquire(&space->lock));
-    enum error error = grace_wait(grace_end_epoch());
-    free_retired(space);
+    enum error error = wait_and_free(space, grace_end_epoch());
     lock_release(&space->lock);
     return error;
 }
@@ -90,6 +97,8 @@ enum error mm_space_destroy(struct mm_space *space)
 {
     if (space->live)
         return ERR_BUSY;
+    if (!space->root)
+        return OK;
     TRY(mm_reclaim(space));
     table_free_tree(space, (struct table){space->root, space->format->levels - 1, false});
     space->root = NULL;
@@ -107,10 +116,11 @@ enum error update_begin(struct update *update, struct mm_space *space, vaddr_t s
         return ERR_ALIGNMENT;
     if (bytes == 0 || start.value >= limit || bytes > limit - start.value)
         return ERR_RANGE;
+    largest = min_u64(largest ? largest : limit, page_bytes ? page_bytes : limit);
     *update = (struct update){
         .space = space,
         .format = format,
-        .largest_page_bytes = min_u64(largest ? largest : limit, page_bytes ? page_bytes : limit),
+        .largest_page_bytes = max_u64(largest, paging_page_bytes(format)),
     };
     return lock_acquire(&space->lock);
 }
@@ -131,7 +141,8 @@ enum error update_end(struct update *update, enum error error)
         space->backend->publish(space->backend);
     while (update->spare)
         table_free(space, take_spare(update));
-    free_retired(space);
+    if (space->retired_count)
+        free_retired_before(space, grace_oldest_epoch());
     lock_release(&space->lock);
     return error != OK ? error : update->stuck;
 }
@@ -160,8 +171,7 @@ enum error update_reserve(struct update *update, size_t tables)
             update->spare = entries;
             tables--;
         } else if (space->retired_count) {
-            TRY(grace_wait(grace_end_epoch()));
-            free_retired(space);
+            TRY(wait_and_free(space, grace_end_epoch()));
         } else {
             return ERR_NO_MEMORY;
         }
@@ -284,8 +294,10 @@ size_t table_count_alike(const struct paging_format *format, struct table table,
 {
     uint64_t first = table_read(table, index);
     uint64_t size = entry_bytes(format, table.level);
-    size_t count = 0;
+    size_t count = 1;
 
+    if (!first || entry_is_table(format, table.level, first))
+        return 0;
     for (; count < limit; count++) {
         uint64_t entry = table_read(table, index + count);
 

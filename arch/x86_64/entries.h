@@ -20,11 +20,13 @@
 
 static inline uint64_t x86_leaf_bits(page_attrs attrs, unsigned level)
 {
+    /* Dirty and read-only is how a shadow stack is marked. */
+    uint64_t used = X86_ACCESSED | (attrs & PAGE_WRITE ? X86_DIRTY : 0);
+
     return X86_PRESENT | (uint64_t)page_type_of(attrs) << X86_TYPE_SHIFT | (level ? X86_LARGE : 0) |
            (attrs & PAGE_WRITE ? X86_WRITABLE : 0) | (attrs & PAGE_USER ? X86_USER : 0) |
            (attrs & (PAGE_EXEC | PAGE_USER_EXEC) ? 0 : X86_NO_EXECUTE) |
-           (attrs & PAGE_PINNED ? X86_PINNED : 0) |
-           (attrs & PAGE_TRACK ? 0 : X86_ACCESSED | X86_DIRTY);
+           (attrs & PAGE_PINNED ? X86_PINNED : 0) | (attrs & PAGE_TRACK ? 0 : used);
 }
 
 /* Upper levels allow everything, so the leaf alone decides. */

@@ -6,6 +6,7 @@
 #define TYPE_BITS BITS(7, 0)
 #define ADDRESS_BITS BITS(51, 12)
 #define FIXED_RANGES_END MIB
+#define LARGEST_PAGE_BYTES GIB
 
 #define TYPE_UC 0
 #define TYPE_WT 4
@@ -41,7 +42,12 @@ static uint64_t next_edge(uint64_t base, uint64_t mask, uint64_t address)
         return UINT64_MAX;
     if ((mask + size) & mask || ((address ^ base) & mask) == 0)
         return align_up(address + 1, size);
-    return (base & mask) > address ? base & mask : UINT64_MAX;
+
+    /* Address bits above the mask are not compared, so the range repeats. */
+    uint64_t period = mask + size;
+    uint64_t start = align_down(address, period) + (base & mask);
+
+    return start > address ? start : start + period;
 }
 
 uint64_t mtrr_uniform_bytes(const struct mtrr_state *state, paddr_t address)
@@ -60,10 +66,12 @@ uint64_t mtrr_uniform_bytes(const struct mtrr_state *state, paddr_t address)
         for (size_t i = 0; i < state->pair_count; i++) {
             uint64_t mask = state->pairs[i].mask;
             if (mask & MASK_VALID)
-                edge = min_u64(edge, next_edge(state->pairs[i].base, mask & ADDRESS_BITS, position));
+                edge =
+                    min_u64(edge, next_edge(state->pairs[i].base, mask & ADDRESS_BITS, position));
         }
         position = edge;
-        if (position == UINT64_MAX || variable_type(state, position) != type)
+        if (position - address.value >= LARGEST_PAGE_BYTES ||
+            variable_type(state, position) != type)
             break;
     }
     return position - address.value;

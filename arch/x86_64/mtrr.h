@@ -15,7 +15,7 @@ struct mtrr_state {
     } pairs[MTRR_MAX_PAIRS];
 };
 
-/* How far from the address the memory type is certain to stay the same. */
+/* How far from the address the type is certain to stay the same. Past 1 GiB it may understate. */
 uint64_t mtrr_uniform_bytes(const struct mtrr_state *state, paddr_t address);
 
 /* The boot CPU's, read by cpu_detect(). */

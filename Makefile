@@ -19,6 +19,7 @@ include tools/build/third-party.mk
 include tools/build/image.mk
 include tools/build/host.mk
 include tools/build/check.mk
+include tools/build/soak.mk
 include tools/build/package.mk
 
 define HELP
@@ -29,6 +30,7 @@ Targets
   lint      clang-format, clang-tidy, flake8 and mypy
   format    reformat the C sources
   bench     count the instructions that each benchmark takes, in QEMU
+  soak      race 100 million page-table lookups against writers, under each sanitizer
   dist      $(BUILD)/plumb-$(VERSION).tar.gz
   install   copy the images and tools to DESTDIR and PREFIX
   clean     remove what was built, but keep the third-party cache

@@ -1,6 +1,10 @@
 #include "arch/unwind/symbols.h"
 
-#include "arch/image.h"
+#if defined(__x86_64__)
+#define OWN_CALLS x86_calls
+#else
+#define OWN_CALLS arm_calls
+#endif
 
 uintptr_t symbol_elf_address(uintptr_t pc)
 {
@@ -9,25 +13,15 @@ uintptr_t symbol_elf_address(uintptr_t pc)
 
 struct symbol symbol_of(struct unwind_frame frame)
 {
-    /* A call that never returns can be its function's last instruction. */
-    uintptr_t pc = frame.pc - (frame.source != UNWIND_INTERRUPTED);
-    size_t low = 0;
-    size_t high = image_symbol_count;
+    struct symbol_table table = {
+        .symbols = image_symbols,
+        .count = image_symbol_count,
+        .names = image_symbol_names,
+        .base = (uintptr_t)image_start,
+        .code_end = (uintptr_t)image_text_end,
+    };
 
-    if (pc < (uintptr_t)image_text_start || pc >= (uintptr_t)image_text_end)
-        return (struct symbol){0};
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (image_symbols[middle].offset <= symbol_elf_address(pc))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == 0)
-        return (struct symbol){0};
-    return (struct symbol){image_symbol_names + image_symbols[low - 1].name,
-                           (uintptr_t)image_start + image_symbols[low - 1].offset};
+    return symbol_find(&table, frame);
 }
 
 struct unwind_scope unwind_scope_of(const struct cpu *cpu)
@@ -37,5 +31,6 @@ struct unwind_scope unwind_scope_of(const struct cpu *cpu)
         .stack_count = CPU_STACK_COUNT,
         .code_start = (uintptr_t)image_text_start,
         .code_bytes = (uintptr_t)(image_text_end - image_text_start),
+        .calls = &OWN_CALLS,
     };
 }

@@ -1,12 +1,7 @@
 /* The running image as the unwinder sees it: its code, and the names of its functions. */
 #pragma once
 
-#include "arch/unwind/unwind.h"
-
-struct symbol {
-    const char *name; /* NULL outside the image's code */
-    uintptr_t start;
-};
+#include "arch/unwind/symbol_table.h"
 
 /* The function that a frame stands in. For a return address, that is the one with the call. */
 struct symbol symbol_of(struct unwind_frame frame);

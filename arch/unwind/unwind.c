@@ -1,88 +1,260 @@
 #include "arch/unwind/unwind.h"
 
-#define NO_STACK SIZE_MAX
+#include <string.h>
 
-/* Moves the cursor to the stack that holds this frame pointer. With none, no step can pass. */
-static void aim(struct unwind *unwind, uintptr_t fp)
+#include "arch/unwind/hints.h"
+
+#define WORD_BYTES sizeof(uintptr_t)
+
+/* Of the stack pointer at a call, in both calling conventions. */
+#define CALL_ALIGNMENT 16
+
+/* Moves the cursor to the stack that holds this address. With none, no read can pass. */
+static void aim(struct unwind *unwind, uintptr_t address)
 {
-    if (unwind->stack != NO_STACK)
-        unwind->visited[unwind->stack] = unwind->cursor.visited;
-    unwind->stack = NO_STACK;
-    unwind->cursor = (struct unwind_cursor){.fp = fp};
+    const struct unwind_scope *scope = &unwind->scope;
+    const struct stack *stack = NULL;
+    uintptr_t visited = 0;
 
-    for (size_t i = 0; i < unwind->scope.stack_count; i++) {
-        const struct stack *stack = &unwind->scope.stacks[i];
-
-        if (fp >= stack->low && fp < stack->high) {
-            unwind->stack = i;
-            unwind->cursor.visited = max_u64(unwind->visited[i], stack->low - 1);
-            unwind->cursor.last = stack->high - sizeof(struct unwind_record);
-            return;
+    if (unwind->unprivileged) {
+        if (scope->user && unwind_stack_holds(&scope->user->stack, address))
+            stack = &scope->user->stack;
+    } else {
+        for (size_t i = 0; i < scope->stack_count && !stack; i++) {
+            if (unwind_stack_holds(&scope->stacks[i], address)) {
+                stack = &scope->stacks[i];
+                visited = unwind->visited[i];
+            }
         }
     }
+    unwind->stack = stack;
+    unwind->cursor = (struct unwind_cursor){.fp = address};
+    if (!stack)
+        return;
+
+    /* What lies below the stack pointer belongs to calls that have returned. */
+    uintptr_t sp = unwind->registers.sp;
+    uintptr_t live = unwind_stack_holds(stack, sp) ? sp : stack->low;
+
+    unwind->cursor.visited = max_u64(visited, live - 1);
+    unwind->cursor.last = stack->high - sizeof(struct unwind_record);
 }
 
-void unwind_from_record(struct unwind *unwind, const struct unwind_scope *scope, uintptr_t fp)
+/* Field by field: clearing the whole state would cost as much as several frames. */
+void unwind_from_registers_at(struct unwind *unwind, const struct unwind_scope *scope,
+                              const struct unwind_registers *registers, bool unprivileged)
 {
-    *unwind = (struct unwind){.scope = *scope, .stack = NO_STACK};
-    aim(unwind, fp);
+    unwind->scope = *scope;
+    unwind->cursor = (struct unwind_cursor){0};
+    unwind->stack = NULL;
+    memset(unwind->visited, 0, sizeof(unwind->visited));
+    unwind->phase = UNWIND_AT_REGISTERS;
+    unwind->unprivileged = unprivileged;
+    unwind->user_depth = 0;
+    unwind->registers = *registers;
 }
 
 void unwind_from_registers(struct unwind *unwind, const struct unwind_scope *scope,
                            const struct unwind_registers *registers)
 {
-    *unwind = (struct unwind){
-        .scope = *scope,
-        .stack = NO_STACK,
-        .interrupted = true,
-        .registers = *registers,
-    };
+    unwind_from_registers_at(unwind, scope, registers, false);
 }
 
-/* Only an exception moves a chain from one stack to another. */
-static enum unwind_status step_interrupted(struct unwind *unwind, struct unwind_frame *frame)
+void unwind_from_record(struct unwind *unwind, const struct unwind_scope *scope, uintptr_t fp)
 {
-    unwind->interrupted = false;
-    aim(unwind, unwind->registers.fp);
-    *frame = (struct unwind_frame){unwind->registers.pc, UNWIND_INTERRUPTED};
+    unwind_from_registers(unwind, scope, &(struct unwind_registers){.sp = fp, .fp = fp});
+    unwind->phase = UNWIND_AT_RECORD;
+    aim(unwind, fp);
+}
+
+enum unwind_call unwind_call_before(const struct unwind_scope *scope, uintptr_t pc)
+{
+    if (!unwind_is_code(scope, pc))
+        return UNWIND_NO_CALL;
+    if (!scope->calls)
+        return UNWIND_DIRECT_CALL;
+    return scope->calls->before((const uint8_t *)scope->code_start, scope->code_bytes,
+                                pc - scope->code_start);
+}
+
+/* Every read but unwind_advance()'s. Gives UNWIND_FRAME on success. */
+static ALWAYS_INLINE enum unwind_status read_stack(const struct unwind *unwind, uintptr_t address,
+                                                   void *out, size_t bytes)
+{
+    const struct stack *stack = unwind->stack;
+
+    if (!stack || !unwind_stack_holds(stack, address) || stack->high - address < bytes)
+        return UNWIND_OFF_STACK;
+    if (!is_aligned(address, WORD_BYTES))
+        return UNWIND_MISALIGNED;
+    if (address <= unwind->cursor.visited)
+        return UNWIND_BACKWARD;
+    if (unwind->unprivileged)
+        return unwind->scope.user->read(address, out, bytes) ? UNWIND_FRAME : UNWIND_UNREADABLE;
+    memcpy(out, (const void *)address, bytes);
     return UNWIND_FRAME;
 }
 
-static enum unwind_status check_record(const struct unwind *unwind)
+/* Where the code begins for the chain that is being followed. */
+static uintptr_t code_base(const struct unwind *unwind)
 {
-    const struct unwind_cursor *cursor = &unwind->cursor;
+    return unwind->unprivileged ? unwind->scope.user->alias_start : unwind->scope.code_start;
+}
 
-    if (unwind->stack == NO_STACK || cursor->fp < unwind->scope.stacks[unwind->stack].low ||
-        cursor->fp > cursor->last)
+/* The image's address for a return address, which may be signed. */
+static uintptr_t return_pc(const struct unwind *unwind, uintptr_t word)
+{
+    return unwind->scope.code_start + ((word - code_base(unwind)) & CPU_CODE_ADDRESS_MASK);
+}
+
+static bool is_exit(const struct unwind *unwind, uintptr_t word)
+{
+    return unwind->unprivileged &&
+           ((word ^ unwind->scope.user->exit_address) & CPU_CODE_ADDRESS_MASK) == 0;
+}
+
+/* Reports a return address, which was read at `place` unless that is 0, and moves on. */
+static enum unwind_status step_return(struct unwind *unwind, struct unwind_record record,
+                                      uintptr_t place, struct unwind_frame *frame)
+{
+    uintptr_t pc = return_pc(unwind, record.pc);
+
+    if (is_exit(unwind, record.pc))
+        return UNWIND_END;
+    if (!unwind_is_code(&unwind->scope, pc))
+        return UNWIND_NOT_CODE;
+    if (unwind->unprivileged && ++unwind->user_depth >= unwind->scope.user->max_depth)
+        return UNWIND_STOPPED;
+    unwind->phase = UNWIND_AT_RECORD;
+    unwind->cursor.fp = record.fp;
+    unwind->cursor.visited = max_u64(unwind->cursor.visited, place);
+    *frame = (struct unwind_frame){
+        .pc = pc, .source = UNWIND_RETURN, .unprivileged = unwind->unprivileged};
+    return UNWIND_FRAME;
+}
+
+static enum unwind_status step_interrupted(struct unwind *unwind, struct unwind_frame *frame)
+{
+    const struct unwind_scope *scope = &unwind->scope;
+    uintptr_t pc = unwind->registers.pc;
+
+    if (unwind->unprivileged && scope->user && pc - code_base(unwind) < scope->code_bytes)
+        pc += scope->code_start - code_base(unwind);
+    unwind->phase = UNWIND_AT_CALLER;
+    *frame = (struct unwind_frame){
+        .pc = pc, .source = UNWIND_INTERRUPTED, .unprivileged = unwind->unprivileged};
+    return UNWIND_FRAME;
+}
+
+/* Only an exception moves a chain from one stack to another. */
+static enum unwind_status step_trap(struct unwind *unwind, struct unwind_frame *frame)
+{
+    uintptr_t fp = unwind->cursor.fp;
+    struct unwind_trap_record trap;
+    enum unwind_status status = read_stack(unwind, fp, &trap, sizeof(trap));
+
+    if (status != UNWIND_FRAME)
+        return status;
+    unwind->visited[unwind->stack - unwind->scope.stacks] = fp + sizeof(trap) - 1;
+    unwind->stack = NULL;
+    unwind->registers = trap.registers;
+    unwind->unprivileged = trap.record.pc == UNWIND_MARK_USER_TRAP;
+    return step_interrupted(unwind, frame);
+}
+
+static enum unwind_status step_record(struct unwind *unwind, struct unwind_frame *frame)
+{
+    uintptr_t fp = unwind->cursor.fp;
+    struct unwind_record record;
+    enum unwind_status status = read_stack(unwind, fp, &record, sizeof(record));
+
+    if (status != UNWIND_FRAME)
+        return status;
+    /* Unprivileged code could forge a mark, and so lead the walk onto a privileged stack. */
+    if (!unwind->unprivileged) {
+        if (record.pc == UNWIND_MARK_END)
+            return UNWIND_END;
+        if (record.pc == UNWIND_MARK_TRAP || record.pc == UNWIND_MARK_USER_TRAP)
+            return step_trap(unwind, frame);
+    }
+    return step_return(unwind, record, fp + offsetof(struct unwind_record, pc), frame);
+}
+
+/* Whether an instruction outside the code was reached by a call that no record shows yet. */
+static bool is_wild_call(struct unwind *unwind)
+{
+    const struct unwind_registers *registers = &unwind->registers;
+    uintptr_t word = registers->link;
+    struct unwind_record record;
+
+    if (!unwind->scope.calls->uses_link) {
+        /* After a wild return, the stack pointer is a word off, and may be at a stale address. */
+        aim(unwind, registers->sp);
+        if (!is_aligned(registers->sp + WORD_BYTES, CALL_ALIGNMENT) ||
+            read_stack(unwind, registers->sp, &word, sizeof(word)) != UNWIND_FRAME)
+            return false;
+    }
+    if (unwind_call_before(&unwind->scope, return_pc(unwind, word)) != UNWIND_INDIRECT_CALL)
+        return false;
+    /* Foreign code may have run far enough to make a record of its own. */
+    aim(unwind, registers->fp);
+    return read_stack(unwind, registers->fp, &record, sizeof(record)) != UNWIND_FRAME ||
+           return_pc(unwind, record.pc) != return_pc(unwind, word);
+}
+
+static struct unwind_hint find_hint(struct unwind *unwind)
+{
+    const struct unwind_scope *scope = &unwind->scope;
+    uintptr_t offset = unwind->registers.pc - code_base(unwind);
+
+    if (offset < scope->code_bytes)
+        return unwind_hint_at(scope->hints, scope->hint_count, offset);
+    if (!scope->calls || !is_wild_call(unwind))
+        return (struct unwind_hint){.kind = UNWIND_HINT_FRAME};
+    return (struct unwind_hint){.kind = scope->calls->uses_link ? UNWIND_HINT_LINK
+                                                                : UNWIND_HINT_RETURN};
+}
+
+static enum unwind_status step_caller(struct unwind *unwind, struct unwind_frame *frame)
+{
+    const struct unwind_registers *registers = &unwind->registers;
+
+    if (unwind->unprivileged && !unwind->scope.user)
         return UNWIND_OFF_STACK;
-    if (cursor->fp % sizeof(uintptr_t))
-        return UNWIND_MISALIGNED;
-    return cursor->fp <= cursor->visited ? UNWIND_BACKWARD : UNWIND_FRAME;
+    if (is_exit(unwind, registers->pc))
+        return UNWIND_END;
+
+    struct unwind_hint hint = find_hint(unwind);
+    struct unwind_record record = {registers->fp, registers->link};
+    uintptr_t place = registers->sp + hint.bytes;
+    enum unwind_status status;
+
+    switch (hint.kind) {
+    case UNWIND_HINT_FRAME:
+    case UNWIND_HINT_RECORD:
+        aim(unwind, hint.kind == UNWIND_HINT_FRAME ? registers->fp : place);
+        return step_record(unwind, frame);
+    case UNWIND_HINT_RETURN:
+        aim(unwind, place);
+        status = read_stack(unwind, place, &record.pc, sizeof(record.pc));
+        return status == UNWIND_FRAME ? step_return(unwind, record, place, frame) : status;
+    case UNWIND_HINT_LINK:
+        aim(unwind, registers->fp);
+        return step_return(unwind, record, 0, frame);
+    default:
+        return UNWIND_UNKNOWN_CALLER;
+    }
 }
 
 enum unwind_status unwind_step(struct unwind *unwind, struct unwind_frame *frame)
 {
-    struct unwind_cursor *cursor = &unwind->cursor;
-
-    if (unwind->interrupted)
+    if (unwind->phase == UNWIND_AT_REGISTERS)
         return step_interrupted(unwind, frame);
-    if (unwind_advance(&unwind->scope, cursor, frame))
+    if (unwind->phase == UNWIND_AT_CALLER)
+        return step_caller(unwind, frame);
+    if (!unwind->unprivileged && unwind_advance(&unwind->scope, &unwind->cursor, frame))
         return UNWIND_FRAME;
-
-    enum unwind_status status = check_record(unwind);
-    if (status != UNWIND_FRAME)
-        return status;
-
-    uintptr_t mark = ((const struct unwind_record *)cursor->fp)->pc;
-    if (mark == UNWIND_MARK_END)
-        return UNWIND_END;
-    if (mark != UNWIND_MARK_TRAP)
-        return UNWIND_NOT_CODE;
-    if (cursor->last - cursor->fp < sizeof(struct unwind_registers))
-        return UNWIND_OFF_STACK;
-    unwind->registers = ((const struct unwind_trap_record *)cursor->fp)->registers;
-    cursor->visited = cursor->fp;
-    return step_interrupted(unwind, frame);
+    return step_record(unwind, frame);
 }
 
 struct collector {
@@ -117,6 +289,8 @@ const char *unwind_status_text(enum unwind_status status)
         [UNWIND_OFF_STACK] = "the chain is broken: a frame pointer is outside the stack",
         [UNWIND_BACKWARD] = "the chain is broken: a frame pointer goes backward",
         [UNWIND_NOT_CODE] = "the chain is broken: a return address is not in the image's code",
+        [UNWIND_UNREADABLE] = "the chain is broken: the unprivileged stack cannot be read",
+        [UNWIND_UNKNOWN_CALLER] = "the chain is broken: no caller is known at this instruction",
     };
 
     return texts[status];

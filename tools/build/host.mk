@@ -13,7 +13,7 @@ tsan_FLAGS := -fsanitize=thread
 
 IMAGE_ONLY := boot/syscalls.c arch/cpus.c arch/world.c
 # The parts of each architecture that touch no register.
-PURE_SOURCES := $(call sources,arch/*/cause.c arch/x86_64/mtrr.c)
+PURE_SOURCES := $(call sources,arch/*/calls.c arch/*/cause.c arch/x86_64/mtrr.c)
 HOST_CORE := $(filter-out $(IMAGE_ONLY),$(PORTABLE_SOURCES)) $(PURE_SOURCES) \
     $(call sources,arch/host/*.c)
 INSPECT_SOURCES := $(call sources,tools/inspect/*.c)

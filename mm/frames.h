@@ -7,7 +7,7 @@
 #define FRAME_BYTES (4 * KIB)
 
 /* The arena's first frames become its bitmap. */
-void frames_init(struct phys_range arena);
+void frames_init(struct phys_range range);
 
 /* Sizes round up to whole frames, and the alignment is a power of two. NULL if nothing fits. */
 void *frames_alloc(uint64_t bytes, uint64_t alignment);

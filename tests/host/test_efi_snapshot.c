@@ -143,7 +143,7 @@ static const void *acpi_tables(void)
     page[15] = 2;
     page[20] = 36;
     memcpy(page + 24, &xsdt, sizeof(xsdt));
-    memcpy(page + 64, "XSDT\x2c", 5);
+    memcpy(page + 64, "XSDT\x2c", sizeof("XSDT\x2c"));
     return page;
 }
 

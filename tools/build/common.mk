@@ -42,7 +42,8 @@ FRAME_FLAGS := -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -fno-optimiz
 GCC_FRAME_FLAGS := -fno-shrink-wrap -fno-reorder-blocks-and-partition
 
 # $(call hide_path,FOLDER,NAME). gcc 12 hands only the second option on to the assembler.
-hide_path = -ffile-prefix-map=$(1)=$(2) -fdebug-prefix-map=$(1)=$(2)
+# Without the third it resolves symbolic links in a header's path, which then escapes the map.
+hide_path = -ffile-prefix-map=$(1)=$(2) -fdebug-prefix-map=$(1)=$(2) -fno-canonical-system-headers
 
 PORTABLE_SOURCES := $(call sources,boot/*.c arch/*.c arch/unwind/*.c mm/*.c drivers/*/*.c \
     tests/harness/*.c)

@@ -117,8 +117,9 @@ def loader_section(elf: Elf, last: Section, alignment: int
     file_offset = last.file_offset + last.file_bytes
 
     # The image relocates itself, but loaders want a block before they place
-    # it freely. This one holds two padding entries.
-    block = struct.pack("<IIHH", last.address, 12, 0, 0)
+    # it freely. This one holds two padding entries, whose offsets differ
+    # because scanners take equal ones for damage.
+    block = struct.pack("<IIHH", last.address, 12, 0, 8)
     record = (b"RSDS" + UUID(bytes=elf.build_id()[:16]).bytes_le
               + struct.pack("<I", 1) + b"plumb.elf\0")
     record_at = len(block) + DEBUG_ENTRY.size

@@ -104,7 +104,9 @@ def run_pytest(build: Path, third_party: Path) -> Tally:
     status = subprocess.run(
         ["timeout", "--foreground", "--signal=INT", "--kill-after=30",
          str(PYTEST_DEADLINE_SECONDS), sys.executable, "-m", "pytest", "-qq",
-         f"--numprocesses={WORKERS}", f"--junitxml={report}"],
+         f"--numprocesses={WORKERS}", f"--junitxml={report}",
+         # A file's tests share boots, so they stay with one worker.
+         "--dist=loadfile"],
         env={**os.environ, "PLUMB_BUILD": str(build.resolve()),
              "PLUMB_THIRD_PARTY": str(third_party.resolve())}).returncode
     if status != 0:

@@ -1,0 +1,196 @@
+#include "tests/harness/plan.h"
+
+#include <fnmatch.h>
+
+#include "tests/host/expect.h"
+
+#define LIST(...) \
+    ((struct pattern_list){(char *[]){__VA_ARGS__}, COUNT_OF(((char *[]){__VA_ARGS__}))})
+
+static const struct test *const tests[] = {
+    &(const struct test){.name = "wc.blocks", .cases = TEST_PER_GRANT},
+    &(const struct test){.name = "selftest.fail"},
+    &(const struct test){.name = "mm.pages", .cases = TEST_PER_FORMAT},
+    &(const struct test){.name = "pci.bars"},
+    &(const struct test){.name = "bench.map"},
+};
+static const struct paging_format *const formats[] = {
+    &(const struct paging_format){.name = "4k"},
+    &(const struct paging_format){.name = "16k"},
+};
+
+static struct run_options options;
+static struct plan_request request;
+static struct plan plan;
+static struct message problem;
+
+static int start(void **state)
+{
+    (void)state;
+    options = (struct run_options){.repeat = 1};
+    request = (struct plan_request){.tests = tests,
+                                    .test_count = COUNT_OF(tests),
+                                    .formats = formats,
+                                    .format_count = COUNT_OF(formats),
+                                    .options = &options};
+    return 0;
+}
+
+static enum error build(void)
+{
+    plan_free(&plan);
+    problem = (struct message){0};
+    return plan_build(&plan, &request, &problem);
+}
+
+static void assert_plan(const char *expected)
+{
+    struct message names = {0};
+
+    assert_int_equal(build(), OK);
+    for (size_t i = 0; i < plan.count; i++)
+        message_add(&names, "%s%s", i ? " " : "", plan.cases[i].name);
+    assert_string_equal(names.text, expected);
+}
+
+static void assert_refused(enum error expected, const char *reason)
+{
+    assert_int_equal(build(), expected);
+    assert_contains(problem.text, reason);
+    assert_null(plan.cases);
+    assert_int_equal(plan.count, 0);
+}
+
+static void random_text(char *text, size_t bytes, const char *alphabet, uint64_t *seed)
+{
+    size_t length = expect_random(seed) % bytes;
+
+    for (size_t i = 0; i < length; i++)
+        text[i] = alphabet[expect_random(seed) % strlen(alphabet)];
+    text[length] = '\0';
+}
+
+CASE(globs_match_as_the_c_librarys_do)
+{
+    uint64_t seed = 1;
+    unsigned matched = 0;
+
+    for (unsigned i = 0; i < 100000; i++) {
+        char pattern[8];
+        char text[8];
+
+        random_text(pattern, sizeof(pattern), "ab.*?", &seed);
+        random_text(text, sizeof(text), "ab.", &seed);
+
+        bool expected = fnmatch(pattern, text, 0) == 0;
+        if (plan_glob_matches(pattern, text) != expected)
+            fail_msg("\"%s\" against \"%s\": expected %d", pattern, text, expected);
+        matched += expected;
+    }
+    assert_true(matched > 1000);
+}
+
+CASE(the_default_is_sorted_and_leaves_out_what_runs_on_request)
+{
+    assert_plan("mm.pages.16k mm.pages.4k pci.bars wc.blocks");
+    options.run = LIST("*");
+    assert_plan("mm.pages.16k mm.pages.4k pci.bars wc.blocks");
+}
+
+CASE(a_listing_has_everything_unless_patterns_choose)
+{
+    request.for_listing = true;
+    assert_plan("bench.map mm.pages.16k mm.pages.4k pci.bars selftest.fail wc.blocks");
+    options.run = LIST("pci.*");
+    assert_plan("pci.bars");
+}
+
+CASE(cases_follow_the_first_pattern_that_chooses_them)
+{
+    options.run = LIST("wc.*", "selftest.*", "mm.pages.4k", "*");
+    assert_plan("wc.blocks selftest.fail mm.pages.4k mm.pages.16k pci.bars");
+}
+
+CASE(a_tests_name_stands_for_all_its_cases)
+{
+    options.run = LIST("mm.pages");
+    assert_plan("mm.pages.16k mm.pages.4k");
+    assert_ptr_equal(plan.cases[0].format, formats[1]);
+    assert_ptr_equal(plan.cases[1].format, formats[0]);
+}
+
+CASE(each_grant_gets_a_case_in_the_runs_own_format)
+{
+    request.grant_count = 3;
+    options.run = LIST("wc.blocks");
+    assert_plan("wc.blocks wc.blocks.grant2 wc.blocks.grant3");
+    for (size_t i = 0; i < plan.count; i++) {
+        assert_int_equal(plan.cases[i].grant, i);
+        assert_ptr_equal(plan.cases[i].format, formats[0]);
+    }
+}
+
+CASE(skipping_wins_over_running)
+{
+    options.run = LIST("mm.*", "pci.bars");
+    options.skip = LIST("*.16k", "pci.bars", "bench.map");
+    assert_plan("mm.pages.4k");
+    options.skip = LIST("*");
+    assert_refused(ERR_INVALID, "leaves no test");
+}
+
+CASE(a_pattern_that_chooses_nothing_is_named)
+{
+    options.run = LIST("pci.*", "mm");
+    assert_refused(ERR_INVALID, "--run=mm: matches no test");
+    options.run = LIST("bench*");
+    assert_refused(ERR_INVALID, "--run=bench*: bench.* runs only when a pattern starts with");
+    options.run = LIST("pci.*");
+    options.skip = LIST("wc.*", "nvme.*");
+    assert_refused(ERR_INVALID, "--skip=nvme.*: matches no test");
+}
+
+CASE(the_number_of_results_fits_32_bits)
+{
+    options.run = LIST("mm.pages");
+    options.repeat = UINT32_MAX / 2;
+    assert_int_equal(build(), OK);
+    options.repeat++;
+    assert_refused(ERR_INVALID, "--repeat");
+    options.repeat = BIT(63);
+    assert_refused(ERR_INVALID, "--repeat");
+}
+
+CASE(a_name_must_be_unique_and_fit_with_its_suffix)
+{
+    char name[PLAN_NAME_BYTES] = "mm.pages.4k";
+    struct test added = {.name = name};
+
+    request.tests = (const struct test *[]){tests[2], &added};
+    request.test_count = 2;
+    assert_refused(ERR_EXISTS, "two tests are named mm.pages.4k");
+    memset(name, 'x', sizeof(name) - 1);
+    assert_int_equal(build(), OK);
+    assert_string_equal(plan.cases[2].name, name);
+    name[sizeof(name) - strlen(".16k")] = '\0';
+    added.cases = TEST_PER_FORMAT;
+    assert_refused(ERR_TOO_LARGE, "is too long");
+}
+
+int main(void)
+{
+    const struct CMUnitTest cases[] = {
+        cmocka_unit_test(globs_match_as_the_c_librarys_do),
+        cmocka_unit_test_setup(the_default_is_sorted_and_leaves_out_what_runs_on_request, start),
+        cmocka_unit_test_setup(a_listing_has_everything_unless_patterns_choose, start),
+        cmocka_unit_test_setup(cases_follow_the_first_pattern_that_chooses_them, start),
+        cmocka_unit_test_setup(a_tests_name_stands_for_all_its_cases, start),
+        cmocka_unit_test_setup(each_grant_gets_a_case_in_the_runs_own_format, start),
+        cmocka_unit_test_setup(skipping_wins_over_running, start),
+        cmocka_unit_test_setup(a_pattern_that_chooses_nothing_is_named, start),
+        cmocka_unit_test_setup(the_number_of_results_fits_32_bits, start),
+        cmocka_unit_test_setup(a_name_must_be_unique_and_fit_with_its_suffix, start),
+    };
+
+    return cmocka_run_group_tests(cases, NULL, NULL);
+}

@@ -7,6 +7,7 @@ BUILD ?= build
 THIRD_PARTY ?= build/third-party
 TARBALLS ?=
 WITHOUT ?=
+EXTRA_TESTS ?=
 PREFIX ?= /usr/local
 # Debian's pytest, mypy and flake8 belong to this interpreter, whatever is first on PATH.
 PYTHON ?= /usr/bin/python3
@@ -46,6 +47,7 @@ Variables
   THIRD_PARTY=DIR    the cache of newlib, gnu-efi and lwIP, which all BUILD folders share
   TARBALLS=DIR       take the files of tools/build/sources.txt from here, not from apt
   WITHOUT='A.c B/%'  leave sources out, such as one that does not compile yet
+  EXTRA_TESTS='A.c'  add tests from outside the tree to the images
   OPTIONS='...'      image options for `make run` and `make bench`
   V=1                show each command
 endef

@@ -127,10 +127,16 @@ static bool choose_new_path(struct efi_path *path)
     uint64_t highest;
     struct message name = {0};
 
-    if (!resolve("", path) ||
-        !succeeded(path, "Open", efi_file_open(path, EFI_FILE_MODE_READ, &file)))
+    if (!resolve("", path))
         return false;
-    EFI_STATUS status = find_highest_number(file, &highest);
+
+    EFI_STATUS status = efi_file_open(path, EFI_FILE_MODE_READ, &file);
+    /* The volume that QEMU makes for -kernel has files, but no folder. */
+    if (status == EFI_NOT_FOUND)
+        return refuse("", "the image was not loaded from a folder");
+    if (!succeeded(path, "Open", status))
+        return false;
+    status = find_highest_number(file, &highest);
     efi_file_close(file);
     if (!succeeded(path, "Read", status))
         return false;

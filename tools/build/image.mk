@@ -25,7 +25,8 @@ $(1)_TOOLS := $(1)-linux-gnu-
 $(1)_CODE_FLAGS := $$(TARGET_FLAGS) $$($(1)_FLAGS)
 $(1)_LIBC := $$(THIRD_PARTY)/newlib-$(1)-$$(call digest,tools/build/newlib \
     tools/build/prelude.h,$$(notdir $$(VENDOR)) $$($(1)_CODE_FLAGS) $$(GCC_FRAME_FLAGS))
-$(1)_SOURCES := $$(PORTABLE_SOURCES) $$(call sources,arch/$(1)/*.c arch/$(1)/*.S tests/suites/*.c)
+$(1)_SOURCES := $$(PORTABLE_SOURCES) $$(call sources,arch/$(1)/*.c arch/$(1)/*.S tests/suites/*.c) \
+    $$(EXTRA_TESTS)
 $(1)_OBJECTS := $$(call objects,$(BUILD)/$(1),$$($(1)_SOURCES)) $(BUILD)/$(1)/relocate.o
 $(1)_LWIP := $$(LWIP_SOURCES:%=$(BUILD)/$(1)/lwip/%.o)
 

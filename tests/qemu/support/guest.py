@@ -26,6 +26,8 @@ class GuestError(Exception):
 
 
 class Guest:
+    in_use: list["Guest"] = []
+
     def __init__(self, machine: Machine, boot: Sequence[str]) -> None:
         self.machine = machine
         self._ends_read = 0
@@ -37,6 +39,8 @@ class Guest:
                 *boot,
                 "-qmp", f"unix:{self._sockets}/qmp,server=on,wait=off",
                 "-gdb", f"unix:{self._sockets}/gdb,server=on,wait=off"])))
+            self.in_use.append(self)
+            stack.callback(self.in_use.remove, self)
             self._cleanup = stack.pop_all()
 
     def close(self) -> None:
@@ -53,10 +57,15 @@ class Guest:
         return "".join(
             ktap.clean(line) + "\n" for line in self.serial.splitlines())
 
+    @property
+    def report(self) -> ktap.Report:
+        """The first run in the log so far."""
+        return ktap.parse(self.serial)
+
     def _ended(self, awaited: str) -> GuestError:
         return GuestError(
             f"QEMU exited with status {self.qemu.wait(WAIT_SECONDS)} before "
-            f"{awaited}\n{self.qemu.messages()}")
+            f"{awaited}\n{self.qemu.messages()}\n{self.text}")
 
     def wait_for(self, pattern: str | re.Pattern[str],
                  seconds: float = WAIT_SECONDS) -> re.Match[str]:
@@ -69,7 +78,8 @@ class Guest:
                 if match := re.search(pattern, text):
                     return match
         except DeadlineError as error:
-            raise DeadlineError(f"{error} before {awaited}") from None
+            raise DeadlineError(
+                f"{error} before {awaited}\n{self.text}") from None
         raise self._ended(awaited)
 
     def wait_for_report(self, seconds: float = WAIT_SECONDS) -> ktap.Report:

@@ -34,16 +34,20 @@ class Lab:
         self.guests.append(Guest(Machine(self.arch, **fields), boot))
         return self.guests[-1]
 
-    def boot(self, *options: str, **fields: Any) -> Guest:
+    def boot(self, *options: str, image: Path | None = None, **fields: Any
+             ) -> Guest:
         """Starts the image directly, with exactly these options."""
-        return self._start(boot_directly(self.image, options), fields)
+        return self._start(boot_directly(image or self.image, options), fields)
 
-    def run(self, *options: str, **fields: Any) -> Report:
+    def run_to_end(self, *options: str, **fields: Any) -> Guest:
         """Boots directly, and waits for the verdict and the power-off."""
         guest = self.boot(*options, "--finish=poweroff", **fields)
-        report = guest.wait_for_report()
+        guest.wait_for_report()
         guest.wait_for_exit()
-        return report
+        return guest
+
+    def run(self, *options: str, **fields: Any) -> Report:
+        return self.run_to_end(*options, **fields).report
 
     def make_disk(self, image_name: str = "plumb.efi") -> Disk:
         disk = Disk(self.folder / "disk.img")

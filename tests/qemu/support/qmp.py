@@ -3,7 +3,9 @@
 import json
 import re
 import socket
+import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ class Qmp:
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.settimeout(REPLY_SECONDS)
         self._replies = self._socket.makefile("rb")
+        self._events: dict[str, Any] = {}
         try:
             self._socket.connect(str(path))
             self.execute("qmp_capabilities")
@@ -38,22 +41,57 @@ class Qmp:
             name.replace("_", "-"): each for name, each in arguments.items()}}
         self._socket.sendall(json.dumps(request).encode() + b"\n")
 
-        # The greeting and events arrive between replies.
-        deadline = time.monotonic() + REPLY_SECONDS
-        while time.monotonic() < deadline:
-            line = self._replies.readline()
-            if not line:
-                raise QmpError(f"{command}: QEMU closed the connection")
-            reply = json.loads(line)
+        for reply in self._messages(command):
             if "error" in reply:
                 raise QmpError(f"{command}: {reply['error']}")
             if "return" in reply:
                 return reply["return"]
-        raise DeadlineError(f"{command}: no reply in {REPLY_SECONDS} s")
+
+    def _messages(self, awaited: str) -> Iterator[Any]:
+        """The greeting and events arrive between replies."""
+        deadline = time.monotonic() + REPLY_SECONDS
+        while time.monotonic() < deadline:
+            line = self._replies.readline()
+            if not line:
+                raise QmpError(f"{awaited}: QEMU closed the connection")
+            message = json.loads(line)
+            if "event" in message:
+                self._events[message["event"]] = message.get("data")
+            yield message
+        raise DeadlineError(f"{awaited}: no reply in {REPLY_SECONDS} s")
+
+    def wait_for_event(self, name: str) -> Any:
+        """The data of an event, which may have come already."""
+        messages = self._messages(name)
+        while name not in self._events:
+            next(messages)
+        return self._events.pop(name)
 
     def monitor(self, command: str, cpu: int = 0) -> str:
         return str(self.execute(
             "human-monitor-command", command_line=command, cpu_index=cpu))
+
+    def read_physical(self, address: int, size: int) -> bytes:
+        with tempfile.NamedTemporaryFile() as file:
+            self.execute(
+                "pmemsave", val=address, size=size, filename=file.name)
+            return file.read()
+
+    def ram_ranges(self) -> list[range]:
+        """Where the board has its main memory."""
+        view = next(each for each in self.monitor("info mtree -f").split(
+            "FlatView") if 'AS "memory"' in each)
+        return [range(int(first, 16), int(last, 16) + 1)
+                for first, last in re.findall(
+                    r"(\w+)-(\w+) \(prio \d+, ram\): \S+\.ram\b", view)]
+
+    def bar_address(self, vendor: int, device: int, bar: int) -> int:
+        """Of a function on the root bus."""
+        return next(
+            int(region["address"])
+            for each in self.execute("query-pci")[0]["devices"]
+            if (each["id"]["vendor"], each["id"]["device"]) == (vendor, device)
+            for region in each["regions"] if region["bar"] == bar)
 
     def translate(self, address: int, cpu: int = 0) -> int | None:
         """The physical address by QEMU's own walk, or None if unmapped."""

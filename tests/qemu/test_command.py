@@ -1,0 +1,51 @@
+"""tools/plumb with the real images."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from support.readers import prove
+
+
+@pytest.fixture
+def plumb(root, build):
+    def run(command, *arguments):
+        return subprocess.run(
+            [sys.executable, root / "tools/plumb", command,
+             f"--images={build}", *arguments], capture_output=True,
+            stdin=subprocess.DEVNULL, timeout=600)
+    return run
+
+
+def test_run_passes_on_both_architectures_with_a_window(plumb):
+    result = plumb("run")
+    output = result.stdout.decode()
+    assert result.returncode == 0, output
+    assert len(re.findall(r"^ok \d+ wc.blocks$", output, re.MULTILINE)) == 2
+    assert [line.split()[:2] for line in output.splitlines()[-2:]] == [
+        ["x86_64:", "PASSED"], ["aarch64:", "PASSED"]]
+
+
+@pytest.mark.parametrize("options, status, verdict", [
+    (["--run=pci.*"], 0, "PASSED"),
+    (["--run=selftest.fail"], 1, "FAILED .*: selftest.fail"),
+    (["--rnu"], 2, "USAGE .*did you mean --run"),
+    # Without a UART, the log stops where the image leaves firmware.
+    (["--takeover", "--console=none"], 3, "INCOMPLETE .* 0 of .*powered off"),
+], ids=["passed", "failed", "usage", "incomplete"])
+def test_the_exit_status_and_prove_agree(plumb, options, status, verdict):
+    result = plumb("run", "--arch=aarch64", "--raw", "--", *options)
+    assert re.search(f"aarch64: {verdict}", result.stderr.decode())
+    assert result.returncode == status
+    assert (prove(result.stdout).returncode == 0) == (status == 0)
+
+
+def test_bench_counts_instructions(plumb, arch):
+    result = plumb("bench", f"--arch={arch}")
+    assert result.returncode == 0, result.stdout
+    counts = dict(re.findall(r"^(\S+) +([\d.]+) instructions per operation$",
+                             result.stdout.decode(), re.MULTILINE))
+    for name in "map.4k", "map.2m", "lookup.4k", "unwind":
+        assert 1 < float(counts[f"bench.{name}"]) < 1000, name

@@ -1,0 +1,65 @@
+"""The ways to start the image without a shell, and the ways that it ends."""
+
+import pytest
+
+from plumblib.ktap import Outcome, Verdict
+from plumblib.machine import WINDOW_BYTES
+from support.debugger import Debugger
+from support.disk import DEFAULT_LOADERS
+from support.pattern import first_difference
+
+UEFI_ARGUMENTS = {"x86_64": ("$rcx", "$rdx"), "aarch64": ("$x0", "$x1")}
+
+
+def test_load_options_may_start_with_the_images_name(lab):
+    guest = lab.run_to_end("\\EFI\\my tools\\plumb.efi", "--run=pci.bars")
+    assert guest.report.verdict is Verdict.PASSED
+    assert guest.report.names(Outcome.PASS) == ["pci.bars"]
+    assert "no log file: the image was not loaded from a folder" in guest.text
+
+
+def test_binary_load_options_are_ignored_with_a_note(lab):
+    guest = lab.boot(extra_arguments=("-append", "\x01\x02 --run=pci.bars"))
+    report = guest.wait_for_report()
+    assert "bytes of LoadOptions that are not UCS-2 text" in guest.text
+    assert report.verdict is Verdict.PASSED and report.plan > 1
+
+
+def test_removable_media_runs_the_defaults_harmlessly_and_saves_a_log(lab):
+    disk = lab.make_disk(DEFAULT_LOADERS[lab.arch])
+    guest = lab.boot_disk(disk)
+    report = guest.wait_for_report()
+    # The boot manager goes on once the image has returned.
+    guest.wait_for("BdsDxe: ")
+
+    assert report.verdict is Verdict.PASSED
+    assert "LoadOptions" not in guest.text
+    assert "--bar" in report.result("wc.blocks").reason
+    assert not first_difference(lab.window.read_bytes(), bytes(WINDOW_BYTES))
+    saved = disk.read("EFI/BOOT/plumb-0001.log").decode()
+    assert saved.startswith("# Plumb ") and saved in guest.text
+    assert "# PLUMB END verdict=pass" in saved.splitlines()[-1]
+
+
+def test_a_takeover_cancels_the_watchdog_survives_a_stale_key_and_halts(lab):
+    debugger = Debugger(lab, "--takeover", "--run=pci.bars")
+    first, second = UEFI_ARGUMENTS[lab.arch]
+    debugger.run_to("efi_cancel_watchdog")
+    assert debugger.values(first, after=(
+        "hbreak *efi.boot->SetWatchdogTimer", "continue")) == [0]
+
+    debugger.run("hbreak *efi.boot->ExitBootServices", "continue",
+                 f"set {second} = {second} + 1")
+    assert "# PLUMB END verdict=pass" in debugger.run_to("cpu_halt")[-1]
+    # Firmware clears this once it has let go.
+    assert debugger.values("efi.system->BootServices") == [0]
+
+
+@pytest.mark.parametrize("action, reason", [
+    ("poweroff", "guest-shutdown"), ("reset", "guest-reset")])
+def test_finish_after_a_takeover(lab, action, reason):
+    guest = lab.boot("--takeover", "--run=pci.bars", f"--finish={action}",
+                     extra_arguments=("-S",))
+    guest.qmp.execute("cont")
+    assert guest.wait_for_report().verdict is Verdict.PASSED
+    assert guest.qmp.wait_for_event("SHUTDOWN")["reason"] == reason

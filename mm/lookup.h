@@ -11,8 +11,8 @@ struct mm_space;
 /* Small enough to come back in two registers. */
 struct mm_translation {
     paddr_t address;
-    uint32_t page_shift; /* log2 of the page size that the TLB uses; 0 if there is no mapping */
     page_attrs attrs;
+    uint32_t page_shift; /* log2 of the page size that the TLB uses; 0 if there is no mapping */
 };
 
 static inline bool mm_is_mapped(struct mm_translation translation)

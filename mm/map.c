@@ -1,4 +1,6 @@
 /* Mapping: one descent that checks and counts, and the same descent again that writes. */
+#include <string.h>
+
 #include "mm/update.h"
 
 struct mapper {
@@ -51,8 +53,8 @@ static enum error map_in_new_table(struct mapper *mapper, struct table parent, u
     size_t first = paging_index(format, child.level, start);
     size_t after = paging_index(format, child.level, end - 1) + 1;
 
-    update_fill(child.entries, (struct row){.count = first});
-    update_fill(child.entries + after, (struct row){.count = table_length(format) - after});
+    memset(child.entries, 0, first * sizeof(uint64_t));
+    memset(child.entries + after, 0, (table_length(format) - after) * sizeof(uint64_t));
     TRY(map_range(mapper, child, start, end));
     update_link(&mapper->update, parent, start, child);
     return OK;

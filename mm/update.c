@@ -1,5 +1,7 @@
 #include "mm/update.h"
 
+#include <string.h>
+
 #include "mm/grace.h"
 
 static size_t table_bytes(const struct mm_space *space)
@@ -81,7 +83,7 @@ enum error mm_space_init(struct mm_space *space, const struct paging_format *for
     space->root = table_alloc(space);
     if (!space->root)
         return ERR_NO_MEMORY;
-    update_fill(space->root, (struct row){.count = table_length(format)});
+    memset(space->root, 0, table_bytes(space));
     return OK;
 }
 
@@ -198,16 +200,21 @@ size_t update_leaves_that_fit(const struct update *update, unsigned level, uint6
     return bytes >> paging_shift(update->format, level);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the atomic built-in writes through it. */
-void update_fill(uint64_t *entries, struct row row)
+static void fill_row(struct table table, size_t index, struct row row)
 {
-    uint64_t entry = row.first;
+    typedef uint64_t entry_pair __attribute__((vector_size(16)));
+    uint64_t *entries = &table.entries[index];
+    entry_pair pair = {row.first, row.first + row.step};
+    /* A wide store may tear, so it is only for a table that nothing else can read yet. */
+    size_t paired = table.linked ? 0 : align_down(row.count, 2);
 
 #pragma GCC unroll 8
-    for (size_t i = 0; i < row.count; i++) {
-        __atomic_store_n(&entries[i], entry, __ATOMIC_RELAXED);
-        entry += row.step;
+    for (size_t i = 0; i < paired; i += 2) {
+        memcpy(&entries[i], &pair, sizeof(pair));
+        pair += 2 * row.step;
     }
+    for (size_t i = paired; i < row.count; i++)
+        __atomic_store_n(&entries[i], row.first + i * row.step, __ATOMIC_RELAXED);
 }
 
 void update_fill_leaves(const struct paging_format *format, struct table table,
@@ -225,16 +232,15 @@ void update_fill_leaves(const struct paging_format *format, struct table table,
     if (run_length == 1 || runs_start >= runs_end || size * run_length > leaves->page_bytes ||
         !is_aligned(leaves->start.value ^ leaves->target.value, size * run_length) ||
         leaves->attrs & PAGE_TRACK) {
-        update_fill(table.entries + index, (struct row){first, size, end - index});
+        fill_row(table, index, (struct row){first, size, end - index});
         return;
     }
     uint64_t first_in_run = (first + (runs_start - index) * size) | format->run_bit;
     uint64_t first_after = first + (runs_end - index) * size;
 
-    update_fill(table.entries + index, (struct row){first, size, runs_start - index});
-    update_fill(table.entries + runs_start,
-                (struct row){first_in_run, size, runs_end - runs_start});
-    update_fill(table.entries + runs_end, (struct row){first_after, size, end - runs_end});
+    fill_row(table, index, (struct row){first, size, runs_start - index});
+    fill_row(table, runs_start, (struct row){first_in_run, size, runs_end - runs_start});
+    fill_row(table, runs_end, (struct row){first_after, size, end - runs_end});
 }
 
 void update_link(struct update *update, struct table parent, uint64_t address, struct table child)

@@ -43,10 +43,7 @@ struct table update_new_table(struct update *update, struct table parent);
 size_t update_leaves_that_fit(const struct update *update, unsigned level, uint64_t address,
                               uint64_t target, uint64_t bytes);
 
-/* Writes entries that are empty or not yet linked. */
-void update_fill(uint64_t *entries, struct row row);
-
-/* Fills with leaves, and marks every whole, aligned group of them as a contiguous run. */
+/* Fills entries that are empty or not yet linked, and makes a run of each whole, aligned group. */
 void update_fill_leaves(const struct paging_format *format, struct table table,
                         const struct mm_mapping *leaves);
 

@@ -80,8 +80,11 @@ static inline page_attrs arm_attrs(uint64_t leaf)
 
 static inline page_attrs arm_el2_attrs(uint64_t leaf)
 {
-    return (arm_attrs(leaf) & (PAGE_TYPE_MASK | PAGE_WRITE | PAGE_PINNED)) |
-           (leaf & ARM_UXN ? 0 : PAGE_EXEC);
+    page_attrs low = bit_field(leaf, 7, ARM_LOW_SHIFT) | (leaf & ARM_UXN ? PAGE_EXEC : 0);
+    page_attrs high = bit_field(leaf, 55, ARM_HIGH_SHIFT) & (PAGE_WRITE | PAGE_PINNED);
+
+    /* AP[1] is always set here, so flipping it clears it. */
+    return (low ^ (PAGE_WRITE | PAGE_EXEC | PAGE_USER)) | high;
 }
 
 static inline unsigned arm_usage(uint64_t leaf)

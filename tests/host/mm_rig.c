@@ -96,7 +96,11 @@ int rig_set_up(void **state)
 
     (void)state;
     rig = (struct rig){
-        .backend = {alloc_table, free_table, NULL, publish, invalidate, flush_cache},
+        .backend = {.alloc_table = alloc_table,
+                    .free_table = free_table,
+                    .publish = publish,
+                    .invalidate = invalidate,
+                    .flush_cache = flush_cache},
         .manual = manual,
         .page = manual->entry_bytes[0],
         .run = manual->entry_bytes[0] * max_u64(manual->run_entries[0], 1),

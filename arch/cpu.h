@@ -16,11 +16,11 @@
 
 /*
  * Each of these gives CPU_NAME, CPU_HAS_PORTS, CPU_STACK_COUNT, CPU_GRANULE_BYTES (the largest
- * that a smallest page can be), CPU_CODE_ADDRESS_MASK, struct cpu_private, and inline:
+ * that a smallest page can be), CPU_CODE_ADDRESS_MASK, struct cpu_private, and:
  *
  *   struct cpu *cpu_self(void)             only inside Plumb's world
  *   void cpu_relax(void)                   the body of a spin loop
- *   uint64_t cpu_irq_mask(void)            masks interrupts, and returns the state before
+ *   uint64_t cpu_irq_mask(void)            masks all but urgent interrupts; gives the state before
  *   void cpu_irq_restore(uint64_t)
  *   uint64_t cpu_irq_state(void)
  *   uint64_t cpu_load_entry(const uint64_t *)  one load, ordered before loads through its result
@@ -42,27 +42,69 @@ struct stack {
     uintptr_t high;
 };
 
+typedef void cpu_function(void *argument);
+
+enum cpu_signal {
+    CPU_SIGNAL_ORDINARY,
+    CPU_SIGNAL_URGENT, /* not held off by cpu_irq_mask(): an NMI, or the highest priority */
+    CPU_SIGNAL_COUNT,
+};
+
+struct trap;
+
+/* See arch/alarm.h. */
+struct cpu_alarm {
+    volatile bool running;
+    _Atomic uint64_t period_ticks;
+    volatile uint64_t due_ticks;
+    volatile uint64_t missed;
+    enum error (*volatile handler)(const struct trap *trap);
+};
+
+/* See arch/smp.h. */
+struct cpu_work {
+    atomic_uint state;
+    cpu_function *function;
+    void *argument;
+    enum error result;
+    volatile bool begun;
+    bool recalled;
+    const char *loss; /* why the CPU cannot be used, or NULL; the text leads up to the code */
+    int64_t loss_code;
+};
+
 struct cpu {
     /* Nonzero during a page-table lookup: see mm/grace.h. First, to be reached in one step. */
     _Atomic uint64_t read_epoch;
     struct cpu *self;
-    unsigned index; /* 0 is the boot CPU */
     struct machine_cpu described;
+    uintptr_t start_sp; /* a small stack for a CPU that Plumb starts, until it is in the world */
+    struct cpu *next;
+    unsigned index; /* 0 is the boot CPU */
     struct stack stacks[CPU_STACK_COUNT];
     uintptr_t firmware_sp;
-    struct recovery *recovery;
+    struct recovery *volatile recovery;
     unsigned trap_depth;
-    unsigned locks_held;
+    volatile unsigned locks_held;
+    void (*volatile after_unlock)(void); /* called once, when the last lock is dropped */
+
+    atomic_uint signal_state;
+    enum error (*_Atomic signal_handlers[CPU_SIGNAL_COUNT])(const struct trap *trap);
+    const char *interrupt_obstacle;
+    struct cpu_alarm alarm;
+    struct cpu_work work;
     struct cpu_private private;
 } __attribute__((aligned(128)));
 
 extern struct cpu *cpus;
 extern unsigned cpu_count;
 
-typedef void cpu_function(void *argument);
-
 /* Start-up, in firmware's world. On refusal, *why names what this CPU lacks. */
 enum error cpu_detect(const struct machine *machine, const char **why);
+
+/* Sets HCR_EL2.E2H for Plumb's world, which otherwise follows firmware. Gives a refusal, or NULL.
+ */
+const char *cpu_choose_e2h(bool on);
 
 /* One line on the CPU model and the mode that firmware left it in. */
 void cpu_describe(char *text, size_t bytes);
@@ -75,6 +117,13 @@ uint64_t cpus_memory_bytes(const struct machine *machine);
 
 /* Lays out per-CPU data and stacks. Each stack has CPU_GRANULE_BYTES below it for a guard. */
 void cpus_init(const struct machine *machine, void *memory);
+
+/*
+ * Memory for a step through 32-bit mode, where the CPU needs one: below 1 MiB it serves for
+ * starting other CPUs too, and below 4 GiB only for changing the paging format.
+ */
+uint64_t cpu_low_memory_bytes(void);
+void cpu_use_low_memory(paddr_t base);
 
 /* Enters Plumb's world, calls the function on the CPU's task stack, and leaves again. */
 void cpu_run_in_world(struct cpu *cpu, cpu_function *function, void *argument);

@@ -1,5 +1,13 @@
 /* Per-CPU data and stacks, sized at run time. */
 #include "arch/cpu.h"
+#include "arch/offsets.h"
+
+#define START_STACK_BYTES (4 * KIB)
+
+_Static_assert(offsetof(struct cpu, self) == CPU_OFFSET_SELF, "");
+_Static_assert(offsetof(struct cpu, described.id) == CPU_OFFSET_ID, "");
+_Static_assert(offsetof(struct cpu, start_sp) == CPU_OFFSET_START_SP, "");
+_Static_assert(offsetof(struct cpu, next) == CPU_OFFSET_NEXT, "");
 
 static const uint64_t stack_bytes[CPU_STACK_COUNT] = CPU_STACK_BYTES;
 
@@ -19,7 +27,7 @@ static unsigned count_cpus(const struct machine *machine)
 
 static uint64_t array_bytes(unsigned count)
 {
-    return align_up(count * sizeof(struct cpu), CPU_GRANULE_BYTES);
+    return align_up(count * (sizeof(struct cpu) + START_STACK_BYTES), CPU_GRANULE_BYTES);
 }
 
 uint64_t cpus_memory_bytes(const struct machine *machine)
@@ -57,5 +65,9 @@ void cpus_init(const struct machine *machine, void *memory)
             cpus[0].described = machine->cpus[i];
         else
             add_cpu(machine->cpus[i], &next_stack);
+    }
+    for (unsigned i = 0; i < cpu_count; i++) {
+        cpus[i].next = i + 1 < cpu_count ? &cpus[i + 1] : NULL;
+        cpus[i].start_sp = (uintptr_t)&cpus[cpu_count] + (i + 1) * START_STACK_BYTES;
     }
 }

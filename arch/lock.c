@@ -31,6 +31,13 @@ enum error lock_acquire(struct lock *lock)
 
 void lock_release(struct lock *lock)
 {
+    struct cpu *cpu = cpu_self();
+
     atomic_fetch_add(&lock->serving, 1);
-    cpu_self()->locks_held--;
+    if (--cpu->locks_held == 0 && UNLIKELY(cpu->after_unlock)) {
+        void (*call)(void) = cpu->after_unlock;
+
+        cpu->after_unlock = NULL;
+        call();
+    }
 }

@@ -9,6 +9,9 @@
 /* The formats that this CPU has, with the default first. Returns how many. */
 size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS]);
 
+/* Why one of those cannot be switched to safely on this machine, or NULL. */
+const char *mmu_format_obstacle(const struct paging_format *format);
+
 /* The largest page that this CPU accepts in any format. */
 uint64_t mmu_largest_page_bytes(void);
 
@@ -20,11 +23,18 @@ void mmu_use_tables(const struct paging_format *format, paddr_t root);
 /* Orders earlier table stores before later walks by hardware. */
 void mmu_publish(void);
 
-/* Drops every cached translation and walk of the range, and waits until that is done. */
-enum error mmu_invalidate(vaddr_t start, uint64_t bytes);
+/*
+ * Drops every cached translation and walk of the range on every CPU, and waits until that is done.
+ * ERR_TIMEOUT if another CPU keeps its interrupts masked for seconds.
+ */
+MUST_CHECK enum error mmu_invalidate(vaddr_t start, uint64_t bytes);
+void mmu_invalidate_locally(vaddr_t start, uint64_t bytes);
 
 /* Writes back and drops the range's cache lines, and waits until that is done. */
 void mmu_flush_cache(vaddr_t start, uint64_t bytes);
+
+/* Writes a function that only returns, and makes it visible to instruction fetch at any alias. */
+void mmu_write_empty_function(void *place);
 
 /* How far from the address one page may reach without spanning two MTRR types. */
 uint64_t mmu_uniform_bytes(paddr_t address);
@@ -34,3 +44,17 @@ uint64_t mmu_uniform_bytes(paddr_t address);
  * for that, ERR_UNMAPPED if the translation fails, ERR_MALFORMED for a type that is none of ours.
  */
 enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type);
+
+/* Which of PAGE_WAS_ACCESSED and PAGE_WAS_WRITTEN this CPU records by itself, and not by a fault.
+ */
+unsigned mmu_tracked_usage(void);
+
+/* What every CPU in Plumb's world must agree on. */
+struct mmu_settings {
+    struct {
+        const char *name;
+        uint64_t value;
+    } registers[4];
+};
+
+struct mmu_settings mmu_read_settings(void);

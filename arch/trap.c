@@ -26,6 +26,8 @@ static enum error guarded(cpu_function *function, void *argument, struct fault *
     uint64_t irq_state = cpu_irq_state();
     uint64_t read_epoch = atomic_load_explicit(&cpu->read_epoch, memory_order_relaxed);
 
+    /* Orders the record before the pointer to it, for a handler on this CPU. */
+    atomic_signal_fence(memory_order_release);
     cpu->recovery = &recovery;
     enum error error = recovery_call(function, argument, &recovery.sp);
     cpu->recovery = recovery.outer;
@@ -47,21 +49,46 @@ enum error cpu_probe(cpu_function *function, void *argument, struct fault *fault
     return guarded(function, argument, fault);
 }
 
-/* Probes are passed over: they wait for one kind of news only. */
+/* Probes are passed over, as they wait for one kind of news only. So is a try not yet begun. */
 static struct recovery *innermost_try(void)
 {
     struct recovery *recovery = cpu_self()->recovery;
 
-    while (recovery && recovery->expected)
+    while (recovery && (recovery->expected || !recovery->sp))
         recovery = recovery->outer;
+    return recovery;
+}
+
+static uintptr_t resume_point(void)
+{
+    struct recovery *recovery = innermost_try();
+
     if (!recovery)
         cpu_halt();
-    return recovery;
+    return recovery->sp;
 }
 
 void cpu_throw(enum error error)
 {
-    recovery_resume(innermost_try()->sp, error);
+    recovery_resume(resume_point(), error);
+}
+
+bool trap_can_abandon(const struct trap *trap)
+{
+    const struct stack *task = &cpu_self()->stacks[CPU_TASK_STACK];
+    struct recovery *recovery = cpu_self()->recovery;
+
+    if (trap->at->sp < task->low || trap->at->sp > task->high)
+        return false;
+    while (recovery &&
+           (recovery->expected || recovery->sp < task->low || recovery->sp > task->high))
+        recovery = recovery->outer;
+    return recovery != NULL;
+}
+
+void trap_abandon(const struct trap *trap, enum error error)
+{
+    trap_redirect(trap->frame, resume_point(), error);
 }
 
 static void report(void *trap)
@@ -93,7 +120,9 @@ void trap_dispatch(const struct trap *trap)
     cpu->trap_depth++;
     enum error error = cpu_try(report, (void *)trap);
     cpu->trap_depth--;
-    trap_redirect(trap->frame, innermost_try()->sp, error);
+    /* An NMI is no fault of the code that it struck, which can go on if it must. */
+    if (trap->fault.kind != FAULT_NMI || trap_can_abandon(trap))
+        trap_abandon(trap, error);
 }
 
 struct access {

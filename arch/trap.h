@@ -24,6 +24,9 @@ trap_reporter *trap_set_reporter(trap_reporter *new_reporter);
 MUST_CHECK enum error cpu_try(cpu_function *function, void *argument);
 _Noreturn void cpu_throw(enum error error);
 
+/* Whether the exception struck code under a cpu_try(), and not another handler. */
+bool trap_can_abandon(const struct trap *trap);
+
 /* As cpu_try(), for a fault that is expected: it is stored in *fault instead of being reported. */
 MUST_CHECK enum error cpu_probe(cpu_function *function, void *argument, struct fault *fault);
 

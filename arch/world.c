@@ -11,17 +11,24 @@ struct call {
 static struct world_tables tables;
 static bool boot_cpu_inside;
 
+const struct world_tables *world_current_tables(void)
+{
+    return &tables;
+}
+
 static void settle(struct cpu *cpu)
 {
     if (tables.format) {
         world_load_tables(cpu, &tables);
         world_open(cpu);
+        interrupt_open(cpu);
     }
 }
 
 static void unsettle(struct cpu *cpu)
 {
     if (tables.format) {
+        interrupt_close(cpu);
         world_close(cpu);
         world_restore_tables(cpu);
     }
@@ -31,8 +38,8 @@ void mmu_use_tables(const struct paging_format *format, paddr_t root)
 {
     struct cpu *cpu = cpu_self();
 
-    if (tables.format)
-        world_close(cpu);
+    interrupt_close(cpu);
+    world_close(cpu);
     tables = (struct world_tables){format, root};
     settle(cpu);
 }

@@ -1,14 +1,16 @@
-/* Inside arch/: the steps that each architecture gives the portable world switch and recovery. */
+/* Inside arch/: what its portable files and each architecture's give one another. */
 #pragma once
 
-#include "arch/cpu.h"
-#include "arch/trap.h"
+#include "arch/clock.h"
+#include "arch/interrupt.h"
 
 /* The tables of Plumb's world. Until there is a format, it borrows firmware's. */
 struct world_tables {
     const struct paging_format *format;
     paddr_t root;
 };
+
+const struct world_tables *world_current_tables(void);
 
 /* Saves firmware's state, holds off its interrupts, and loads Plumb's vectors; and the reverse. */
 void world_take_over(struct cpu *cpu);
@@ -18,7 +20,7 @@ void world_hand_back(struct cpu *cpu);
 void world_load_tables(struct cpu *cpu, const struct world_tables *tables);
 void world_restore_tables(struct cpu *cpu);
 
-/* Lets Plumb's own interrupts and machine errors in, and shuts them out again. */
+/* Lets machine errors in, and shuts everything out again. */
 void world_open(struct cpu *cpu);
 void world_close(struct cpu *cpu);
 
@@ -36,3 +38,62 @@ void trap_redirect(struct trap_frame *frame, uintptr_t sp, enum error error);
 
 /* The portable half of every exception. */
 void trap_dispatch(const struct trap *trap);
+
+/* Makes the return from this exception end the innermost cpu_try() with the error. */
+void trap_abandon(const struct trap *trap, enum error error);
+
+/*
+ * The interrupt controller. Opening holds off firmware's interrupts and sets up Plumb's, or gives
+ * the reason why it cannot; admitting unmasks them; closing masks them and undoes the opening.
+ */
+const char *controller_open(struct cpu *cpu);
+void controller_admit(struct cpu *cpu);
+void controller_close(struct cpu *cpu);
+MUST_CHECK enum error controller_send(struct cpu *cpu, enum cpu_signal signal);
+
+void interrupt_open(struct cpu *cpu);
+void interrupt_close(struct cpu *cpu);
+void interrupt_run(interrupt_handler *handler, const struct trap *trap);
+/* False if that signal had not been raised. */
+bool interrupt_receive(enum cpu_signal signal, const struct trap *trap);
+
+/* Has this CPU call alarm_expired() once, at about that count of clock_ticks(). 0 cancels. */
+void timer_set(uint64_t ticks);
+
+/*
+ * Where the timer's interrupt is not urgent: starts or stops some urgent source that calls
+ * alarm_check_deadline() on the boot CPU many times a second.
+ */
+enum guard {
+    GUARD_OFF,
+    GUARD_UNPROVEN,
+    GUARD_WORKS,
+};
+
+enum guard timer_guard(bool on);
+
+void alarm_expired(const struct trap *trap);
+enum error alarm_check_deadline(const struct trap *trap);
+void alarm_resume(struct cpu *cpu);
+void alarm_suspend(struct cpu *cpu);
+
+/* Starting CPUs without firmware's help. An obstacle is a reason why not, or NULL. */
+const char *launch_obstacle(bool taken_over);
+const char *launch_method(void);
+bool launch_needs_interrupts(void);
+
+/* Has each CPU that is starting call smp_enter() on these tables, or passes it to smp_lose(). */
+void launch_cpus(const struct world_tables *tables);
+/* Puts away a CPU that has returned from smp_enter(); or, as far as can be, one that never came. */
+MUST_CHECK enum error launch_retire(struct cpu *cpu, struct deadline deadline);
+void launch_cancel(struct cpu *cpu);
+
+/* Rests for a while, unless the word has another value or until launch_wake(). */
+void launch_idle(const atomic_uint *word, unsigned value);
+MUST_CHECK enum error launch_wake(struct cpu *cpu);
+
+void smp_enter(struct cpu *cpu);
+bool smp_is_starting(const struct cpu *cpu);
+/* False if the CPU has come after all. */
+bool smp_lose(struct cpu *cpu, const char *why, int64_t code);
+bool smp_owns_machine(void);

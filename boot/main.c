@@ -3,6 +3,7 @@
 
 #include "arch/image.h"
 #include "arch/trap.h"
+#include "boot/efi_mp.h"
 #include "boot/efi_pages.h"
 #include "boot/efi_services.h"
 #include "boot/memory.h"
@@ -91,6 +92,7 @@ static EFI_STATUS run_tests(void)
     setup_describe(&setup);
     error = setup.options.takeover ? output_take_over(&setup.uart) : OK;
     if (error == OK) {
+        smp_configure(!efi.boot, efi_mp_launcher());
         cpu_run_in_world(&cpus[0], run_in_world, &setup.run);
     } else {
         log_note("FAIL cannot leave boot services: %s", error_text(error));
@@ -152,6 +154,10 @@ static void finish(void)
 {
     enum finish action = options_finish(&setup.options, !efi.boot);
 
+    if (action == FINISH_RETURN && efi.boot && (smp_has_strays() || efi_mp_close() != OK)) {
+        log_note("halting instead of returning: another CPU still runs this image's code");
+        action = FINISH_HALT;
+    }
     output_close();
     if (action == FINISH_POWEROFF)
         efi_poweroff();

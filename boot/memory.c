@@ -4,6 +4,7 @@
 
 #include "arch/cpu.h"
 #include "arch/image.h"
+#include "arch/interrupt.h"
 #include "arch/mmu.h"
 #include "boot/efi_pages.h"
 #include "boot/heap.h"
@@ -63,6 +64,23 @@ static enum error allocate_arena(const struct memmap *map, struct phys_range *ar
     }
 }
 
+/* Without it, the tests that need it skip. */
+static void allocate_low_memory(const struct memmap *map)
+{
+    static const uint64_t limits[] = {MIB, 4 * GIB};
+    struct phys_range low = {.bytes = cpu_low_memory_bytes()};
+
+    for (size_t i = 0; i < COUNT_OF(limits) && low.bytes; i++) {
+        struct page_request request = {
+            .bytes = low.bytes, .placement = PAGES_BELOW, .address = paddr(limits[i])};
+
+        if (efi_pages_allocate(request, &low.base) == OK && memmap_is_ram(map, low)) {
+            cpu_use_low_memory(low.base);
+            return;
+        }
+    }
+}
+
 static struct phys_range between(const char *start, const char *end)
 {
     return (struct phys_range){identity_paddr(start), (uint64_t)(end - start)};
@@ -93,6 +111,19 @@ static bool can_be_device(const struct memmap *map, struct phys_range range)
     }
     return range.base.value >= CPU_GRANULE_BYTES && range.base.value < limit &&
            range.bytes <= limit - range.base.value;
+}
+
+static enum error add_interrupt_registers(struct mm_layout *layout, const struct memmap *map)
+{
+    struct phys_range range;
+
+    for (size_t i = 0; interrupt_registers(i, &range); i++) {
+        if (range.bytes && can_be_device(map, range))
+            TRY(mm_layout_add(layout, MM_REGION_DEVICE, range));
+        else if (range.bytes)
+            interrupt_do_without("firmware puts the interrupt controller in RAM or out of reach");
+    }
+    return OK;
 }
 
 static enum error add_ecam(struct mm_layout *layout, struct platform *platform)
@@ -126,11 +157,13 @@ static enum error check_is_ram(const struct memmap *map, const char *what, struc
     return ERR_FIRMWARE;
 }
 
-enum error memory_prepare(struct platform *platform, struct phys_range console,
-                          struct mm_layout *layout, struct message *problem)
+enum error memory_prepare(struct platform *platform, struct phys_range console, struct run *run,
+                          struct message *problem)
 {
+    struct mm_layout *layout = &run->layout;
     const struct memmap *map = &platform->memory;
-    struct phys_range per_cpu = {.bytes = cpus_memory_bytes(&platform->machine)};
+    struct phys_range per_cpu = {.bytes =
+                                     CPU_GRANULE_BYTES + cpus_memory_bytes(&platform->machine)};
     struct phys_range arena;
     enum error error = allocate_arena(map, &arena);
 
@@ -150,10 +183,14 @@ enum error memory_prepare(struct platform *platform, struct phys_range console,
         return ERR_RANGE;
     }
     frames_init(arena);
-    cpus_init(&platform->machine, identity_pointer(per_cpu.base));
+    cpus_init(&platform->machine, identity_pointer(paddr_add(per_cpu.base, CPU_GRANULE_BYTES)));
+    run->unmapped_ram = (struct phys_range){per_cpu.base, CPU_GRANULE_BYTES};
+    allocate_low_memory(map);
 
     *layout = (struct mm_layout){.ram = map->ram, .ram_count = map->ram_count};
     TRY(add_image_and_stacks(layout));
+    TRY(mm_layout_add(layout, MM_REGION_HOLE, run->unmapped_ram));
+    TRY(add_interrupt_registers(layout, map));
     if (console.bytes)
         TRY(mm_layout_add(layout, MM_REGION_DEVICE, console));
     return add_ecam(layout, platform);

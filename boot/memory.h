@@ -3,14 +3,14 @@
 
 #include "arch/message.h"
 #include "drivers/platform/platform.h"
-#include "mm/layout.h"
+#include "tests/harness/runner.h"
 
 /* The heap and the log, which come before anything that could report a failure. */
 MUST_CHECK enum error memory_start(void);
 
 /*
- * Allocates the frame arena and the CPUs' stacks, and describes the identity map. An ECAM window
+ * Allocates the frame arena and the CPUs' stacks, and fills in the run's memory. An ECAM window
  * that cannot be mapped is dropped from the snapshot, with a note.
  */
 MUST_CHECK enum error memory_prepare(struct platform *platform, struct phys_range console,
-                                     struct mm_layout *layout, struct message *problem);
+                                     struct run *run, struct message *problem);

@@ -11,6 +11,12 @@
 #define NAME_BYTES 32
 #define HELP_COLUMN 33
 
+#define US_PER_SECOND UINT64_C(1000000)
+#define MAX_SECONDS (366 * 24 * 3600)
+#define SECONDS_EXPECTED "seconds above 0 and up to a year, such as 90 or 0.5"
+#define DEFAULT_DURATION_US (US_PER_SECOND / 2)
+#define DEFAULT_TIMEOUT_US (30 * US_PER_SECOND) /* beyond the duration */
+
 struct option {
     const char *name;
     const char *help;
@@ -73,6 +79,49 @@ static enum error parse_seed(struct options *options, const char *value)
 static enum error parse_repeat(struct options *options, const char *value)
 {
     return parse_number(value, 1, &options->tests.repeat);
+}
+
+/* Above zero, and with up to six decimals. */
+static enum error parse_seconds(const char *value, uint64_t *result_us)
+{
+    uint64_t total;
+
+    TRY(scan_number(&value, &total));
+    if (total > MAX_SECONDS)
+        return ERR_RANGE;
+    total *= US_PER_SECOND;
+    if (value[0] == '.' && isdigit((uint8_t)value[1])) {
+        value++;
+        for (uint64_t unit = US_PER_SECOND / 10; unit && isdigit((uint8_t)*value); unit /= 10)
+            total += unit * (uint64_t)(*value++ - '0');
+    }
+    if (*value || total == 0)
+        return ERR_MALFORMED;
+    *result_us = total;
+    return OK;
+}
+
+static enum error parse_duration(struct options *options, const char *value)
+{
+    return parse_seconds(value, &options->tests.duration_us);
+}
+
+static enum error parse_timeout(struct options *options, const char *value)
+{
+    return parse_seconds(value, &options->tests.timeout_us);
+}
+
+static enum error parse_cpu(struct options *options, const char *value)
+{
+    return parse_number(value, 0, &options->tests.cpu);
+}
+
+static enum error parse_e2h(struct options *options, const char *value)
+{
+    if (strcmp(value, "on") != 0 && strcmp(value, "off") != 0)
+        return ERR_MALFORMED;
+    options->e2h = value;
+    return OK;
 }
 
 static enum error parse_bar(struct options *options, const char *value)
@@ -152,6 +201,12 @@ static const struct option table[] = {
      VALUE(parse_seed, "N", "a 64-bit number, in decimal or after 0x")},
     {"repeat", "run the tests N times",
      VALUE(parse_repeat, "N", "a number from 1 up, in decimal or after 0x")},
+    {"duration", "of each stress test (default: 0.5)",
+     VALUE(parse_duration, "SECONDS", SECONDS_EXPECTED)},
+    {"timeout", "for each test (default: 30 + duration)",
+     VALUE(parse_timeout, "SECONDS", SECONDS_EXPECTED)},
+    {"cpu", "the CPU that selftest.* runs on (default: 0)",
+     VALUE(parse_cpu, "N", "a CPU's number, where 0 is the boot CPU")},
     {"bar", "overwrite this part of BAR N; may repeat",
      VALUE(parse_bar, "DEVICE/N[@OFFSET+LENGTH]",
            "DEVICE/N[@OFFSET+LENGTH] with DEVICE as [SSSS:]BB:DD.F or VVVV:DDDD and N from 0 to 5, "
@@ -161,6 +216,7 @@ static const struct option table[] = {
      VALUE(parse_paging, "FORMAT", "4level, 5level, 4k, 16k or 64k")},
     {"unwind", "scan: add guesses to every backtrace",
      VALUE(parse_unwind, "frames|scan", "frames or scan")},
+    {"e2h", "HCR_EL2.E2H (default: as firmware has it)", VALUE(parse_e2h, "on|off", "on or off")},
     {"takeover", "leave boot services", FLAG(takeover)},
     {"finish", "return, poweroff, reset or halt at the end",
      VALUE(parse_finish, "ACTION", "return, poweroff, reset or halt")},
@@ -281,6 +337,16 @@ static enum error parse_word(struct options *options, const char *word, struct m
     return OK;
 }
 
+/* Each gives way to the other, if only that one was given. */
+static void default_times(struct run_options *tests)
+{
+    if (!tests->duration_us)
+        tests->duration_us =
+            min_u64(DEFAULT_DURATION_US, tests->timeout_us ? tests->timeout_us / 4 : UINT64_MAX);
+    if (!tests->timeout_us)
+        tests->timeout_us = DEFAULT_TIMEOUT_US + tests->duration_us;
+}
+
 enum error options_parse(struct options *options, const struct arguments *arguments,
                          struct message *problem)
 {
@@ -299,6 +365,7 @@ enum error options_parse(struct options *options, const struct arguments *argume
             *problem = message;
         }
     }
+    default_times(&options->tests);
     if (first == OK && options->takeover && options_finish(options, true) == FINISH_RETURN) {
         message_add(problem, "--finish=return: there is no firmware to return to after --takeover; "
                              "expected poweroff, reset or halt");

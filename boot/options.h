@@ -31,6 +31,7 @@ struct options {
     struct uart_spec console; /* of kind UART_NONE after --console=none */
 
     const char *paging; /* as typed, or NULL */
+    const char *e2h;    /* "on", "off" or NULL */
 
     struct grant_request *bars;
     size_t bar_count;

@@ -50,6 +50,37 @@ static enum error choose_formats(struct setup *setup, const struct paging_format
     return refuse(setup);
 }
 
+static enum error refuse_if(struct setup *setup, const char *option, const char *value,
+                            const char *reason)
+{
+    if (!reason)
+        return OK;
+    message_start(&setup->problem, option, value);
+    message_add(&setup->problem, "%s", reason);
+    return refuse(setup);
+}
+
+static enum error choose_e2h(struct setup *setup)
+{
+    const char *wanted = setup->options.e2h;
+
+    return wanted ? refuse_if(setup, "--e2h=", wanted, cpu_choose_e2h(strcmp(wanted, "on") == 0))
+                  : OK;
+}
+
+/* These depend on what memory firmware could give. */
+static enum error check_choices(struct setup *setup)
+{
+    const struct paging_format *format = setup->run.format;
+
+    if (setup->options.tests.cpu >= cpu_count) {
+        message_add(&setup->problem, "--cpu=%" PRIu64 ": this machine's CPUs are 0 to %u",
+                    setup->options.tests.cpu, cpu_count - 1);
+        return refuse(setup);
+    }
+    return refuse_if(setup, "--paging=", format->name, mmu_format_obstacle(format));
+}
+
 static enum error resolve_grants(struct setup *setup)
 {
     struct run *run = &setup->run;
@@ -85,6 +116,7 @@ enum error setup_plan(struct setup *setup)
         return error;
     }
     setup->uart = output_choose_uart(&setup->options, &setup->platform);
+    TRY(choose_e2h(setup));
     TRY(choose_formats(setup, formats, &request.format_count));
     TRY(resolve_grants(setup));
     setup->run.options = &setup->options.tests;
@@ -105,8 +137,9 @@ enum error setup_machine(struct setup *setup)
         setup->options.tests.seed = (uint32_t)random_mix(clock_ticks());
     if (setup->options.takeover)
         console = uart_registers(&setup->uart);
-    TRY(explain(setup, memory_prepare(&setup->platform, console, &run->layout, &setup->problem),
+    TRY(explain(setup, memory_prepare(&setup->platform, console, run, &setup->problem),
                 "cannot describe the memory to map"));
+    TRY(check_choices(setup));
     for (size_t i = 0; i < run->grant_count && !run->options->dry_run; i++)
         TRY(explain(setup, efi_pci_enable_memory(&run->grants[i]), "cannot enable a granted BAR"));
     return OK;

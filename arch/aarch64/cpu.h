@@ -7,6 +7,7 @@
 
 #define CPU_NAME "aarch64"
 #define CPU_HAS_PORTS false
+#define CPU_TIMER_IS_URGENT true
 #define CPU_GRANULE_BYTES (64 * KIB)
 #define CPU_CODE_ADDRESS_MASK BITS(47, 0) /* the rest may hold a pointer signature */
 
@@ -35,16 +36,34 @@ struct arm_stack_pointers {
     uint64_t spsel;
 };
 
+struct arm_gic_state {
+    uint32_t distributor;
+    uint32_t group;
+    uint32_t enabled;
+    uint8_t priorities[32];
+    uint64_t control;
+    uint64_t group_enabled;
+    uint64_t priority_mask;
+};
+
 struct arm_firmware_state {
     uint64_t daif;
     uint64_t vbar;
     uint64_t tpidr;
     struct arm_stack_pointers stacks;
     struct arm_regime regime;
+    struct arm_gic_state gic;
+    uint64_t timer_control;
+    uint64_t timer_compare;
 };
 
 struct cpu_private {
     struct arm_firmware_state firmware;
+    vaddr_t gic_private; /* the registers of this CPU's own interrupts */
+    uint32_t gic_target; /* its bit in a GICv2's target lists */
+    bool gic_open;
+    volatile bool masked;
+    volatile bool parked; /* in the spin table */
 };
 
 /* TPIDR_EL1 serves at EL2 as well, where nothing else uses it. */
@@ -61,26 +80,9 @@ static inline void cpu_relax(void)
     __asm__ volatile("yield" : : : "memory");
 }
 
-static inline uint64_t cpu_irq_state(void)
-{
-    uint64_t daif;
-
-    __asm__ volatile("mrs %0, daif" : "=r"(daif));
-    return daif;
-}
-
-static inline uint64_t cpu_irq_mask(void)
-{
-    uint64_t state = cpu_irq_state();
-
-    __asm__ volatile("msr daifset, #2" : : : "memory");
-    return state;
-}
-
-static inline void cpu_irq_restore(uint64_t state)
-{
-    __asm__ volatile("msr daif, %0" : : "r"(state) : "memory");
-}
+uint64_t cpu_irq_state(void);
+uint64_t cpu_irq_mask(void);
+void cpu_irq_restore(uint64_t state);
 
 /* The architecture orders a load before those whose address depends on it. */
 static inline uint64_t cpu_load_entry(const uint64_t *entry)

@@ -15,15 +15,41 @@ static bool firmware_uses_e2h(void)
 
 enum error cpu_detect(const struct machine *machine, const char **why)
 {
-    (void)machine;
     if (arm_exception_level() == 3) {
         *why = "firmware runs at EL3, and Plumb needs EL1 or EL2";
         return ERR_UNSUPPORTED;
     }
-    arm_features.e2h = firmware_uses_e2h();
+    arm_features = (struct arm_features){firmware_uses_e2h(), machine->psci, machine->gic};
+    if (!machine->gic.version)
+        arm_features.gic.version = machine->gic.cpu_interface.value ? 2 : 3;
     /* Some of the code runs with the MMU off, and is then fetched from memory itself. */
     mmu_flush_cache(vaddr_of(image_text_start), (uint64_t)(image_text_end - image_text_start));
     return OK;
+}
+
+const char *cpu_choose_e2h(bool on)
+{
+    /* ID_AA64MMFR4_EL1, which reads as zero on CPUs from before it. */
+    bool always_on = bit_field(READ_REGISTER(s3_0_c0_c7_4), 27, 24) >= 8;
+
+    if (!arm_at_el2())
+        return "firmware runs at EL1, and E2H belongs to EL2";
+    if (on && !bit_field(READ_REGISTER(id_aa64mmfr1_el1), 11, 8))
+        return "this CPU lacks the Virtualization Host Extensions";
+    if (!on && always_on)
+        return "this CPU has E2H always on";
+    arm_features.e2h = on;
+    return NULL;
+}
+
+uint64_t cpu_low_memory_bytes(void)
+{
+    return 0;
+}
+
+void cpu_use_low_memory(paddr_t base)
+{
+    (void)base;
 }
 
 void cpu_describe(char *text, size_t bytes)

@@ -20,6 +20,8 @@
 /* No walks from TTBR1, whose granule and size fields must still be legal. */
 #define TCR_UPPER_HALF_OFF (BIT(23) | UINT64_C(2) << 30 | UINT64_C(16) << 16)
 
+#define INSTRUCTION_RETURN 0xd65f03c0
+
 #define PAR_FAILED BIT(0)
 
 #define PARANGE_48_BITS 5
@@ -65,6 +67,12 @@ size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS])
     return count;
 }
 
+const char *mmu_format_obstacle(const struct paging_format *format)
+{
+    (void)format;
+    return NULL;
+}
+
 uint64_t mmu_largest_page_bytes(void)
 {
     return UINT64_MAX;
@@ -96,18 +104,35 @@ static uint64_t tracking_bits(void)
     return level >= 2 ? 3 : level;
 }
 
-static struct arm_regime world_regime(const struct world_tables *tables)
+unsigned mmu_tracked_usage(void)
+{
+    return (tracking_bits() & 1 ? PAGE_WAS_ACCESSED : 0) |
+           (tracking_bits() & 2 ? PAGE_WAS_WRITTEN : 0);
+}
+
+/* Of TCR, only the lower half's size, walks and granule: cores may differ in the rest. */
+struct mmu_settings mmu_read_settings(void)
+{
+    return (struct mmu_settings){{
+        {"SCTLR", READ_OWN(sctlr) & SCTLR_WORLD},
+        {"TTBR0", READ_OWN(ttbr0)},
+        {"TCR", READ_OWN(tcr) & BITS(15, 0)},
+        {"MAIR", READ_OWN(mair)},
+    }};
+}
+
+struct arm_regime arm_world_regime(const struct paging_format *format, paddr_t root)
 {
     const struct layout *layout = has_el0() ? &with_el0 : &el2_alone;
-    unsigned shift = tables->format->page_shift;
+    unsigned shift = format->page_shift;
     uint64_t granule = shift == 12 ? 0 : shift == 16 ? 1 : 2;
 
     return (struct arm_regime){
         .sctlr = layout->sctlr_ones | SCTLR_WORLD,
-        .tcr = layout->tcr_fixed | (64 - tables->format->address_bits) | TCR_WALKS_CACHED |
+        .tcr = layout->tcr_fixed | (64 - format->address_bits) | TCR_WALKS_CACHED |
                granule << TCR_GRANULE_SHIFT | (uint64_t)physical_range() << layout->tcr_size_shift |
                tracking_bits() << layout->tcr_tracking_shift,
-        .ttbr0 = tables->root.value,
+        .ttbr0 = root.value,
         .mair = ARM_MAIR,
         .fp_control = layout->fp_allowed,
         .hcr = HCR_RW | HCR_TGE | HCR_AMO | HCR_IMO | HCR_FMO | (arm_features.e2h ? HCR_E2H : 0),
@@ -116,7 +141,7 @@ static struct arm_regime world_regime(const struct world_tables *tables)
 
 void world_load_tables(struct cpu *cpu, const struct world_tables *tables)
 {
-    struct arm_regime regime = world_regime(tables);
+    struct arm_regime regime = arm_world_regime(tables->format, tables->root);
 
     if (cpu->index == 0)
         page_shift = tables->format->page_shift;
@@ -134,29 +159,47 @@ void mmu_publish(void)
     BARRIER("dsb ishst; isb");
 }
 
-static void invalidate_page(uint64_t address)
-{
-    if (arm_at_el2())
-        __asm__ volatile("tlbi vae2is, %0" : : "r"(address >> 12) : "memory");
-    else
-        __asm__ volatile("tlbi vaae1is, %0" : : "r"(address >> 12) : "memory");
-}
+/* With E2H and TGE, the operations for EL1 act on Plumb's own regime at EL2. */
+#define INVALIDATE(start, bytes, scope)                                                 \
+    do {                                                                                \
+        bool few = (bytes) >> page_shift <= MAX_SINGLE_INVALIDATIONS;                   \
+        for (uint64_t offset = 0; few && offset < (bytes); offset += BIT(page_shift)) { \
+            uint64_t page = ((start).value + offset) >> 12;                             \
+            if (has_el0())                                                              \
+                __asm__ volatile("tlbi vaae1" scope ", %0" : : "r"(page) : "memory");   \
+            else                                                                        \
+                __asm__ volatile("tlbi vae2" scope ", %0" : : "r"(page) : "memory");    \
+        }                                                                               \
+        if (!few && has_el0())                                                          \
+            BARRIER("tlbi vmalle1" scope);                                              \
+        else if (!few)                                                                  \
+            BARRIER("tlbi alle2" scope);                                                \
+    } while (0)
 
 enum error mmu_invalidate(vaddr_t start, uint64_t bytes)
 {
     /* Orders the stores that broke the entries before the invalidation. */
     BARRIER("dsb ishst");
-    if (bytes >> page_shift <= MAX_SINGLE_INVALIDATIONS) {
-        for (uint64_t offset = 0; offset < bytes; offset += BIT(page_shift))
-            invalidate_page(start.value + offset);
-    } else if (arm_at_el2()) {
-        BARRIER("tlbi alle2is");
-    } else {
-        BARRIER("tlbi vmalle1is");
-    }
+    INVALIDATE(start, bytes, "is");
     /* Waits until every CPU has dropped the entries and finished the accesses that used them. */
     BARRIER("dsb ish; isb");
     return OK;
+}
+
+void mmu_invalidate_locally(vaddr_t start, uint64_t bytes)
+{
+    /* The same two orders, for this CPU alone. */
+    BARRIER("dsb nshst");
+    INVALIDATE(start, bytes, "");
+    BARRIER("dsb nsh; isb");
+}
+
+void mmu_write_empty_function(void *place)
+{
+    *(volatile uint32_t *)place = INSTRUCTION_RETURN;
+    mmu_flush_cache(vaddr_of(place), sizeof(uint32_t));
+    /* All of it, as the cache may be indexed by virtual address; then waits, and refetches. */
+    BARRIER("ic ialluis; dsb ish; isb");
 }
 
 void mmu_flush_cache(vaddr_t start, uint64_t bytes)
@@ -171,16 +214,18 @@ void mmu_flush_cache(vaddr_t start, uint64_t bytes)
 
 enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type)
 {
-    uint64_t irq_state = cpu_irq_mask();
+    uint64_t daif = READ_REGISTER(daif);
 
-    if (arm_at_el2())
-        __asm__ volatile("at s1e2r, %0" : : "r"(address.value) : "memory");
-    else
+    /* Even an urgent handler could overwrite the result. */
+    BARRIER("msr daifset, #2");
+    if (has_el0())
         __asm__ volatile("at s1e1r, %0" : : "r"(address.value) : "memory");
+    else
+        __asm__ volatile("at s1e2r, %0" : : "r"(address.value) : "memory");
     /* Orders the translation before the read of its result. */
     BARRIER("isb");
     uint64_t par = READ_REGISTER(par_el1);
-    cpu_irq_restore(irq_state);
+    WRITE_REGISTER(daif, daif);
 
     if (par & PAR_FAILED)
         return ERR_UNMAPPED;

@@ -10,6 +10,8 @@
 #define HCR_RW BIT(31)
 #define HCR_E2H BIT(34)
 
+#define DAIF_IRQ BIT(7)
+
 #define MPIDR_AFFINITY (BITS(39, 32) | BITS(23, 0))
 
 #define READ_REGISTER(name)                                        \
@@ -41,9 +43,13 @@ static inline bool arm_at_el2(void)
 /* What cpu_detect() found on the boot CPU. */
 struct arm_features {
     bool e2h; /* Plumb's world is at EL2, with HCR_EL2.E2H set */
+    enum psci_conduit psci;
+    struct machine_gic gic;
 };
 
 extern struct arm_features arm_features;
+
+struct arm_regime arm_world_regime(const struct paging_format *format, paddr_t root);
 
 /* From switch.S and vectors.S. */
 void arm_switch_regime(const struct arm_regime *regime);

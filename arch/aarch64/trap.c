@@ -1,5 +1,6 @@
 /* The arm64 half of every exception. */
 #include "arch/aarch64/cause.h"
+#include "arch/aarch64/gic.h"
 #include "arch/aarch64/registers.h"
 #include "arch/world.h"
 
@@ -26,7 +27,10 @@ void arm_trap(struct trap_frame *frame, enum arm_vector vector)
         .frame = frame,
     };
 
-    trap_dispatch(&trap);
+    if (vector == ARM_VECTOR_IRQ && cpu_self()->private.gic_open)
+        arm_handle_interrupt(&trap);
+    else
+        trap_dispatch(&trap);
 }
 
 void trap_redirect(struct trap_frame *frame, uintptr_t sp, enum error error)

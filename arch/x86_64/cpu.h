@@ -4,9 +4,11 @@
 #include <stdatomic.h>
 
 #include "arch/base.h"
+#include "arch/offsets.h"
 
 #define CPU_NAME "x86_64"
 #define CPU_HAS_PORTS true
+#define CPU_TIMER_IS_URGENT false
 #define CPU_GRANULE_BYTES (4 * KIB)
 #define CPU_CODE_ADDRESS_MASK UINT64_MAX
 
@@ -20,7 +22,6 @@
         64 * KIB, 48 * KIB, 24 * KIB, 24 * KIB \
     }
 
-#define X86_SELF_OFFSET 8 /* of struct cpu's self, from the GS base */
 #define X86_GDT_ENTRIES 64
 #define X86_RFLAGS_IF BIT(9)
 
@@ -43,19 +44,26 @@ struct x86_firmware_state {
     uint16_t cs, ss, ds, es, fs, gs, tr;
     uint64_t fs_base, gs_base;
     uint64_t cr0, cr3, cr4, efer, pat;
+    uint32_t task_priority, spurious, lint0;
+    uint32_t timer_lvt, timer_divide, timer_initial;
+    uint64_t timer_deadline;
 };
 
 struct cpu_private {
     uint64_t gdt[X86_GDT_ENTRIES];
     struct x86_tss tss;
     struct x86_firmware_state firmware;
+    bool x2apic;
+    bool timer_borrowed;
+    bool nmi_expected;
+    _Atomic uint64_t tlb_serial;
 };
 
 static inline struct cpu *cpu_self(void)
 {
     struct cpu *cpu;
 
-    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(cpu) : "i"(X86_SELF_OFFSET));
+    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(cpu) : "i"(CPU_OFFSET_SELF));
     return cpu;
 }
 

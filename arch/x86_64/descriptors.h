@@ -3,6 +3,7 @@
 
 #define SELECTOR_CODE 0x08
 #define SELECTOR_DATA 0x10
+#define SELECTOR_CODE32 0x18 /* in the trampoline's GDT */
 /*
  * A task register cannot be emptied again. Firmware that had none hands this one's selector to
  * the CPUs that it starts, unless it lies beyond the end of firmware's GDT.
@@ -14,6 +15,13 @@
 
 #ifndef __ASSEMBLER__
 #include "arch/cpu.h"
+
+/* Flat, present, and already marked as accessed. */
+#define DESCRIPTOR_CODE UINT64_C(0x00af9b000000ffff)
+#define DESCRIPTOR_CODE32 UINT64_C(0x00cf9b000000ffff)
+#define DESCRIPTOR_DATA UINT64_C(0x00cf93000000ffff)
+
+void x86_load_descriptors(struct cpu *cpu);
 
 /* The stack, and so the IST entry, that this vector switches to. */
 unsigned x86_vector_stack(unsigned vector);

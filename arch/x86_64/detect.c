@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/cpu.h"
+#include "arch/x86_64/apic.h"
 #include "arch/x86_64/mtrr.h"
 #include "arch/x86_64/registers.h"
 
@@ -15,6 +16,7 @@
 #define LEAF_ENCRYPTION 0x8000001f
 
 #define FEATURES_EDX_MCE BIT(7)
+#define FEATURES_EDX_APIC BIT(9)
 #define FEATURES_EDX_MTRR BIT(12)
 #define FEATURES_EDX_PAT BIT(16)
 #define FEATURES_ECX_HYPERVISOR BIT(31)
@@ -61,7 +63,6 @@ enum error cpu_detect(const struct machine *machine, const char **why)
     struct cpuid extended = read_cpuid(LEAF_EXTENDED_FEATURES);
     unsigned physical_bits = bit_field(read_cpuid(LEAF_ADDRESS_SIZES).eax, 7, 0);
 
-    (void)machine;
     *why = NULL;
     if (!(extended.edx & EXTENDED_EDX_NX))
         *why = "no-execute pages are turned off; enable NX or XD in firmware's set-up";
@@ -81,10 +82,19 @@ enum error cpu_detect(const struct machine *machine, const char **why)
         .cr4 = (features.edx & FEATURES_EDX_MCE ? CR4_MCE : 0) |
                (more.ebx & MORE_EBX_SMEP ? CR4_SMEP : 0) |
                (more.ebx & MORE_EBX_SMAP ? CR4_SMAP : 0),
+        .pit = machine->pit,
     };
+    if (features.edx & FEATURES_EDX_APIC)
+        x86_features.apic_page = paddr(read_msr(MSR_APIC_BASE) & BITS(51, 12));
     if (features.edx & FEATURES_EDX_MTRR)
         read_mtrrs(&x86_mtrrs);
     return OK;
+}
+
+const char *cpu_choose_e2h(bool on)
+{
+    (void)on;
+    return "it is for arm64";
 }
 
 void cpu_describe(char *text, size_t bytes)

@@ -2,19 +2,28 @@
 #include "arch/mmu.h"
 
 #include "arch/world.h"
+#include "arch/x86_64/bridge.h"
+#include "arch/x86_64/descriptors.h"
 #include "arch/x86_64/entries.h"
 #include "arch/x86_64/mtrr.h"
 #include "arch/x86_64/registers.h"
 
-/* Beyond this many pages, dropping the whole TLB is cheaper. */
-#define MAX_SINGLE_INVALIDATIONS 64
+#define OPCODE_RETURN 0xc3
 
 #define CR4_USER_GUARDS (CR4_SMEP | CR4_SMAP)
 
 size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS])
 {
     formats[0] = paging_format_named(x86_features.firmware_five_levels ? "5level" : "4level");
-    return 1;
+    formats[1] = paging_format_named(x86_features.firmware_five_levels ? "4level" : "5level");
+    return x86_features.five_levels ? 2 : 1;
+}
+
+const char *mmu_format_obstacle(const struct paging_format *format)
+{
+    if ((format->levels == 5) == x86_features.firmware_five_levels || bridge_page().value)
+        return NULL;
+    return "firmware had no memory below 4 GiB for the 32-bit step that changes the depth";
 }
 
 uint64_t mmu_largest_page_bytes(void)
@@ -32,6 +41,17 @@ uint64_t mmu_uniform_bytes(paddr_t address)
     return mtrr_uniform_bytes(&x86_mtrrs, address);
 }
 
+static void load_root(struct cpu *cpu, uint64_t root, bool five_levels)
+{
+    if (!!(READ_REGISTER(cr4) & CR4_LA57) == five_levels) {
+        WRITE_REGISTER(cr3, root);
+        return;
+    }
+    bridge_flip_depth(root);
+    /* 32-bit mode need not keep the upper halves of their addresses. */
+    x86_load_descriptors(cpu);
+}
+
 void world_load_tables(struct cpu *cpu, const struct world_tables *tables)
 {
     const struct x86_firmware_state *firmware = &cpu->private.firmware;
@@ -41,7 +61,7 @@ void world_load_tables(struct cpu *cpu, const struct world_tables *tables)
     write_msr(MSR_EFER, firmware->efer | EFER_NXE);
     /* RAM is write-back under both PATs, so no cache line changes its type. */
     write_msr(MSR_PAT, X86_PAT);
-    WRITE_REGISTER(cr3, tables->root.value);
+    load_root(cpu, tables->root.value, tables->format->levels == 5);
     WRITE_REGISTER(cr0, firmware->cr0 | CR0_WP);
     /* Only now: firmware's entries may all be marked as user pages. */
     WRITE_REGISTER(cr4, READ_REGISTER(cr4) | x86_features.cr4);
@@ -54,9 +74,24 @@ void world_restore_tables(struct cpu *cpu)
     WRITE_REGISTER(cr4, READ_REGISTER(cr4) & ~CR4_USER_GUARDS);
     WRITE_REGISTER(cr0, firmware->cr0);
     write_msr(MSR_PAT, firmware->pat);
-    WRITE_REGISTER(cr3, firmware->cr3);
+    load_root(cpu, firmware->cr3, firmware->cr4 & CR4_LA57);
     write_msr(MSR_EFER, firmware->efer);
     WRITE_REGISTER(cr4, firmware->cr4);
+}
+
+unsigned mmu_tracked_usage(void)
+{
+    return PAGE_WAS_ACCESSED | PAGE_WAS_WRITTEN;
+}
+
+struct mmu_settings mmu_read_settings(void)
+{
+    return (struct mmu_settings){{
+        {"CR0", READ_REGISTER(cr0) & (CR0_WP | CR0_CACHES_OFF)},
+        {"CR3", READ_REGISTER(cr3)},
+        {"CR4", READ_REGISTER(cr4) & (CR4_LA57 | CR4_USER_GUARDS)},
+        {"PAT", read_msr(MSR_PAT)},
+    }};
 }
 
 void mmu_publish(void)
@@ -65,15 +100,11 @@ void mmu_publish(void)
     __asm__ volatile("mfence" : : : "memory");
 }
 
-enum error mmu_invalidate(vaddr_t start, uint64_t bytes)
+void mmu_write_empty_function(void *place)
 {
-    if (bytes > MAX_SINGLE_INVALIDATIONS * CPU_GRANULE_BYTES) {
-        WRITE_REGISTER(cr3, READ_REGISTER(cr3));
-        return OK;
-    }
-    for (uint64_t offset = 0; offset < bytes; offset += CPU_GRANULE_BYTES)
-        __asm__ volatile("invlpg (%0)" : : "r"(start.value + offset) : "memory");
-    return OK;
+    *(volatile uint8_t *)place = OPCODE_RETURN;
+    /* Serialises, which code that was written through another address needs before it runs. */
+    read_cpuid(0);
 }
 
 void mmu_flush_cache(vaddr_t start, uint64_t bytes)

@@ -3,13 +3,15 @@
 
 #include <cpuid.h>
 
-#include "arch/base.h"
+#include "arch/machine.h"
 
 #define CR0_MP BIT(1)
 #define CR0_EM BIT(2)
 #define CR0_TS BIT(3)
 #define CR0_WP BIT(16)
+#define CR0_CACHES_OFF BITS(30, 29)
 
+#define CR4_PAE BIT(5)
 #define CR4_MCE BIT(6)
 #define CR4_PGE BIT(7)
 #define CR4_OSFXSR BIT(9)
@@ -73,7 +75,9 @@ struct x86_features {
     bool gigabyte_pages;
     unsigned physical_bits;
     unsigned cache_line_bytes;
-    uint64_t cr4; /* the optional bits that Plumb's world turns on */
+    uint64_t cr4;      /* the optional bits that Plumb's world turns on */
+    paddr_t apic_page; /* 0 without a local APIC */
+    struct machine_pit_route pit;
 };
 
 extern struct x86_features x86_features;

@@ -2,6 +2,7 @@
 #include "arch/world.h"
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/descriptors.h"
+#include "arch/x86_64/interrupt.h"
 #include "arch/x86_64/registers.h"
 
 /* What one handler may use of its stack. A nested exception starts this much lower. */
@@ -40,7 +41,8 @@ void x86_trap(struct trap_frame *frame)
     };
 
     tss->ist[stack] -= HANDLER_BYTES;
-    trap_dispatch(&trap);
+    if (!x86_handle_interrupt(&trap))
+        trap_dispatch(&trap);
     tss->ist[stack] += HANDLER_BYTES;
 }
 

@@ -5,14 +5,9 @@
 #include "arch/x86_64/descriptors.h"
 #include "arch/x86_64/registers.h"
 
-/* Flat, present, and already marked as accessed. */
-#define DESCRIPTOR_CODE UINT64_C(0x00af9b000000ffff)
-#define DESCRIPTOR_DATA UINT64_C(0x00cf93000000ffff)
 #define DESCRIPTOR_TSS (UINT64_C(0x89) << 40)
 #define DESCRIPTOR_TSS_BUSY BIT(41)
 #define GATE_INTERRUPT (UINT64_C(0x8e) << 40)
-
-_Static_assert(offsetof(struct cpu, self) == X86_SELF_OFFSET, "cpu_self() reads it there");
 
 static uint64_t idt[VECTOR_COUNT][2];
 
@@ -87,13 +82,9 @@ static void save_firmware(struct x86_firmware_state *firmware)
     firmware->pat = read_msr(MSR_PAT);
 }
 
-void world_take_over(struct cpu *cpu)
+void x86_load_descriptors(struct cpu *cpu)
 {
-    save_firmware(&cpu->private.firmware);
-    if (!idt[0][0])
-        build_idt();
     build_gdt(cpu);
-
     load_gdt(
         (struct x86_table_register){sizeof(cpu->private.gdt) - 1, (uintptr_t)cpu->private.gdt});
     x86_load_code_selector(SELECTOR_CODE);
@@ -105,6 +96,14 @@ void world_take_over(struct cpu *cpu)
     write_msr(MSR_GS_BASE, (uintptr_t)cpu);
     load_task_register(SELECTOR_TSS);
     load_idt((struct x86_table_register){sizeof(idt) - 1, (uintptr_t)idt});
+}
+
+void world_take_over(struct cpu *cpu)
+{
+    save_firmware(&cpu->private.firmware);
+    if (!idt[0][0])
+        build_idt();
+    x86_load_descriptors(cpu);
 }
 
 /*

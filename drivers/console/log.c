@@ -16,6 +16,7 @@ static struct {
     size_t capacity;
     _Atomic size_t reserved;
     size_t complete;
+    atomic_uint busy;
     atomic_flag overflow_reported;
     struct log_sink *sinks;
 } store;
@@ -31,7 +32,7 @@ void log_init(char *buffer, size_t bytes)
     atomic_flag_clear(&store.overflow_reported);
 }
 
-static bool append(const char *line, size_t bytes, size_t limit)
+static bool place(const char *line, size_t bytes, size_t limit)
 {
     size_t start = atomic_load_explicit(&store.reserved, memory_order_relaxed);
     do {
@@ -43,6 +44,19 @@ static bool append(const char *line, size_t bytes, size_t limit)
     /* Orders the line's other bytes before its first; pairs with the load in log_text(). */
     __atomic_store_n(store.text + start, line[0], __ATOMIC_RELEASE);
     return true;
+}
+
+static bool append(const char *line, size_t bytes, size_t limit)
+{
+    store.busy++;
+    bool placed = place(line, bytes, limit);
+    store.busy--;
+    return placed;
+}
+
+bool log_is_busy(void)
+{
+    return store.busy != 0;
 }
 
 /* Returns the line's length, newline included. */
@@ -131,6 +145,7 @@ void log_flush(void)
 {
     struct log_sink *sink = store.sinks;
 
+    store.busy++;
     while (sink) {
         size_t bytes;
         const char *text = log_text(&bytes);
@@ -147,4 +162,5 @@ void log_flush(void)
         /* The sinks already served must get that note too. */
         sink = store.sinks;
     }
+    store.busy--;
 }

@@ -32,6 +32,9 @@ void log_line(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_note(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_vnote(const char *prefix, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 
+/* Whether some CPU is in the middle of appending or flushing, and must not be cut off there. */
+bool log_is_busy(void);
+
 /* The rest is for the boot CPU alone. A new sink starts from the log's first byte. */
 void log_add_sink(struct log_sink *sink);
 void log_remove_sink(struct log_sink *sink);

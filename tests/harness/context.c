@@ -123,6 +123,11 @@ void *test_alloc(uint64_t bytes, uint64_t alignment)
     return memset(frames, 0, bytes);
 }
 
+struct phys_range test_unmapped_ram(void)
+{
+    return context.run->unmapped_ram;
+}
+
 vaddr_t test_reserve(uint64_t bytes, uint64_t alignment)
 {
     uint64_t gap = test_page_bytes();

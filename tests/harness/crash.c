@@ -2,11 +2,15 @@
 
 #include <inttypes.h>
 
+#include "arch/clock.h"
 #include "arch/unwind/symbols.h"
 #include "mm/live.h"
 #include "tests/harness/test.h"
 
 #define REGISTERS_PER_LINE 3
+#define TURN_LIMIT_US 1000000
+
+static const struct cpu *_Atomic reporting;
 
 static void log_registers(const struct trap *trap)
 {
@@ -51,19 +55,40 @@ static bool is_overflow(const struct cpu *cpu, const struct fault *fault)
     return false;
 }
 
-void crash_report(const struct trap *trap)
+void crash_log_state(const struct trap *trap)
 {
-    const struct cpu *cpu = cpu_self();
-    struct unwind_scope scope = unwind_scope_of(cpu);
+    struct unwind_scope scope = unwind_scope_of(cpu_self());
     struct unwind unwind;
-    char cause[160];
 
-    fault_describe(&trap->fault, cause, sizeof(cause));
-    test_fail("CPU %u: %s%s", cpu->index, is_overflow(cpu, &trap->fault) ? "stack overflow: " : "",
-              cause);
     log_registers(trap);
     if (trap->fault.access != ACCESS_NONE && mm_active())
         log_walk(mm_active(), trap->fault.address);
     unwind_from_registers(&unwind, &scope, trap->at);
     crash_log_backtrace(&unwind);
+}
+
+/* Keeps the reports of several CPUs apart, but never at the price of one. */
+static void take_turn(const struct cpu *cpu)
+{
+    struct deadline deadline = deadline_in_us(TURN_LIMIT_US);
+    const struct cpu *holder = NULL;
+
+    while (!atomic_compare_exchange_strong(&reporting, &holder, cpu) && holder != cpu &&
+           !deadline_passed(deadline)) {
+        holder = NULL;
+        cpu_relax();
+    }
+}
+
+void crash_report(const struct trap *trap)
+{
+    const struct cpu *cpu = cpu_self();
+    char cause[160];
+
+    take_turn(cpu);
+    fault_describe(&trap->fault, cause, sizeof(cause));
+    test_fail("CPU %u: %s%s%s", cpu->index, cpu->trap_depth > 1 ? "while reporting: " : "",
+              is_overflow(cpu, &trap->fault) ? "stack overflow: " : "", cause);
+    crash_log_state(trap);
+    reporting = NULL;
 }

@@ -6,3 +6,6 @@
 
 /* Fails the running test, with the cause, the registers and the backtrace. */
 void crash_report(const struct trap *trap);
+
+/* The same without a cause, for a CPU that was interrupted. */
+void crash_log_state(const struct trap *trap);

@@ -13,6 +13,9 @@ struct run_options {
     struct pattern_list skip;
     uint64_t seed;
     uint64_t repeat; /* at least 1 */
+    uint64_t duration_us;
+    uint64_t timeout_us;
+    uint64_t cpu; /* the index of the one for tests that can run on any */
     bool dry_run;
     bool always_scan; /* --unwind=scan */
 };

@@ -2,11 +2,16 @@
 
 #include <inttypes.h>
 
+#include "arch/mmu.h"
 #include "mm/live.h"
 #include "tests/harness/context.h"
+#include "tests/harness/cpus.h"
 #include "tests/harness/crash.h"
 #include "tests/harness/ktap.h"
 #include "tests/harness/test.h"
+#include "tests/harness/watchdog.h"
+
+#define RELEASE_LIMIT_US 60000000
 
 struct attempt {
     const struct run *run;
@@ -27,12 +32,17 @@ static void report(const struct trap *trap)
 static void use_format(void *argument)
 {
     const struct attempt *attempt = argument;
+    const char *obstacle = mmu_format_obstacle(attempt->format);
     struct phys_range culprit;
 
     if (mm_active() && mm_active()->format == attempt->format)
         return;
+    if (obstacle)
+        test_skip("%s", obstacle);
 
     enum error error = mm_activate(&attempt->run->layout, attempt->format, &culprit);
+    if (error == ERR_RANGE && attempt->format != attempt->run->format)
+        test_skip("this format cannot reach 0x%" PRIx64, phys_range_end(culprit));
     if (error != OK) {
         test_fail("cannot build %s tables for 0x%" PRIx64 "+0x%" PRIx64 ": %s",
                   attempt->format->name, culprit.base.value, culprit.bytes, error_text(error));
@@ -42,10 +52,7 @@ static void use_format(void *argument)
 
 static void call_test(void *argument)
 {
-    const struct attempt *attempt = argument;
-
-    use_format(argument);
-    attempt->test->run();
+    ((const struct attempt *)argument)->test->run();
 }
 
 static void release(void *argument)
@@ -55,7 +62,7 @@ static void release(void *argument)
 }
 
 /* A check or a crash report has said why, unless the error is one that neither raises. */
-static void contain(cpu_function *function, void *argument)
+static enum error contain(cpu_function *function, void *argument)
 {
     enum error error = cpu_try(function, argument);
 
@@ -64,6 +71,49 @@ static void contain(cpu_function *function, void *argument)
         test_fail("the test ended early: %s", error_text(error));
     if (cpu_self()->locks_held)
         distrust = "a test was abandoned while it held a lock";
+    return error;
+}
+
+struct watched_call {
+    cpu_function *function;
+    void *argument;
+    uint64_t timeout_us;
+};
+
+/* Inside the try, so that the watchdog can never end the harness itself. */
+static void call_watched(void *argument)
+{
+    const struct watched_call *call = argument;
+
+    watchdog_start(call->timeout_us);
+    call->function(call->argument);
+    watchdog_stop();
+}
+
+static enum error contain_watched(cpu_function *function, void *argument, uint64_t timeout_us)
+{
+    enum error error =
+        contain(call_watched, &(struct watched_call){function, argument, timeout_us});
+
+    watchdog_stop();
+    return error;
+}
+
+static void attempt_test(const struct run *run, const struct plan_case *item)
+{
+    struct attempt attempt = {run, item->format, item->test};
+
+    if (contain(use_format, &attempt) != OK)
+        return;
+
+    enum error error = contain_watched(call_test, &attempt, run->options->timeout_us);
+    const char *trouble = cpus_release(error == ERR_TIMEOUT);
+
+    if (trouble)
+        distrust = trouble;
+    /* Otherwise what the test took stays taken: some CPU may still be using it. */
+    if (!distrust)
+        contain_watched(release, NULL, RELEASE_LIMIT_US);
 }
 
 static void run_case(const struct run *run, const struct plan_case *item, uint64_t round)
@@ -83,9 +133,7 @@ static void run_case(const struct run *run, const struct plan_case *item, uint64
 
     outcome_begin();
     context_begin(run, item, run->options->seed + round);
-    contain(call_test, &(struct attempt){run, item->format, item->test});
-    if (!cpu_self()->locks_held)
-        contain(release, NULL);
+    attempt_test(run, item);
     if (distrust)
         test_fail("the run ends here: %s", distrust);
 

@@ -12,6 +12,7 @@ struct run {
     struct grant *grants;
     size_t grant_count;
     struct mm_layout layout;
+    struct phys_range unmapped_ram;
     const struct paging_format *format; /* for the tests that do not visit each one */
     struct plan plan;
 };

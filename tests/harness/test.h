@@ -50,6 +50,9 @@ uint64_t test_page_bytes(void);
 /* Zeroed, identity-mapped frames. Running out ends the test. */
 void *test_alloc(uint64_t bytes, uint64_t alignment);
 
+/* One granule of RAM that the identity map leaves out, so that it can be given any type. */
+struct phys_range test_unmapped_ram(void);
+
 /* Unused addresses in the live space, with a gap on either side. */
 vaddr_t test_reserve(uint64_t bytes, uint64_t alignment);
 

@@ -4,7 +4,7 @@
 
 #define RUNS 5
 
-void bench_report(const char *id, uint64_t operations, bench_function *measure, void *context)
+uint64_t bench_median_ps(uint64_t operations, bench_function *measure, void *context)
 {
     uint64_t sorted[RUNS];
 
@@ -16,5 +16,10 @@ void bench_report(const char *id, uint64_t operations, bench_function *measure, 
             sorted[place] = sorted[place - 1];
         sorted[place] = ticks;
     }
-    test_metric(id, clock_ticks_to_ns(sorted[RUNS / 2]) * 1000 / operations, "ns");
+    return clock_ticks_to_ns(sorted[RUNS / 2]) * 1000 / operations;
+}
+
+void bench_report(const char *id, uint64_t operations, bench_function *measure, void *context)
+{
+    test_metric(id, bench_median_ps(operations, measure, context), "ns");
 }

@@ -45,7 +45,7 @@ static void survey_mapping(const struct mm_mapping *mapping, void *context)
     }
 }
 
-/* All that whole pages can cover, but for page zero and the stacks' guards. */
+/* All that whole pages can cover, but for page zero and the holes that Plumb makes. */
 static uint64_t mappable_ram_bytes(void)
 {
     const struct memmap *map = &test_platform()->memory;
@@ -57,7 +57,7 @@ static uint64_t mappable_ram_bytes(void)
 
         total += max_u64(align_down(phys_range_end(map->ram[i]), page_bytes), start) - start;
     }
-    return total - cpu_count * CPU_STACK_COUNT * CPU_GRANULE_BYTES;
+    return total - cpu_count * CPU_STACK_COUNT * CPU_GRANULE_BYTES - test_unmapped_ram().bytes;
 }
 
 TEST(mm_layout, "mm.layout", TEST_PER_FORMAT)

@@ -74,6 +74,11 @@ bool expect_unmapped(vaddr_t address)
 
 bool expect_fault(vaddr_t address, enum fault_access access, enum fault_kind kind)
 {
+    static const char *const reasons[] = {
+        [FAULT_UNMAPPED] = "not mapped",
+        [FAULT_FORBIDDEN] = "not permitted",
+        [FAULT_UNACCESSED] = "not yet accessed",
+    };
     struct fault fault = {0};
     char actual[160] = "no fault";
     uint64_t value = 0;
@@ -92,7 +97,15 @@ bool expect_fault(vaddr_t address, enum fault_access access, enum fault_kind kin
     return CHECK(error == ERR_FAULT && fault.kind == kind && fault.access == access &&
                      fault.address.value == address.value,
                  "%s at 0x%" PRIx64 ": expected a fault (%s), actual %s", fault_access_name(access),
-                 address.value, kind == FAULT_UNMAPPED ? "not mapped" : "not permitted", actual);
+                 address.value, reasons[kind], actual);
+}
+
+uint64_t leaf_at(vaddr_t address)
+{
+    struct mm_trace trace;
+
+    mm_lookup_traced(test_space(), address, &trace);
+    return trace.count ? trace.entries[trace.count - 1] : 0;
 }
 
 void log_lookup(vaddr_t address)

@@ -27,5 +27,8 @@ bool expect_unmapped(vaddr_t address);
 /* A real access faults, in this way and at this address. */
 bool expect_fault(vaddr_t address, enum fault_access access, enum fault_kind kind);
 
+/* The entry that maps the address, or 0. */
+uint64_t leaf_at(vaddr_t address);
+
 /* Prints what the lookup says, for a witness outside the image. */
 void log_lookup(vaddr_t address);

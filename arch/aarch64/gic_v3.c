@@ -1,0 +1,174 @@
+/* GICv3 and GICv4: a CPU interface in system registers, and a redistributor for each CPU. */
+#include "arch/aarch64/gic.h"
+#include "arch/aarch64/registers.h"
+#include "arch/clock.h"
+#include "arch/io.h"
+
+#define DISTRIBUTOR_GROUP_1 0x02U
+#define DISTRIBUTOR_GROUPS 0x07U
+#define DISTRIBUTOR_AFFINITY_ROUTING 0x10U
+#define DISTRIBUTOR_WRITE_PENDING 0x80000000U
+
+#define FRAME_BYTES (64 * KIB)
+#define REDISTRIBUTOR_TYPE 0x08
+#define REDISTRIBUTOR_AFFINITY 0x0c
+#define REDISTRIBUTOR_WAKER 0x14
+#define TYPE_VIRTUAL_FRAMES 0x02U
+#define TYPE_LAST 0x10U
+#define WAKER_SLEEP 0x02U
+#define WAKER_ASLEEP 0x04U
+
+#define SYSTEM_REGISTERS_ENABLED BIT(0)
+#define CONTROL_SPLIT_END BIT(1)
+#define CONTROL_RANGE_SELECTOR BIT(18)
+
+#define SETTLE_LIMIT_US 1000000
+
+static bool wait_for_clear(vaddr_t address, uint32_t bits)
+{
+    struct deadline deadline = deadline_in_us(SETTLE_LIMIT_US);
+
+    while (mmio_read32(address) & bits) {
+        if (deadline_passed(deadline))
+            return false;
+        cpu_relax();
+    }
+    return true;
+}
+
+static uint64_t find_redistributor(const struct machine_cpu *cpu)
+{
+    const struct machine_gic *gic = &arm_features.gic;
+    uint32_t affinity = bit_field(cpu->id, 39, 32) << 24 | bit_field(cpu->id, 23, 0);
+
+    for (size_t i = 0; i < gic->redistributor_region_count; i++) {
+        struct phys_range region = gic->redistributor_regions[i];
+        uint32_t type = 0;
+
+        for (uint64_t at = region.base.value;
+             !(type & TYPE_LAST) && at + 2 * FRAME_BYTES <= phys_range_end(region);
+             at += (type & TYPE_VIRTUAL_FRAMES ? 4 : 2) * FRAME_BYTES) {
+            if (mmio_read32(vaddr(at + REDISTRIBUTOR_AFFINITY)) == affinity)
+                return at;
+            type = mmio_read32(vaddr(at + REDISTRIBUTOR_TYPE));
+        }
+    }
+    return cpu->redistributor.value;
+}
+
+static vaddr_t distributor_control(void)
+{
+    return vaddr(arm_features.gic.distributor.value + GIC_CONTROL);
+}
+
+static const char *enable_distributor(struct arm_gic_state *saved)
+{
+    saved->distributor = mmio_read32(distributor_control()) & ~DISTRIBUTOR_WRITE_PENDING;
+    if (!(saved->distributor & DISTRIBUTOR_AFFINITY_ROUTING)) {
+        if (saved->distributor & DISTRIBUTOR_GROUPS)
+            return "firmware runs the GIC in its legacy mode";
+        /* It cannot be turned off again. */
+        saved->distributor |= DISTRIBUTOR_AFFINITY_ROUTING;
+        mmio_write32(distributor_control(), saved->distributor);
+    }
+    if (!wait_for_clear(distributor_control(), DISTRIBUTOR_WRITE_PENDING))
+        return "the GIC's distributor does not finish a write";
+    mmio_write32(distributor_control(), saved->distributor | DISTRIBUTOR_GROUP_1);
+    return NULL;
+}
+
+static const char *wake_redistributor(struct cpu *cpu)
+{
+    if (!cpu->private.gic_private.value) {
+        uint64_t found = find_redistributor(&cpu->described);
+
+        if (!found)
+            return "the GIC has no redistributor for this CPU";
+        cpu->private.gic_private = vaddr(found + FRAME_BYTES);
+    }
+
+    vaddr_t waker = vaddr(cpu->private.gic_private.value - FRAME_BYTES + REDISTRIBUTOR_WAKER);
+    mmio_write32(waker, mmio_read32(waker) & ~WAKER_SLEEP);
+    return wait_for_clear(waker, WAKER_ASLEEP) ? NULL : "the GIC's redistributor does not wake";
+}
+
+static const char *open_v3(struct cpu *cpu)
+{
+    struct arm_gic_state *saved = &cpu->private.firmware.gic;
+
+    if (!bit_field(READ_REGISTER(id_aa64pfr0_el1), 27, 24))
+        return "the CPU has no system registers for its GIC";
+
+    const char *obstacle = wake_redistributor(cpu);
+    if (!obstacle && cpu->index == 0)
+        obstacle = enable_distributor(saved);
+    if (obstacle)
+        return obstacle;
+    WRITE_OWN(icc_sre, READ_OWN(icc_sre) | SYSTEM_REGISTERS_ENABLED);
+    /* The other registers exist only once that applies. */
+    BARRIER("isb");
+    if (!(READ_OWN(icc_sre) & SYSTEM_REGISTERS_ENABLED))
+        return "firmware keeps the GIC's system registers off";
+
+    vaddr_t group = vaddr_add(cpu->private.gic_private, GIC_GROUP);
+    saved->group = mmio_read32(group);
+    saved->control = READ_REGISTER(icc_ctlr_el1);
+    saved->group_enabled = READ_REGISTER(icc_igrpen1_el1);
+    saved->priority_mask = READ_REGISTER(icc_pmr_el1);
+    mmio_write32(group, saved->group | gic_own_interrupts());
+    WRITE_REGISTER(icc_ctlr_el1, saved->control & ~CONTROL_SPLIT_END);
+    WRITE_REGISTER(icc_igrpen1_el1, 1);
+    return NULL;
+}
+
+static void close_v3(struct cpu *cpu)
+{
+    const struct arm_gic_state *saved = &cpu->private.firmware.gic;
+
+    mmio_write32(vaddr_add(cpu->private.gic_private, GIC_GROUP), saved->group);
+    WRITE_REGISTER(icc_pmr_el1, saved->priority_mask);
+    WRITE_REGISTER(icc_igrpen1_el1, saved->group_enabled);
+    WRITE_REGISTER(icc_ctlr_el1, saved->control);
+    if (cpu->index == 0)
+        mmio_write32(distributor_control(), saved->distributor);
+}
+
+static void set_priority_mask(uint32_t mask)
+{
+    WRITE_REGISTER(icc_pmr_el1, mask);
+    /* Tells the redistributor, which may be holding interrupts back on the old mask. */
+    BARRIER("dsb sy");
+}
+
+static uint32_t acknowledge(void)
+{
+    uint32_t token = READ_REGISTER(icc_iar1_el1);
+
+    /* Orders the acknowledgement before the handler's accesses. */
+    BARRIER("dsb sy");
+    return token;
+}
+
+static void end(uint32_t token)
+{
+    WRITE_REGISTER(icc_eoir1_el1, token);
+}
+
+static enum error send(const struct cpu *cpu, unsigned id)
+{
+    uint64_t target = cpu->described.id;
+    uint64_t range = bit_field(target, 7, 4);
+
+    if (range && !(READ_REGISTER(icc_ctlr_el1) & CONTROL_RANGE_SELECTOR))
+        return ERR_RANGE;
+    WRITE_REGISTER(icc_sgi1r_el1, bit_field(target, 39, 32) << 48 | range << 44 |
+                                      bit_field(target, 23, 16) << 32 | (uint64_t)id << 24 |
+                                      bit_field(target, 15, 8) << 16 |
+                                      BIT(bit_field(target, 3, 0)));
+    /* Sends it now, not at some later synchronisation. */
+    BARRIER("isb");
+    return OK;
+}
+
+const struct gic_driver gic_v3 = {open_v3,  close_v3, set_priority_mask, acknowledge, end,
+                                  0xffffff, send};

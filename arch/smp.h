@@ -1,0 +1,38 @@
+/*
+ * The other CPUs. They are in Plumb's world only from smp_start() to smp_stop(), and the tables'
+ * format does not change in between. Only the boot CPU calls these.
+ */
+#pragma once
+
+#include "arch/clock.h"
+#include "arch/interrupt.h"
+
+/* Firmware's way to have every other CPU call smp_enter_from_firmware(), without waiting for it. */
+typedef enum error smp_launcher(void);
+
+/* The launcher may be NULL. It is used only where Plumb cannot start the CPUs by itself. */
+void smp_configure(bool taken_over, smp_launcher *launcher);
+void smp_enter_from_firmware(void);
+
+/* Why no other CPU can be started, or NULL; and if they can, by what means. */
+const char *smp_obstacle(void);
+const char *smp_method(void);
+
+/*
+ * Starts every CPU that is not lost. One that does not come is lost from then on, and
+ * cpu->work.loss says why. Gives how many CPUs are online, this one included.
+ */
+unsigned smp_start(void);
+
+bool smp_is_online(const struct cpu *cpu);
+bool smp_is_busy(const struct cpu *cpu);
+
+/* Has an idle CPU call the function under cpu_try(). ERR_BUSY unless it is online and idle. */
+MUST_CHECK enum error smp_post(struct cpu *cpu, cpu_function *function, void *argument);
+
+/* Gives what cpu_try() gave there, or ERR_BUSY if the CPU is still at work by the deadline. */
+MUST_CHECK enum error smp_wait(struct cpu *cpu, struct deadline deadline);
+
+/* Sends the idle CPUs back. ERR_TIMEOUT if any stays: the image must then never be unloaded. */
+MUST_CHECK enum error smp_stop(void);
+bool smp_has_strays(void);

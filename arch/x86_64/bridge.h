@@ -1,0 +1,32 @@
+/*
+ * Inside arch/x86_64: the bridge to 32-bit mode, for changing the paging depth and for starting
+ * CPUs. It is a trampoline page in low memory, with tables of both depths that map nothing but that
+ * page and the image's end of the bridge. No other tables need to let low memory execute.
+ */
+#pragma once
+
+/* Offsets of the data in the trampoline page; bridge.c has the structure. */
+#define BRIDGE_DATA 0x800
+#define BRIDGE_GDTR (BRIDGE_DATA + 38)
+#define BRIDGE_TO_START32 (BRIDGE_DATA + 48)
+#define BRIDGE_TO_START64 (BRIDGE_DATA + 56)
+#define BRIDGE_TO_FLIP32 (BRIDGE_DATA + 64)
+#define BRIDGE_TO_FLIP64 (BRIDGE_DATA + 72)
+#define BRIDGE_TO_STARTED (BRIDGE_DATA + 80)
+#define BRIDGE_TO_FLIPPED (BRIDGE_DATA + 88)
+#define BRIDGE_START_ROOT (BRIDGE_DATA + 96)
+#define BRIDGE_START_LOW_ROOT (BRIDGE_DATA + 104)
+#define BRIDGE_START_CR4 (BRIDGE_DATA + 108)
+
+#ifndef __ASSEMBLER__
+#include "arch/cpu.h"
+
+/* The trampoline's address, or 0 if firmware had no memory below 4 GiB. */
+paddr_t bridge_page(void);
+
+/* Turns CR4.LA57 over and loads the root. It leaves the trampoline's GDT loaded. */
+void bridge_flip_depth(uint64_t root);
+
+/* Sets the tables that a starting CPU ends up on. They have the running CPU's depth. */
+void bridge_prepare_start(paddr_t root);
+#endif

@@ -1,0 +1,101 @@
+/* The x86-64 side of arch/interrupt.h. */
+#include "arch/x86_64/interrupt.h"
+
+#include "arch/world.h"
+#include "arch/x86_64/apic.h"
+#include "arch/x86_64/cause.h"
+#include "arch/x86_64/registers.h"
+
+#define SPURIOUS_ENABLED 0x100U
+#define SPURIOUS_VECTOR 0xffU
+
+bool interrupt_registers(size_t index, struct phys_range *range)
+{
+    const paddr_t pages[] = {x86_features.apic_page, x86_features.pit.ioapic};
+
+    if (index >= COUNT_OF(pages))
+        return false;
+    *range = (struct phys_range){pages[index], pages[index].value ? 4 * KIB : 0};
+    return true;
+}
+
+const char *controller_open(struct cpu *cpu)
+{
+    struct x86_firmware_state *firmware = &cpu->private.firmware;
+    uint64_t base = x86_features.apic_page.value ? read_msr(MSR_APIC_BASE) : 0;
+
+    if (!(base & APIC_BASE_ENABLED))
+        return "the local APIC is absent or turned off";
+    cpu->private.x2apic = base & APIC_BASE_X2APIC;
+    firmware->task_priority = apic_read(APIC_TASK_PRIORITY);
+    firmware->spurious = apic_read(APIC_SPURIOUS);
+    firmware->lint0 = apic_read(APIC_LVT_LINT0);
+
+    apic_write(APIC_TASK_PRIORITY, APIC_PRIORITY_FLOOR);
+    /* The 8259's interrupts come through here, and ignore the priority. */
+    apic_write(APIC_LVT_LINT0, firmware->lint0 | APIC_MASKED);
+    apic_write(APIC_SPURIOUS, firmware->spurious | SPURIOUS_ENABLED | SPURIOUS_VECTOR);
+    return NULL;
+}
+
+void controller_admit(struct cpu *cpu)
+{
+    /* No shootdown was sent here while this CPU was closed. */
+    x86_catch_up_tlb(cpu);
+    cpu_irq_restore(X86_RFLAGS_IF);
+}
+
+void controller_close(struct cpu *cpu)
+{
+    const struct x86_firmware_state *firmware = &cpu->private.firmware;
+
+    cpu_irq_mask();
+    x86_timer_release(cpu);
+    apic_write(APIC_LVT_LINT0, firmware->lint0);
+    apic_write(APIC_SPURIOUS, firmware->spurious);
+    apic_write(APIC_TASK_PRIORITY, firmware->task_priority);
+}
+
+enum error controller_send(struct cpu *cpu, enum cpu_signal signal)
+{
+    return apic_send(cpu->described.id,
+                     signal == CPU_SIGNAL_URGENT ? APIC_DELIVER_NMI : VECTOR_SIGNAL);
+}
+
+/* An NMI does not say where it came from, so each source is asked. */
+static bool handle_nmi(struct cpu *cpu, const struct trap *trap)
+{
+    /* It may have struck a page fault's handler before that could read the address. */
+    uint64_t fault_address = READ_REGISTER(cr2);
+    bool ticked = cpu->index == 0 && x86_pit_acknowledge();
+    bool signalled = interrupt_receive(CPU_SIGNAL_URGENT, trap);
+    bool explained = ticked || signalled || cpu->private.nmi_expected;
+
+    if (ticked)
+        interrupt_run(alarm_check_deadline, trap);
+    /* Two sources may have sent one NMI between them, or a second that now finds no work. */
+    cpu->private.nmi_expected = ticked && signalled;
+    WRITE_REGISTER(cr2, fault_address);
+    return explained;
+}
+
+bool x86_handle_interrupt(const struct trap *trap)
+{
+    struct cpu *cpu = cpu_self();
+
+    switch (trap->fault.vector) {
+    case VECTOR_NMI:
+        return handle_nmi(cpu, trap);
+    case VECTOR_SIGNAL:
+        apic_write(APIC_END_OF_INTERRUPT, 0);
+        interrupt_receive(CPU_SIGNAL_ORDINARY, trap);
+        x86_serve_shootdown(cpu);
+        return true;
+    case VECTOR_TIMER:
+        apic_write(APIC_END_OF_INTERRUPT, 0);
+        alarm_expired(trap);
+        return true;
+    default:
+        return trap->fault.vector == SPURIOUS_VECTOR;
+    }
+}

@@ -1,0 +1,91 @@
+/* Starting CPUs by INIT and SIPI (Intel SDM volume 3, "Multiple-Processor Initialization"). */
+#include "arch/world.h"
+#include "arch/x86_64/apic.h"
+#include "arch/x86_64/bridge.h"
+#include "arch/x86_64/registers.h"
+
+#define INIT_DELAY_US 10000
+#define STARTUP_DELAY_US 200
+
+void x86_cpu_started(struct cpu *cpu);
+
+void x86_cpu_started(struct cpu *cpu)
+{
+    if (cpus[0].private.x2apic)
+        write_msr(MSR_APIC_BASE, read_msr(MSR_APIC_BASE) | APIC_BASE_X2APIC);
+    smp_enter(cpu);
+}
+
+const char *launch_obstacle(bool taken_over)
+{
+    if (!taken_over)
+        return "firmware has no MP Services; try --takeover";
+    if (!bridge_page().value || bridge_page().value >= MIB)
+        return "firmware had no memory below 1 MiB for the other CPUs to start in";
+    return NULL;
+}
+
+const char *launch_method(void)
+{
+    return cpus[0].private.x2apic ? "INIT and SIPI, by x2APIC" : "INIT and SIPI, by xAPIC";
+}
+
+bool launch_needs_interrupts(void)
+{
+    return true;
+}
+
+/* One by one: a broadcast would also wake CPUs that firmware disabled. */
+static void send_to_starting(uint32_t command, uint64_t delay_us)
+{
+    for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
+        enum error error = smp_is_starting(cpu) ? apic_send(cpu->described.id, command) : OK;
+
+        if (error == ERR_RANGE)
+            smp_lose(cpu, "the APIC's mode cannot address its ID", (int64_t)cpu->described.id);
+        else if (error != OK)
+            smp_lose(cpu, "the APIC did not send the command", command);
+    }
+    clock_delay_us(delay_us);
+}
+
+void launch_cpus(const struct world_tables *tables)
+{
+    uint32_t startup = APIC_DELIVER_STARTUP | bridge_page().value >> 12;
+
+    bridge_prepare_start(tables->root);
+    send_to_starting(APIC_DELIVER_INIT, INIT_DELAY_US);
+    /* A CPU that took the first ignores the second. */
+    send_to_starting(startup, STARTUP_DELAY_US);
+    send_to_starting(startup, 0);
+}
+
+/* Waiting for a SIPI, it no longer depends on tables that will be freed. */
+enum error launch_retire(struct cpu *cpu, struct deadline deadline)
+{
+    (void)deadline;
+    return apic_send(cpu->described.id, APIC_DELIVER_INIT);
+}
+
+void launch_cancel(struct cpu *cpu)
+{
+    if (apic_send(cpu->described.id, APIC_DELIVER_INIT) != OK)
+        cpu->work.loss = "it did not answer, and the APIC did not send INIT; the wait in ms";
+}
+
+void launch_idle(const atomic_uint *word, unsigned value)
+{
+    cpu_irq_mask();
+    /* STI takes effect one instruction late, so the wake-up cannot slip in before the halt. */
+    if (*word == value && interrupt_can_reach(cpu_self()))
+        __asm__ volatile("sti; hlt" : : : "memory");
+    cpu_irq_restore(interrupt_can_reach(cpu_self()));
+}
+
+enum error launch_wake(struct cpu *cpu)
+{
+    enum error error = interrupt_send(cpu, CPU_SIGNAL_ORDINARY, NULL);
+
+    /* One that is out of reach is not asleep. */
+    return error == ERR_NOT_FOUND ? OK : error;
+}

@@ -1,0 +1,124 @@
+/*
+ * The 8254 timer, routed through the I/O APIC as an NMI: the one clock that reaches a lone CPU
+ * whose interrupts are masked. It runs one 55 ms shot at a time, because its output then stays high
+ * until the next and so tells its NMIs from others.
+ */
+#include "arch/io.h"
+#include "arch/world.h"
+#include "arch/x86_64/apic.h"
+#include "arch/x86_64/interrupt.h"
+#include "arch/x86_64/registers.h"
+
+#define PIT_COUNTER_0 0x40
+#define PIT_CONTROL 0x43
+#define PIT_ONE_SHOT 0x30
+#define PIT_READ_STATUS 0xe2
+#define PIT_STATUS_MODE 0x3f
+#define PIT_STATUS_OUTPUT 0x80
+
+#define PIC_MASK 0x21
+
+#define IOAPIC_WINDOW 0x10
+#define IOAPIC_ROUTES 0x10
+#define ROUTE_ACTIVE_LOW 0x2000U
+
+#define SETTLE_US 20
+
+static volatile enum {
+    PIT_FIRMWARES,
+    PIT_RUNNING,
+    PIT_CHANGING, /* an NMI may come, but must not touch the timer */
+} state;
+
+static volatile bool has_ticked;
+static uint32_t saved_route[2];
+
+static vaddr_t select_route(unsigned half)
+{
+    vaddr_t ioapic = vaddr(x86_features.pit.ioapic.value);
+
+    mmio_write32(ioapic, IOAPIC_ROUTES + 2 * x86_features.pit.pin + half);
+    return vaddr_add(ioapic, IOAPIC_WINDOW);
+}
+
+static uint8_t read_status(void)
+{
+    port_write8(PIT_CONTROL, PIT_READ_STATUS);
+    return port_read8(PIT_COUNTER_0);
+}
+
+static void start_shot(void)
+{
+    port_write8(PIT_CONTROL, PIT_ONE_SHOT);
+    port_write8(PIT_COUNTER_0, 0);
+    port_write8(PIT_COUNTER_0, 0);
+}
+
+/* Its count cannot be read back, so a timer that firmware listens to could not be restored. */
+static bool is_free(void)
+{
+    const struct cpu *cpu = cpu_self();
+
+    if (!x86_features.pit.ioapic.value || cpu->described.id > XAPIC_LAST_ID)
+        return false;
+    saved_route[0] = mmio_read32(select_route(0));
+    saved_route[1] = mmio_read32(select_route(1));
+    return smp_owns_machine() ||
+           (saved_route[0] & APIC_MASKED &&
+            (port_read8(PIC_MASK) & 1 || cpu->private.firmware.lint0 & APIC_MASKED));
+}
+
+static void route(void)
+{
+    mmio_write32(select_route(1), (uint32_t)cpu_self()->described.id << 24);
+    mmio_write32(select_route(0),
+                 APIC_DELIVER_NMI | (x86_features.pit.active_low ? ROUTE_ACTIVE_LOW : 0));
+}
+
+static void start(void)
+{
+    start_shot();
+    /* A gated or absent timer reads as anything but the mode that was just set. */
+    if ((read_status() & PIT_STATUS_MODE) != PIT_ONE_SHOT)
+        return;
+    /* A second shot, in case the CPU was held up for all of the first and its edge went nowhere. */
+    state = PIT_CHANGING;
+    route();
+    start_shot();
+    state = PIT_RUNNING;
+}
+
+static void stop(void)
+{
+    state = PIT_CHANGING;
+    mmio_write32(select_route(0), saved_route[0] | APIC_MASKED);
+    mmio_write32(select_route(1), saved_route[1]);
+    /* Firmware would take a last NMI for a fatal error. */
+    mmio_read32(select_route(0));
+    clock_delay_us(SETTLE_US);
+    state = PIT_FIRMWARES;
+}
+
+enum guard timer_guard(bool on)
+{
+    /* The APIC timer's handler comes here too. */
+    uint64_t irq_state = cpu_irq_mask();
+
+    if (on && state == PIT_FIRMWARES && is_free())
+        start();
+    else if (!on && state == PIT_RUNNING)
+        stop();
+    cpu_irq_restore(irq_state);
+    return state != PIT_RUNNING ? GUARD_OFF : has_ticked ? GUARD_WORKS : GUARD_UNPROVEN;
+}
+
+bool x86_pit_acknowledge(void)
+{
+    if (state != PIT_RUNNING)
+        return state == PIT_CHANGING;
+    if (!(read_status() & PIT_STATUS_OUTPUT))
+        return false;
+    has_ticked = true;
+    start_shot();
+    return true;
+}

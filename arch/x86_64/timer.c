@@ -1,0 +1,117 @@
+/* The local APIC's timer. Borrowing it restarts firmware's tick, so it is taken only when needed.
+ */
+#include "arch/clock.h"
+#include "arch/world.h"
+#include "arch/x86_64/apic.h"
+#include "arch/x86_64/interrupt.h"
+#include "arch/x86_64/registers.h"
+
+#define DIVIDE_BY_16 3
+#define LVT_TSC_DEADLINE 0x40000U
+#define MSR_TSC_DEADLINE 0x6e0
+
+#define CALIBRATION_US 1000
+#define RATE_SHIFT 24
+
+/* Timer counts to a clock tick, as a fixed-point number. The same on every CPU. */
+static _Atomic uint64_t rate;
+
+struct reading {
+    uint64_t ticks;
+    uint32_t count;
+};
+
+/* The tightest of several, as an SMI or the host may come between the two clocks. */
+static struct reading read_both(void)
+{
+    struct reading best = {0};
+    uint64_t tightest = UINT64_MAX;
+
+    for (unsigned i = 0; i < 4; i++) {
+        struct reading reading = {clock_ticks(), 0};
+
+        reading.count = apic_read(APIC_TIMER_CURRENT);
+
+        uint64_t spread = clock_ticks() - reading.ticks;
+        if (spread < tightest) {
+            tightest = spread;
+            best = reading;
+        }
+    }
+    return best;
+}
+
+static void calibrate(void)
+{
+    apic_write(APIC_TIMER_INITIAL, UINT32_MAX);
+
+    struct reading first = read_both();
+    clock_delay_us(CALIBRATION_US);
+    struct reading last = read_both();
+
+    rate = max_u64(
+        ((uint64_t)(first.count - last.count) << RATE_SHIFT) / (last.ticks - first.ticks), 1);
+}
+
+static void borrow(struct cpu *cpu)
+{
+    struct x86_firmware_state *firmware = &cpu->private.firmware;
+
+    firmware->timer_lvt = apic_read(APIC_LVT_TIMER);
+    firmware->timer_divide = apic_read(APIC_TIMER_DIVIDE);
+    firmware->timer_initial = apic_read(APIC_TIMER_INITIAL);
+    if (firmware->timer_lvt & LVT_TSC_DEADLINE)
+        firmware->timer_deadline = read_msr(MSR_TSC_DEADLINE);
+    cpu->private.timer_borrowed = true;
+
+    apic_write(APIC_LVT_TIMER, VECTOR_TIMER | APIC_MASKED);
+    apic_write(APIC_TIMER_DIVIDE, DIVIDE_BY_16);
+    if (!rate)
+        calibrate();
+    apic_write(APIC_TIMER_INITIAL, 0);
+    apic_write(APIC_LVT_TIMER, VECTOR_TIMER);
+}
+
+void timer_set(uint64_t ticks)
+{
+    struct cpu *cpu = cpu_self();
+    uint64_t irq_state = cpu_irq_mask();
+
+    if (ticks && !cpu->private.timer_borrowed)
+        borrow(cpu);
+    if (ticks) {
+        uint64_t now = clock_ticks();
+        /* A wait that the counter cannot hold ends early, and is set again. */
+        uint64_t wait = min_u64(ticks > now ? ticks - now : 0, BIT(36));
+
+        apic_write(APIC_TIMER_INITIAL, min_u64((wait * rate >> RATE_SHIFT) + 1, UINT32_MAX));
+    } else if (cpu->private.timer_borrowed) {
+        apic_write(APIC_TIMER_INITIAL, 0);
+    }
+    cpu_irq_restore(irq_state);
+}
+
+void x86_timer_release(struct cpu *cpu)
+{
+    const struct x86_firmware_state *firmware = &cpu->private.firmware;
+
+    if (!cpu->private.timer_borrowed)
+        return;
+    apic_write(APIC_LVT_TIMER, VECTOR_TIMER | APIC_MASKED);
+    /* A last one may be waiting, and firmware has no handler for it. */
+    for (unsigned i = 0;
+         i < 1000 && apic_read(APIC_REQUESTS + VECTOR_TIMER / 32 * 16) & BIT(VECTOR_TIMER % 32);
+         i++)
+        __asm__ volatile("sti; nop; cli" : : : "memory");
+
+    cpu->private.timer_borrowed = false;
+    apic_write(APIC_TIMER_DIVIDE, firmware->timer_divide);
+    apic_write(APIC_LVT_TIMER, firmware->timer_lvt);
+    if (firmware->timer_lvt & LVT_TSC_DEADLINE) {
+        /* Orders the change of mode before the deadline, which the old mode would ignore. */
+        __asm__ volatile("mfence; lfence" : : : "memory");
+        write_msr(MSR_TSC_DEADLINE, firmware->timer_deadline);
+    } else {
+        apic_write(APIC_TIMER_INITIAL, firmware->timer_initial);
+    }
+}

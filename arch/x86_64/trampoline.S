@@ -1,0 +1,138 @@
+/* Both ends of the bridge that bridge.h describes. Nothing on it uses a stack. */
+#include "arch/asm.inc"
+#include "arch/offsets.h"
+#include "arch/x86_64/bridge.h"
+#include "arch/x86_64/descriptors.h"
+
+#define CR0_PROTECTED 0x33 /* PE, MP, ET and NE; caches on */
+#define CR0_PAGING_BIT 31
+#define CR4_LA57_BIT 12
+#define MSR_EFER 0xc0000080
+#define EFER_LME_NXE 0x900
+
+.macro label name
+    .globl \name
+    .hidden \name
+\name:
+.endm
+
+.macro change_control_bit operation, bit, register
+    mov %\register, %eax
+    \operation $\bit, %eax
+    mov %eax, %\register
+.endm
+
+/* Copied to the trampoline page, whose address is kept in ebx. */
+    .section .rodata.x86_trampoline, "a"
+    .code16
+label x86_trampoline
+    cli
+    cld
+    mov %cs, %ax
+    mov %ax, %ds
+    movzwl %ax, %ebx
+    shl $4, %ebx
+    lgdtl BRIDGE_GDTR
+    mov $CR0_PROTECTED, %eax
+    mov %eax, %cr0
+    ljmpl *BRIDGE_TO_START32
+
+    .code32
+label x86_start32
+    mov $SELECTOR_DATA, %eax
+    mov %eax, %ds
+    mov %eax, %es
+    mov %eax, %ss
+    mov $MSR_EFER, %ecx
+    rdmsr
+    or $EFER_LME_NXE, %eax
+    wrmsr
+    mov BRIDGE_START_CR4(%ebx), %eax
+    mov %eax, %cr4
+    mov BRIDGE_START_LOW_ROOT(%ebx), %eax
+    mov %eax, %cr3
+    change_control_bit bts, CR0_PAGING_BIT, cr0
+    ljmp *BRIDGE_TO_START64(%ebx)
+
+/* The depth can change only with paging off. */
+label x86_flip32
+    change_control_bit btr, CR0_PAGING_BIT, cr0
+    change_control_bit btc, CR4_LA57_BIT, cr4
+    mov %ebp, %cr3
+    change_control_bit bts, CR0_PAGING_BIT, cr0
+    ljmp *BRIDGE_TO_FLIP64(%ebx)
+
+    .code64
+label x86_start64
+    mov %ebx, %ebx
+    mov BRIDGE_START_ROOT(%rbx), %rax
+    jmp *BRIDGE_TO_STARTED(%rbx)
+
+label x86_flip64
+    mov %ebx, %ebx
+    jmp *BRIDGE_TO_FLIPPED(%rbx)
+label x86_trampoline_end
+
+/*
+ * The image's end, aligned so that it lies in one page. Only the low halves of the first eight
+ * registers survive 32-bit mode, so the root crosses in esi:edi and the stack pointer in edx:ecx.
+ */
+function x86_flip, 256
+    .cfi_undefined rip
+    .irp register, rbx, rbp, r12, r13, r14, r15
+    push %\register
+    .endr
+    mov %rsi, %rbx
+    mov %ecx, %ebp
+    mov %rdx, %rax
+    mov %rdi, %rsi
+    shr $32, %rsi
+    mov %rsp, %rcx
+    mov %rsp, %rdx
+    shr $32, %rdx
+    mov %rax, %cr3
+    lgdt BRIDGE_GDTR(%rbx)
+    ljmp *BRIDGE_TO_FLIP32(%rbx)
+
+label x86_flipped
+    mov %edi, %edi
+    shl $32, %rsi
+    or %rsi, %rdi
+    mov %rdi, %cr3
+    mov %ecx, %esp
+    shl $32, %rdx
+    or %rdx, %rsp
+    .irp register, r15, r14, r13, r12, rbp, rbx
+    pop %\register
+    .endr
+    ret
+
+/* Each CPU finds its own stack by its APIC ID, so all can start at once, and late. */
+label x86_started
+    mov %rax, %cr3
+    fninit
+    xor %eax, %eax
+    cpuid
+    cmp $0xb, %eax
+    jb 1f
+    mov $0xb, %eax
+    xor %ecx, %ecx
+    cpuid
+    test %ebx, %ebx
+    jnz 2f
+1:  mov $1, %eax
+    cpuid
+    mov %ebx, %edx
+    shr $24, %edx
+2:  mov cpus(%rip), %rdi
+3:  mov CPU_OFFSET_NEXT(%rdi), %rdi
+    test %rdi, %rdi
+    jz 4f
+    cmp %rdx, CPU_OFFSET_ID(%rdi)
+    jne 3b
+    mov CPU_OFFSET_START_SP(%rdi), %rsp
+    xor %ebp, %ebp
+    call x86_cpu_started
+4:  hlt
+    jmp 4b
+end_function x86_flip

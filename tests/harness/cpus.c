@@ -1,0 +1,110 @@
+#include "tests/harness/cpus.h"
+
+#include <inttypes.h>
+
+#include "tests/harness/test.h"
+#include "tests/harness/watchdog.h"
+
+/* The watchdog should come first, as it can say where each CPU stands. */
+#define WATCHDOG_LEAD_US 2000000
+#define WIND_DOWN_US 20000
+
+static unsigned online;
+static unsigned losses_noted;
+
+static void note_losses(void)
+{
+    unsigned losses = 0;
+
+    for (const struct cpu *cpu = cpus; cpu; cpu = cpu->next)
+        losses += cpu->work.loss != NULL;
+    for (const struct cpu *cpu = cpus; cpu && losses != losses_noted; cpu = cpu->next) {
+        if (cpu->work.loss)
+            log_note("CPU %u (ID 0x%" PRIx64 ") is left out: %s: %" PRId64, cpu->index,
+                     cpu->described.id, cpu->work.loss, cpu->work.loss_code);
+    }
+    losses_noted = losses;
+}
+
+unsigned test_start_cpus(void)
+{
+    if (!online) {
+        /* Already now, so that they are sent back even if this is cut short. */
+        online = 1;
+        online = smp_start();
+        note_losses();
+    }
+    return online;
+}
+
+unsigned test_require_cpus(void)
+{
+    if (test_start_cpus() < 2)
+        test_skip("%s", smp_obstacle() ? smp_obstacle() : "no other CPU answers");
+    return online;
+}
+
+static void join(struct cpu *cpu)
+{
+    enum error error = smp_wait(cpu, watchdog_deadline());
+
+    if (error == ERR_BUSY)
+        error = smp_wait(cpu, deadline_in_us(WATCHDOG_LEAD_US));
+    if (error == ERR_BUSY)
+        test_fail("CPU %u did not finish in time", cpu->index);
+    if (error != OK)
+        cpu_throw(error == ERR_BUSY ? ERR_TIMEOUT : error);
+}
+
+void test_on_cpu(struct cpu *cpu, cpu_function *function, void *argument)
+{
+    if (cpu == cpu_self()) {
+        function(argument);
+        return;
+    }
+
+    enum error error = smp_post(cpu, function, argument);
+    if (error != OK) {
+        test_fail("CPU %u takes no work: %s", cpu->index, error_text(error));
+        test_abandon();
+    }
+    join(cpu);
+}
+
+void test_on_all_cpus(cpu_function *function, void *argument)
+{
+    FOR_EACH_OTHER_CPU (cpu)
+        REQUIRE_OK(smp_post(cpu, function, argument));
+    function(argument);
+    FOR_EACH_OTHER_CPU (cpu)
+        join(cpu);
+}
+
+void test_on_chosen_cpu(cpu_function *function, void *argument)
+{
+    struct cpu *cpu = &cpus[test_options()->cpu];
+
+    if (cpu->index != 0)
+        test_require_cpus();
+    test_on_cpu(cpu, function, argument);
+}
+
+const char *cpus_release(bool timed_out)
+{
+    const char *distrust = NULL;
+    struct deadline wind_down = deadline_in_us(WIND_DOWN_US);
+
+    if (!online)
+        return NULL;
+    online = 0;
+    FOR_EACH_OTHER_CPU (cpu) {
+        if (smp_wait(cpu, wind_down) == ERR_BUSY && watchdog_stop_cpu(cpu, timed_out) != OK)
+            test_fail("CPU %u cannot be interrupted", cpu->index);
+        else if (cpu->locks_held)
+            distrust = "a CPU was abandoned while it held a lock";
+    }
+    if (smp_stop() != OK)
+        distrust = "a CPU is out of control";
+    note_losses();
+    return distrust;
+}

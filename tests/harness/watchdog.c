@@ -1,0 +1,101 @@
+#include "tests/harness/watchdog.h"
+
+#include <inttypes.h>
+
+#include "arch/alarm.h"
+#include "arch/smp.h"
+#include "tests/harness/crash.h"
+#include "tests/harness/test.h"
+
+/* For code that holds a lock to drop it: longer than any wait that is made under one. */
+#define UNLOCK_LIMIT_US 8000000
+#define RETRY_US 10000
+
+/* One CPU is stopped at a time, which also keeps the reports apart. */
+struct stopping {
+    struct deadline patience;
+    volatile bool report;
+};
+
+static struct stopping boot_cpu, other_cpu;
+static struct deadline deadline;
+static uint64_t allowed_us;
+static volatile bool fired;
+
+static void throw_timeout(void)
+{
+    cpu_throw(ERR_TIMEOUT);
+}
+
+static enum error stop_here(const struct trap *trap, struct stopping *stopping)
+{
+    struct cpu *cpu = cpu_self();
+
+    if (!trap_can_abandon(trap))
+        return OK;
+    if (stopping->report) {
+        stopping->report = false;
+        test_fail("CPU %u: still running after the timeout of %" PRIu64 ".%03" PRIu64 " s",
+                  cpu->index, allowed_us / 1000000, allowed_us / 1000 % 1000);
+        crash_log_state(trap);
+    }
+    if (cpu->locks_held)
+        cpu->after_unlock = throw_timeout;
+    /* Half a line would hide all the lines after it. */
+    if ((cpu->locks_held || log_is_busy()) && !deadline_passed(stopping->patience))
+        return OK;
+    cpu->after_unlock = NULL;
+    return ERR_TIMEOUT;
+}
+
+static enum error stop_boot_cpu(const struct trap *trap)
+{
+    if (!fired)
+        boot_cpu = (struct stopping){deadline_in_us(UNLOCK_LIMIT_US), true};
+    fired = true;
+    return stop_here(trap, &boot_cpu);
+}
+
+void watchdog_start(uint64_t timeout_us)
+{
+    fired = false;
+    allowed_us = timeout_us;
+    deadline = deadline_in_us(timeout_us);
+    alarm_set_deadline(deadline, stop_boot_cpu);
+}
+
+void watchdog_stop(void)
+{
+    alarm_clear_deadline();
+    cpu_self()->after_unlock = NULL;
+}
+
+bool watchdog_has_fired(void)
+{
+    return fired;
+}
+
+struct deadline watchdog_deadline(void)
+{
+    return deadline;
+}
+
+static enum error stop_other_cpu(const struct trap *trap)
+{
+    return smp_is_busy(cpu_self()) ? stop_here(trap, &other_cpu) : OK;
+}
+
+enum error watchdog_stop_cpu(struct cpu *cpu, bool with_report)
+{
+    struct deadline limit = deadline_in_us(UNLOCK_LIMIT_US + UNLOCK_LIMIT_US / 4);
+
+    other_cpu = (struct stopping){deadline_in_us(UNLOCK_LIMIT_US), with_report};
+    while (smp_is_busy(cpu)) {
+        if (deadline_passed(limit) || interrupt_send(cpu, CPU_SIGNAL_URGENT, stop_other_cpu) != OK)
+            return ERR_BUSY;
+        if (smp_wait(cpu, deadline_in_us(RETRY_US)) != ERR_BUSY)
+            break;
+    }
+    cpu->after_unlock = NULL;
+    return OK;
+}

@@ -28,3 +28,7 @@ struct image_symbol {
 extern const struct image_symbol image_symbols[];
 extern const uint32_t image_symbol_count;
 extern const char image_symbol_names[];
+
+/* For all the code, in the form that arch/unwind/hints.h gives. */
+extern const uint32_t image_hints[];
+extern const uint32_t image_hint_count;

@@ -31,6 +31,8 @@ struct unwind_scope unwind_scope_of(const struct cpu *cpu)
         .stack_count = CPU_STACK_COUNT,
         .code_start = (uintptr_t)image_text_start,
         .code_bytes = (uintptr_t)(image_text_end - image_text_start),
+        .hints = image_hints,
+        .hint_count = image_hint_count,
         .calls = &OWN_CALLS,
     };
 }

@@ -44,10 +44,12 @@ def table(pe, symbols):
 
 @pytest.fixture(scope="module")
 def functions(binutils):
-    """The names at each function's address."""
+    """The names at each function's address. On x86-64, two of newlib's have
+    no type."""
     names = {}
     for address, name in re.findall(
-            r"(\w{16}) +\w+ FUNC .* (\S+)", binutils("readelf", "-sW")):
+            r"(\w{16}) +\w+ (?:FUNC|NOTYPE(?=.* mem(?:cpy|set)\n)) .* (\S+)",
+            binutils("readelf", "-sW")):
         names.setdefault(int(address, 16), set()).add(name.split(".")[0])
     return names
 

@@ -1,5 +1,8 @@
 /* The unwinder, against the return addresses that the compiler itself gives. */
+#include <string.h>
+
 #include "arch/io.h"
+#include "arch/unwind/scan.h"
 #include "arch/unwind/symbols.h"
 #include "tests/harness/crash.h"
 #include "tests/harness/test.h"
@@ -115,20 +118,161 @@ static NOINLINE void read_null(struct chain *chain)
     capture(chain);
 }
 
+/* Has the action fault, walks from the handler, and gives the index of the struck instruction. */
+static size_t walk_across_fault(struct chain *chain)
+{
+    size_t struck = 0;
+
+    faulting_chain = chain;
+    trap_reporter *usual = trap_set_reporter(capture_in_handler);
+    enum error error = cpu_try(chain_outer, chain);
+    trap_set_reporter(usual);
+
+    CHECK_ERROR(error, ERR_FAULT);
+    while (struck < chain->count && chain->frames[struck].source != UNWIND_INTERRUPTED)
+        struck++;
+    return struck;
+}
+
 /* From inside the handler, across the exception, and on down the stack that it struck. */
 TEST(unwind_fault, "unwind.fault")
 {
     struct chain chain = {.action = read_null};
-    size_t struck = 0;
+    size_t struck = walk_across_fault(&chain);
 
-    faulting_chain = &chain;
-    trap_reporter *usual = trap_set_reporter(capture_in_handler);
-    enum error error = cpu_try(chain_outer, &chain);
-    trap_set_reporter(usual);
-
-    CHECK_ERROR(error, ERR_FAULT);
-    while (struck < chain.count && chain.frames[struck].source != UNWIND_INTERRUPTED)
-        struck++;
     check_chain(&chain, struck + 1);
     CHECK_TEXT(symbol_of(chain.frames[struck]).name, "read_null");
+}
+
+/* Volatile, so that the compiler neither sees the faults coming nor expands libc's functions. */
+static void *volatile nowhere;
+static volatile size_t leaf_result;
+static volatile size_t copy_bytes = 512;
+
+static NOINLINE size_t plain_leaf(const volatile size_t *place)
+{
+    return *place;
+}
+
+static void call_plain_leaf(struct chain *chain)
+{
+    (void)chain;
+    leaf_result = plain_leaf(nowhere);
+}
+
+static void call_store_block(struct chain *chain)
+{
+    store_block(vaddr_of(nowhere), chain->frames);
+}
+
+/* On x86-64, a copy this long begins by pushing registers. */
+static void call_memcpy(struct chain *chain)
+{
+    memcpy(nowhere, chain->frames, copy_bytes);
+}
+
+static void call_strlen(struct chain *chain)
+{
+    (void)chain;
+    leaf_result = strlen(nowhere);
+}
+
+static void call_nowhere(struct chain *chain)
+{
+    ((cpu_function *)nowhere)(chain);
+}
+
+/* Faults where the frame pointer is still the caller's, so that it alone would skip the caller. */
+TEST(unwind_leaf, "unwind.leaf")
+{
+    static const struct {
+        void (*action)(struct chain *chain);
+        const char *caller;
+        const char *leaf;
+    } cases[] = {
+        {call_plain_leaf, "call_plain_leaf", "plain_leaf"},
+        {call_store_block, "call_store_block", "store_block"},
+        {call_memcpy, "call_memcpy", "memcpy"},
+        {call_strlen, "call_strlen", "strlen"},
+        {call_nowhere, "call_nowhere", NULL},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct chain chain = {.action = cases[i].action};
+        size_t struck = walk_across_fault(&chain);
+
+        check_chain(&chain, struck + 2);
+        CHECK_TEXT(symbol_of(chain.frames[struck + 1]).name, cases[i].caller);
+        if (cases[i].leaf)
+            CHECK_TEXT(symbol_of(chain.frames[struck]).name, cases[i].leaf);
+        else
+            CHECK_EQ(chain.frames[struck].pc, 0);
+    }
+}
+
+struct findings {
+    size_t count;
+    uintptr_t pcs[4 * MAX_FRAMES];
+};
+
+/* tests/qemu/test_unwind_gdb.py uses this and the function too, from a debugger. */
+struct inspection {
+    struct unwind_registers registers;
+    enum unwind_status status;
+    struct findings sure;
+    struct findings guessed;
+} unwind_inspection;
+
+void unwind_inspect(void);
+
+static bool note_frame(struct unwind_frame frame, void *context)
+{
+    struct inspection *inspection = context;
+    struct findings *findings = frame.guessed ? &inspection->guessed : &inspection->sure;
+
+    findings->pcs[findings->count++] = frame.pc;
+    return findings->count < COUNT_OF(findings->pcs);
+}
+
+/* Scans, then walks, from the registers in unwind_inspection. */
+NOINLINE void unwind_inspect(void)
+{
+    struct inspection *inspection = &unwind_inspection;
+    struct unwind_scope scope = unwind_scope_of(cpu_self());
+    struct unwind unwind;
+
+    inspection->sure.count = inspection->guessed.count = 0;
+    unwind_from_registers(&unwind, &scope, &inspection->registers);
+    unwind_scan(&unwind, note_frame, inspection);
+    inspection->status = unwind_walk(&unwind, note_frame, inspection);
+}
+
+static NOINLINE void inspect_broken(struct chain *chain)
+{
+    volatile uintptr_t *record = __builtin_frame_address(0);
+    uintptr_t saved = record[0];
+    struct unwind unwind;
+
+    (void)chain;
+    unwind_inspection.registers =
+        (struct unwind_registers){.sp = (uintptr_t)record, .fp = (uintptr_t)record};
+    record[0] = 0;
+    unwind_inspect();
+    unwind_from_here(&unwind);
+    crash_log_backtrace(&unwind);
+    record[0] = saved;
+}
+
+/* The frames beyond a broken link are among the guesses, in order. */
+TEST(unwind_guesses, "unwind.scan")
+{
+    const struct findings *guessed = &unwind_inspection.guessed;
+    struct chain chain = {.action = inspect_broken};
+    size_t found = 0;
+
+    chain_outer(&chain);
+    CHECK_TEXT(unwind_status_text(unwind_inspection.status), unwind_status_text(UNWIND_OFF_STACK));
+    for (size_t i = 0; i < guessed->count && found < COUNT_OF(chain.returns); i++)
+        found += guessed->pcs[i] == chain.returns[found];
+    CHECK_EQ(found, COUNT_OF(chain.returns));
 }

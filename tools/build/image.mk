@@ -81,7 +81,8 @@ $(BUILD)/$(1)/draft-tables.s: tools/build/tables.py | need-$(1)
 	@mkdir -p $$(@D)
 	$$(Q)$$(IMAGE_TOOL)/tables.py empty >$$@
 
-$(BUILD)/$(1)/tables.s: $(BUILD)/$(1)/draft.elf tools/build/tables.py tools/build/elf.py
+$(BUILD)/$(1)/tables.s: $(BUILD)/$(1)/draft.elf \
+    $(addprefix tools/build/,tables.py elf.py hints.py listing.py)
 	$$(Q)$$(IMAGE_TOOL)/tables.py generate $$($(1)_TOOLS) $$< >$$@
 
 $(BUILD)/$(1)/draft-tables.o $(BUILD)/$(1)/tables.o: %.o: %.s

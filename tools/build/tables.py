@@ -6,15 +6,19 @@ of code, but not of data, which moves when the tables are filled.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 
-from elf import BuildError, Elf
+import hints
+import listing
+from elf import BuildError, Elf, Symbol
 
 TOOL_DEADLINE_SECONDS = 60
 
@@ -27,7 +31,27 @@ class Program:
     def binutils(self, tool: str, *arguments: str) -> str:
         return subprocess.run(
             [self.tool_prefix + tool, *arguments], stdout=subprocess.PIPE,
-            text=True, check=True, timeout=TOOL_DEADLINE_SECONDS).stdout
+            text=True, check=True, timeout=TOOL_DEADLINE_SECONDS,
+            env={**os.environ, "LC_ALL": "C"}).stdout
+
+    @property
+    def architecture(self) -> hints.Architecture:
+        return hints.ARCHITECTURES[self.elf.machine]
+
+    @cached_property
+    def code(self) -> list[listing.Instruction]:
+        return listing.instructions(self.binutils(
+            "objdump", "-d", "--no-show-raw-insn", str(self.elf.path)))
+
+    @cached_property
+    def functions(self) -> list[Symbol]:
+        """Some of newlib's assembly does not mark its functions as such."""
+        symbols = self.elf.symbols()
+        unmarked = hints.call_targets(self.architecture, self.code) - {
+            each.address for each in symbols if each.is_function}
+        # Names with a dollar sign only tell code from data.
+        return [each for each in symbols if each.is_function
+                or each.address in unmarked and not each.name.startswith("$")]
 
 
 def data_object(name: str, lines: Iterable[str]) -> Iterator[str]:
@@ -47,9 +71,8 @@ def source_name(symbol: str) -> str:
 
 def function_names(program: Program) -> dict[int, str]:
     aliases: dict[int, set[str]] = defaultdict(set)
-    for symbol in program.elf.symbols():
-        if symbol.is_function:
-            aliases[symbol.address].add(source_name(symbol.name))
+    for symbol in program.functions:
+        aliases[symbol.address].add(source_name(symbol.name))
     names = {address: min(choices) for address, choices in aliases.items()}
 
     # People check a backtrace against addr2line, so it settles ties.
@@ -82,8 +105,27 @@ def symbol_table(program: Program | None) -> Iterator[str]:
         "image_symbol_names", (f'.asciz "{name}"' for name in name_offsets))
 
 
+def hint_entries(program: Program) -> list[int]:
+    frames = program.binutils(
+        "readelf", "--debug-dump=frames", str(program.elf.path))
+    found = hints.find_hints(
+        program.architecture, program.code, listing.descriptions(frames),
+        {each.address for each in program.functions})
+    start = next(each.address for each in program.elf.symbols()
+                 if each.name == "image_text_start")
+    return list(hints.encode(found, start))
+
+
+def hint_table(program: Program | None) -> Iterator[str]:
+    entries = hint_entries(program) if program else []
+    yield from data_object("image_hint_count", [f".long {len(entries)}"])
+    yield from data_object(
+        "image_hints", (f".long {entry:#x}" for entry in entries))
+
+
 # Given None, each defines the same symbols, for the first link.
-TABLES: list[Callable[[Program | None], Iterator[str]]] = [symbol_table]
+TABLES: list[Callable[[Program | None], Iterator[str]]] = [
+    symbol_table, hint_table]
 
 
 def generate(program: Program | None) -> list[str]:

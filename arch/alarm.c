@@ -5,6 +5,9 @@
 #define OVERDUE_PERIOD_US 10000
 #define GUARD_LIMIT_US 2000000
 
+#define SPINS_PER_NAP 64
+#define NAP_US 100
+
 static _Atomic uint64_t deadline_ticks; /* 0 when there is none */
 static interrupt_handler *_Atomic deadline_handler;
 
@@ -72,6 +75,18 @@ uint64_t alarm_missed_ticks(void)
     return cpu_self()->alarm.missed;
 }
 
+void cpu_pause(unsigned *rounds)
+{
+    const struct cpu_alarm *alarm = &cpu_self()->alarm;
+
+    if (++*rounds % SPINS_PER_NAP || !alarm->running)
+        cpu_relax();
+    else if (alarm->has_expired)
+        timer_nap(deadline_in_us(NAP_US).ticks);
+    else
+        timer_set(clock_ticks()); /* Nothing sleeps on a timer that has not been seen to work. */
+}
+
 enum error alarm_check_deadline(const struct trap *trap)
 {
     if (!is_overdue())
@@ -89,6 +104,7 @@ void alarm_expired(const struct trap *trap)
     uint64_t period = cpu->alarm.period_ticks;
     uint64_t now = clock_ticks();
 
+    cpu->alarm.has_expired = true;
     if (period && now >= cpu->alarm.due_ticks) {
         uint64_t missed = (now - cpu->alarm.due_ticks) / period;
 

@@ -55,6 +55,7 @@ struct trap;
 /* See arch/alarm.h. */
 struct cpu_alarm {
     volatile bool running;
+    volatile bool has_expired;
     _Atomic uint64_t period_ticks;
     volatile uint64_t due_ticks;
     volatile uint64_t missed;
@@ -133,6 +134,12 @@ void cpu_run_in_world(struct cpu *cpu, cpu_function *function, void *argument);
  * outside exception handlers and timed regions.
  */
 void cpu_call_firmware(cpu_function *function, void *argument);
+
+/*
+ * The body of a wait that may be long, inside Plumb's world; `rounds` starts at 0. It spins at
+ * first and then naps, so that a virtual CPU gives its host's core to the one that it waits for.
+ */
+void cpu_pause(unsigned *rounds);
 
 /* Stops this CPU for good. */
 _Noreturn void cpu_halt(void);

@@ -14,10 +14,10 @@ static enum error wait_for_turn(struct lock *lock, unsigned ticket)
             return OK;
 
         struct deadline deadline = deadline_in_us(HOLD_LIMIT_US);
-        while (atomic_load(&lock->serving) == serving) {
+        for (unsigned rounds = 0; atomic_load(&lock->serving) == serving;) {
             if (deadline_passed(deadline))
                 return ERR_TIMEOUT;
-            cpu_relax();
+            cpu_pause(&rounds);
         }
     }
 }

@@ -62,10 +62,10 @@ static bool change_state(struct cpu *cpu, enum state from, enum state to)
 /* False if the state is still the same at the deadline. */
 static bool wait_while(const struct cpu *cpu, enum state state, struct deadline deadline)
 {
-    while (cpu->work.state == state) {
+    for (unsigned rounds = 0; cpu->work.state == state;) {
         if (deadline_passed(deadline))
             return cpu->work.state != state;
-        cpu_relax();
+        cpu_pause(&rounds);
     }
     return true;
 }
@@ -110,11 +110,15 @@ void smp_enter(struct cpu *cpu)
 
 void smp_enter_from_firmware(void)
 {
+    struct deadline deadline = deadline_in_us(2 * ANSWER_LIMIT_US);
     uint64_t id = cpu_hardware_id();
 
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
-        if (cpu->described.id == id && wait_while(cpu, CALLED, deadline_in_us(ANSWER_LIMIT_US)))
-            smp_enter(cpu);
+        if (cpu->described.id != id)
+            continue;
+        while (cpu->work.state == CALLED && !deadline_passed(deadline))
+            cpu_relax();
+        smp_enter(cpu);
     }
 }
 

@@ -60,6 +60,9 @@ bool interrupt_receive(enum cpu_signal signal, const struct trap *trap);
 /* Has this CPU call alarm_expired() once, at about that count of clock_ticks(). 0 cancels. */
 void timer_set(uint64_t ticks);
 
+/* The same, and sleeps until then or until any interrupt. Does neither if interrupts are masked. */
+void timer_nap(uint64_t ticks);
+
 /*
  * Where the timer's interrupt is not urgent: starts or stops some urgent source that calls
  * alarm_check_deadline() on the boot CPU many times a second.

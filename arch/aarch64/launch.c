@@ -97,11 +97,13 @@ void launch_cpus(const struct world_tables *tables)
 /* Until it is off, or has left the tables behind, it must not be started again. */
 enum error launch_retire(struct cpu *cpu, struct deadline deadline)
 {
+    unsigned rounds = 0;
+
     while (spins(cpu) ? !cpu->private.parked
                       : psci(PSCI_AFFINITY_INFO, cpu->described.id, 0) != PSCI_IS_OFF) {
         if (deadline_passed(deadline))
             return ERR_TIMEOUT;
-        cpu_relax();
+        cpu_pause(&rounds);
     }
     return OK;
 }
@@ -113,17 +115,15 @@ void launch_cancel(struct cpu *cpu)
         arm_store_physical(cpu->described.release_address.value, 0);
 }
 
-/* By events, so that the CPUs can work even where the GIC cannot be used. */
+/* It polls, so that the CPUs can work even where the GIC cannot be used. */
 void launch_idle(const atomic_uint *word, unsigned value)
 {
-    if (*word == value)
-        BARRIER("wfe");
+    for (unsigned rounds = 0; *word == value;)
+        cpu_pause(&rounds);
 }
 
 enum error launch_wake(struct cpu *cpu)
 {
     (void)cpu;
-    /* Completes the store that the CPU waits for before the event. */
-    BARRIER("dsb ish; sev");
     return OK;
 }

@@ -55,6 +55,16 @@ void timer_set(uint64_t ticks)
     load(ticks ? TIMER_ENABLED : 0, ticks ? ticks : UINT64_MAX);
 }
 
+void timer_nap(uint64_t ticks)
+{
+    if (READ_REGISTER(daif) & DAIF_IRQ)
+        return;
+    /* A masked interrupt still ends WFI, and cannot slip in before it. */
+    BARRIER("msr daifset, #2");
+    timer_set(ticks);
+    BARRIER("wfi; msr daifclr, #2");
+}
+
 enum guard timer_guard(bool on)
 {
     (void)on;

@@ -20,6 +20,12 @@ void cpu_call_firmware(cpu_function *function, void *argument)
     function(argument);
 }
 
+void cpu_pause(unsigned *rounds)
+{
+    ++*rounds;
+    cpu_relax();
+}
+
 uint64_t clock_ticks(void)
 {
     struct timespec now;

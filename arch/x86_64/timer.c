@@ -91,6 +91,15 @@ void timer_set(uint64_t ticks)
     cpu_irq_restore(irq_state);
 }
 
+void timer_nap(uint64_t ticks)
+{
+    if (!cpu_irq_mask())
+        return;
+    timer_set(ticks);
+    /* STI takes effect one instruction late, so the interrupt cannot slip in before the halt. */
+    __asm__ volatile("sti; hlt" : : : "memory");
+}
+
 void x86_timer_release(struct cpu *cpu)
 {
     const struct x86_firmware_state *firmware = &cpu->private.firmware;

@@ -52,11 +52,13 @@ void x86_serve_shootdown(struct cpu *cpu)
 /* A CPU that is out of reach drops its whole TLB before it is in reach again. */
 static enum error await_answer(const struct cpu *cpu, struct deadline deadline)
 {
+    unsigned rounds = 0;
+
     for (bool late = false; cpu->private.tlb_serial != request.serial && interrupt_can_reach(cpu);
          late = deadline_passed(deadline)) {
         if (late)
             return ERR_TIMEOUT;
-        cpu_relax();
+        cpu_pause(&rounds);
     }
     return OK;
 }

@@ -12,7 +12,7 @@
 #define FEWEST_PAGES 4
 #define MOST_PAGES 4096
 #define MOST_BYTES (512 * GIB)
-#define LOADS 8192
+#define LOADS 4096
 
 struct chase {
     uintptr_t first;

@@ -67,8 +67,8 @@ static void expect_taken(const struct cpu *cpu)
 {
     struct deadline deadline = deadline_in_us(SIGNAL_LIMIT_US);
 
-    while (!taken_by && !deadline_passed(deadline))
-        cpu_relax();
+    for (unsigned rounds = 0; !taken_by && !deadline_passed(deadline);)
+        cpu_pause(&rounds);
     REQUIRE(CHECK(taken_by == cpu->index + 1,
                   "a signal from CPU %u: expected CPU %u to take it, actual CPU %d",
                   cpu_self()->index, cpu->index, (int)taken_by - 1));

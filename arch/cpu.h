@@ -129,6 +129,9 @@ void cpu_use_low_memory(paddr_t base);
 /* Enters Plumb's world, calls the function on the CPU's task stack, and leaves again. */
 void cpu_run_in_world(struct cpu *cpu, cpu_function *function, void *argument);
 
+/* Calls the function so that backtraces end there, without the frames of whatever ran it. */
+void cpu_call_as_root(cpu_function *function, void *argument);
+
 /*
  * Steps out to firmware's world for one call, or just calls when already there. For the boot CPU,
  * outside exception handlers and timed regions.

@@ -78,7 +78,7 @@ static void wait_and_work(void *argument)
         launch_idle(&cpu->work.state, IDLE);
     if (cpu->work.state == BUSY) {
         cpu->work.begun = true;
-        cpu->work.function(cpu->work.argument);
+        cpu_call_as_root(cpu->work.function, cpu->work.argument);
     }
 }
 

@@ -73,6 +73,15 @@ void cpu_throw(enum error error)
     recovery_resume(resume_point(), error);
 }
 
+bool cpu_is_trying(const struct recovery *recovery)
+{
+    const struct recovery *each = cpu_self()->recovery;
+
+    while (each && each != recovery)
+        each = each->outer;
+    return each != NULL;
+}
+
 bool trap_can_abandon(const struct trap *trap)
 {
     const struct stack *task = &cpu_self()->stacks[CPU_TASK_STACK];

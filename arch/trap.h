@@ -24,6 +24,9 @@ trap_reporter *trap_set_reporter(trap_reporter *new_reporter);
 MUST_CHECK enum error cpu_try(cpu_function *function, void *argument);
 _Noreturn void cpu_throw(enum error error);
 
+/* Whether the cpu_try() that cpu->recovery once stood for is still under way on this CPU. */
+bool cpu_is_trying(const struct recovery *recovery);
+
 /* Whether the exception struck code under a cpu_try(), and not another handler. */
 bool trap_can_abandon(const struct trap *trap);
 

@@ -77,6 +77,13 @@ void cpu_run_in_world(struct cpu *cpu, cpu_function *function, void *argument)
     leave(cpu);
 }
 
+void cpu_call_as_root(cpu_function *function, void *argument)
+{
+    uintptr_t unused;
+
+    call_on_stack(function, argument, 0, &unused);
+}
+
 static void run_outside(void *argument)
 {
     const struct call *call = argument;

@@ -24,7 +24,8 @@ void world_restore_tables(struct cpu *cpu);
 void world_open(struct cpu *cpu);
 void world_close(struct cpu *cpu);
 
-/* Calls the function below `top`, over a record that ends the chain of frames. */
+/* Calls the function below `top`, or for 0 on this stack, over a record that ends the chain of
+ * frames. */
 void call_on_stack(cpu_function *function, void *argument, uintptr_t top, uintptr_t *old_sp);
 
 /* Saves the preserved registers, stores the stack pointer in *sp, calls, and returns OK. */

@@ -8,6 +8,8 @@ function call_on_stack
     str x19, [sp, #16]
     mov x19, sp
     str x19, [x3]
+    cmp x2, #0
+    csel x2, x19, x2, eq
     ldr x4, =UNWIND_MARK_END
     stp xzr, x4, [x2, #-16]!
     mov sp, x2

@@ -17,7 +17,8 @@ function call_on_stack
     push %rbx
     mov %rsp, %rbx
     mov %rsp, (%rcx)
-    mov %rdx, %rsp
+    test %rdx, %rdx
+    cmovnz %rdx, %rsp
     push $UNWIND_MARK_END
     push $0
     mov %rsp, %rbp

@@ -92,6 +92,9 @@ function x86_flip, 256
     shr $32, %rdx
     mov %rax, %cr3
     lgdt BRIDGE_GDTR(%rbx)
+    /* A visit to ring 3 leaves it null, which only 64-bit mode puts up with. */
+    mov $SELECTOR_DATA, %eax
+    mov %eax, %ds
     ljmp *BRIDGE_TO_FLIP32(%rbx)
 
 label x86_flipped

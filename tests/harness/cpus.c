@@ -5,8 +5,6 @@
 #include "tests/harness/test.h"
 #include "tests/harness/watchdog.h"
 
-/* The watchdog should come first, as it can say where each CPU stands. */
-#define WATCHDOG_LEAD_US 2000000
 #define WIND_DOWN_US 20000
 
 static unsigned online;
@@ -46,10 +44,8 @@ unsigned test_require_cpus(void)
 
 static void join(struct cpu *cpu)
 {
-    enum error error = smp_wait(cpu, watchdog_deadline());
+    enum error error = watchdog_wait_for(cpu);
 
-    if (error == ERR_BUSY)
-        error = smp_wait(cpu, deadline_in_us(WATCHDOG_LEAD_US));
     if (error == ERR_BUSY)
         test_fail("CPU %u did not finish in time", cpu->index);
     if (error != OK)

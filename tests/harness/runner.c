@@ -80,13 +80,13 @@ struct watched_call {
     uint64_t timeout_us;
 };
 
-/* Inside the try, so that the watchdog can never end the harness itself. */
+/* The watchdog ends the try that it was started in, and never the harness around it. */
 static void call_watched(void *argument)
 {
     const struct watched_call *call = argument;
 
     watchdog_start(call->timeout_us);
-    call->function(call->argument);
+    cpu_call_as_root(call->function, call->argument);
     watchdog_stop();
 }
 

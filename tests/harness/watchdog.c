@@ -20,7 +20,9 @@ struct stopping {
 static struct stopping boot_cpu, other_cpu;
 static struct deadline deadline;
 static uint64_t allowed_us;
+static const struct recovery *volatile watched;
 static volatile bool fired;
+static volatile bool waiting;
 
 static void throw_timeout(void)
 {
@@ -50,6 +52,8 @@ static enum error stop_here(const struct trap *trap, struct stopping *stopping)
 
 static enum error stop_boot_cpu(const struct trap *trap)
 {
+    if (waiting || !cpu_is_trying(watched))
+        return OK;
     if (!fired)
         boot_cpu = (struct stopping){deadline_in_us(UNLOCK_LIMIT_US), true};
     fired = true;
@@ -58,7 +62,8 @@ static enum error stop_boot_cpu(const struct trap *trap)
 
 void watchdog_start(uint64_t timeout_us)
 {
-    fired = false;
+    watched = cpu_self()->recovery;
+    fired = waiting = false;
     allowed_us = timeout_us;
     deadline = deadline_in_us(timeout_us);
     alarm_set_deadline(deadline, stop_boot_cpu);
@@ -70,14 +75,13 @@ void watchdog_stop(void)
     cpu_self()->after_unlock = NULL;
 }
 
-bool watchdog_has_fired(void)
+enum error watchdog_wait_for(struct cpu *cpu)
 {
-    return fired;
-}
+    waiting = true;
 
-struct deadline watchdog_deadline(void)
-{
-    return deadline;
+    enum error error = smp_wait(cpu, deadline);
+    waiting = error == ERR_BUSY;
+    return error;
 }
 
 static enum error stop_other_cpu(const struct trap *trap)

@@ -175,8 +175,10 @@ CASE(a_split_goes_down_to_the_size_asked_for_and_no_further)
 
 CASE(a_collapse_merges_only_what_lies_wholly_in_its_range)
 {
-    rig_map_ram(0, 2 * rig.block, rig.page);
-    assert_done(collapse(rig.page, 2 * rig.block - rig.page));
+    rig_map_ram(0, 3 * rig.block, rig.page);
+    assert_done(collapse(rig.page, 3 * rig.block - 2 * rig.page));
+    assert_ram(2 * rig.block, rig.run, PAGE_WRITE);
+    assert_ram(3 * rig.block - 1, rig.page, PAGE_WRITE);
     assert_ram(rig.page, rig.page, PAGE_WRITE);
     assert_ram(rig.run, rig.run, PAGE_WRITE);
     assert_ram(rig.block, rig.block, PAGE_WRITE);

@@ -185,9 +185,13 @@ CASE(tables_outlive_a_lookup_that_is_reading_them)
     }
 }
 
-static void look_up_between_two_updates(void)
+static void look_up_amid_updates(void)
 {
     unmap_everything();
+    /* The second update lands inside the inner lookup, and the third after it. */
+    load_count = 0;
+    interference = unmap_everything;
+    host_entry_loaded = on_load;
     assert_hole(VIRT);
     unmap_everything();
 }
@@ -195,7 +199,7 @@ static void look_up_between_two_updates(void)
 CASE(a_lookup_inside_a_lookup_does_not_end_the_outer_ones_protection)
 {
     rig_map_ram(0, rig.page, 0);
-    assert_int_equal(look_up(VIRT, look_up_between_two_updates, 1).address.value, PHYS);
+    assert_int_equal(look_up(VIRT, look_up_amid_updates, 1).address.value, PHYS);
 }
 
 /* Leaves one table retired, held by a reader on another CPU. */

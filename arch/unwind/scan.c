@@ -84,11 +84,17 @@ enum unwind_status unwind_scan(const struct unwind *unwind, unwind_consumer *con
 
     for (size_t i; (i = next_stack(&scan)) < scope->stack_count;) {
         const struct stack *stack = &scope->stacks[i];
-        uintptr_t visited = stack == unwind->stack ? unwind->cursor.visited : unwind->visited[i];
+        uintptr_t from = max_u64(scan.from[i], align_up(unwind->visited[i], WORD_BYTES));
 
+        if (stack == unwind->stack) {
+            /* The walk marks a record by its first word, and has reported the second. */
+            uintptr_t passed = unwind_visited(&unwind->cursor);
+
+            if (passed >= from)
+                from = passed + sizeof(struct unwind_record);
+        }
         scan.done[i] = true;
-        if (!scan_stack(&scan, max_u64(scan.from[i], align_up(visited + 1, WORD_BYTES)),
-                        stack->high))
+        if (!scan_stack(&scan, from, stack->high))
             return UNWIND_STOPPED;
     }
     return UNWIND_END;

@@ -9,49 +9,68 @@
 /* Of the stack pointer at a call, in both calling conventions. */
 #define CALL_ALIGNMENT 16
 
-/* Moves the cursor to the stack that holds this address. With none, no read can pass. */
-static void aim(struct unwind *unwind, uintptr_t address)
+/* No rank is greater, so unwind_advance() refuses every record. */
+#define CLOSED UINTPTR_MAX
+
+/* Uses up the cursor's stack as far as the word that holds this address. */
+static ALWAYS_INLINE void visit(struct unwind_cursor *cursor, uintptr_t address)
 {
-    const struct unwind_scope *scope = &unwind->scope;
-    const struct stack *stack = NULL;
-    uintptr_t visited = 0;
+    cursor->rank = unwind_rank(cursor, min_u64(align_down(address, WORD_BYTES), ~cursor->not_last));
+}
 
-    if (unwind->unprivileged) {
-        if (scope->user && unwind_stack_holds(&scope->user->stack, address))
-            stack = &scope->user->stack;
-    } else {
-        for (size_t i = 0; i < scope->stack_count && !stack; i++) {
-            if (unwind_stack_holds(&scope->stacks[i], address)) {
-                stack = &scope->stacks[i];
-                visited = unwind->visited[i];
-            }
-        }
-    }
-    unwind->stack = stack;
-    unwind->cursor = (struct unwind_cursor){.fp = address};
-    if (!stack)
-        return;
-
+static ALWAYS_INLINE void enter(struct unwind *unwind, const struct stack *stack, uintptr_t visited)
+{
     /* What lies below the stack pointer belongs to calls that have returned. */
     uintptr_t sp = unwind->registers.sp;
     uintptr_t live = unwind_stack_holds(stack, sp) ? sp : stack->low;
 
-    unwind->cursor.visited = max_u64(visited, live - 1);
-    unwind->cursor.last = stack->high - sizeof(struct unwind_record);
+    unwind->stack = stack;
+    unwind->cursor.not_last = ~align_down(stack->high - sizeof(struct unwind_record), WORD_BYTES);
+    visit(&unwind->cursor, max_u64(visited, live - 1));
 }
 
-/* Field by field: clearing the whole state would cost as much as several frames. */
+static ALWAYS_INLINE void aim_privileged(struct unwind *unwind, uintptr_t address)
+{
+    for (size_t i = 0; i < unwind->scope.stack_count; i++) {
+        if (unwind_stack_holds(&unwind->scope.stacks[i], address)) {
+            enter(unwind, &unwind->scope.stacks[i], unwind->visited[i]);
+            return;
+        }
+    }
+}
+
+/* Moves the cursor to the stack that holds this address. With none, no read can pass. */
+static void aim(struct unwind *unwind, uintptr_t address)
+{
+    unwind->stack = NULL;
+    unwind->cursor.fp = address;
+    unwind->cursor.rank = CLOSED;
+    if (!unwind->unprivileged)
+        aim_privileged(unwind, address);
+    else if (unwind_stack_holds(&unwind->scope.user->stack, address))
+        enter(unwind, &unwind->scope.user->stack, 0);
+}
+
+/* Field by field: clearing the whole state first would cost as much as several frames. */
+static ALWAYS_INLINE void start(struct unwind *unwind, const struct unwind_scope *scope,
+                                struct unwind_registers registers, enum unwind_phase phase)
+{
+    unwind->scope = *scope;
+    unwind->cursor =
+        (struct unwind_cursor){.fp = registers.fp, .rank = CLOSED, .not_code = ~scope->code_start};
+    unwind->stack = NULL;
+    memset(unwind->visited, 0, sizeof(unwind->visited));
+    unwind->phase = phase;
+    unwind->unprivileged = false;
+    unwind->user_depth = 0;
+    unwind->registers = registers;
+}
+
 void unwind_from_registers_at(struct unwind *unwind, const struct unwind_scope *scope,
                               const struct unwind_registers *registers, bool unprivileged)
 {
-    unwind->scope = *scope;
-    unwind->cursor = (struct unwind_cursor){0};
-    unwind->stack = NULL;
-    memset(unwind->visited, 0, sizeof(unwind->visited));
-    unwind->phase = UNWIND_AT_REGISTERS;
+    start(unwind, scope, *registers, UNWIND_AT_REGISTERS);
     unwind->unprivileged = unprivileged;
-    unwind->user_depth = 0;
-    unwind->registers = *registers;
 }
 
 void unwind_from_registers(struct unwind *unwind, const struct unwind_scope *scope,
@@ -62,9 +81,8 @@ void unwind_from_registers(struct unwind *unwind, const struct unwind_scope *sco
 
 void unwind_from_record(struct unwind *unwind, const struct unwind_scope *scope, uintptr_t fp)
 {
-    unwind_from_registers(unwind, scope, &(struct unwind_registers){.sp = fp, .fp = fp});
-    unwind->phase = UNWIND_AT_RECORD;
-    aim(unwind, fp);
+    start(unwind, scope, (struct unwind_registers){.sp = fp, .fp = fp}, UNWIND_AT_RECORD);
+    aim_privileged(unwind, fp);
 }
 
 enum unwind_call unwind_call_before(const struct unwind_scope *scope, uintptr_t pc)
@@ -87,7 +105,7 @@ static ALWAYS_INLINE enum unwind_status read_stack(const struct unwind *unwind, 
         return UNWIND_OFF_STACK;
     if (!is_aligned(address, WORD_BYTES))
         return UNWIND_MISALIGNED;
-    if (address <= unwind->cursor.visited)
+    if (address <= unwind_visited(&unwind->cursor))
         return UNWIND_BACKWARD;
     if (unwind->unprivileged)
         return unwind->scope.user->read(address, out, bytes) ? UNWIND_FRAME : UNWIND_UNREADABLE;
@@ -121,13 +139,14 @@ static enum unwind_status step_return(struct unwind *unwind, struct unwind_recor
 
     if (is_exit(unwind, record.pc))
         return UNWIND_END;
-    if (!unwind_is_code(&unwind->scope, pc))
+    if (!unwind_returns_to_code(&unwind->scope, &unwind->cursor, pc))
         return UNWIND_NOT_CODE;
     if (unwind->unprivileged && ++unwind->user_depth >= unwind->scope.user->max_depth)
         return UNWIND_STOPPED;
     unwind->phase = UNWIND_AT_RECORD;
     unwind->cursor.fp = record.fp;
-    unwind->cursor.visited = max_u64(unwind->cursor.visited, place);
+    if (place)
+        visit(&unwind->cursor, place);
     *frame = (struct unwind_frame){
         .pc = pc, .source = UNWIND_RETURN, .unprivileged = unwind->unprivileged};
     return UNWIND_FRAME;
@@ -177,7 +196,7 @@ static enum unwind_status step_record(struct unwind *unwind, struct unwind_frame
         if (record.pc == UNWIND_MARK_TRAP || record.pc == UNWIND_MARK_USER_TRAP)
             return step_trap(unwind, frame);
     }
-    return step_return(unwind, record, fp + offsetof(struct unwind_record, pc), frame);
+    return step_return(unwind, record, fp, frame);
 }
 
 /* Whether an instruction outside the code was reached by a call that no record shows yet. */
@@ -252,31 +271,34 @@ enum unwind_status unwind_step(struct unwind *unwind, struct unwind_frame *frame
         return step_interrupted(unwind, frame);
     if (unwind->phase == UNWIND_AT_CALLER)
         return step_caller(unwind, frame);
-    if (!unwind->unprivileged && unwind_advance(&unwind->scope, &unwind->cursor, frame))
-        return UNWIND_FRAME;
     return step_record(unwind, frame);
 }
 
 struct collector {
-    struct unwind_frame *next;
     struct unwind_frame *end;
+    ptrdiff_t next; /* counts up to zero, which saves a comparison */
 };
 
 static bool collect(struct unwind_frame frame, void *context)
 {
     struct collector *collector = context;
 
-    *collector->next++ = frame;
-    return collector->next != collector->end;
+    collector->end[collector->next++] = frame;
+    return collector->next != 0;
 }
 
 size_t unwind_collect(struct unwind *unwind, struct unwind_frame *frames, size_t capacity,
                       enum unwind_status *status)
 {
-    struct collector collector = {frames, frames + capacity};
+    if (capacity == 0) {
+        *status = UNWIND_STOPPED;
+        return 0;
+    }
 
-    *status = capacity ? unwind_walk(unwind, collect, &collector) : UNWIND_STOPPED;
-    return (size_t)(collector.next - frames);
+    struct collector collector = {frames + capacity, -(ptrdiff_t)capacity};
+
+    *status = unwind_walk(unwind, collect, &collector);
+    return capacity + collector.next;
 }
 
 const char *unwind_status_text(enum unwind_status status)

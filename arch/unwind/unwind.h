@@ -83,8 +83,9 @@ enum unwind_status {
 /* What an ordinary step needs, apart so that a walk can keep it in registers. */
 struct unwind_cursor {
     uintptr_t fp;
-    uintptr_t visited; /* a record must lie above this */
-    uintptr_t last;    /* and no higher than this */
+    uintptr_t not_last; /* the complement of the highest address that a record can have */
+    uintptr_t rank;     /* of the highest word visited; a record's must be greater */
+    uintptr_t not_code; /* the complement of code_start: x86-64 adds it without a copy */
 };
 
 /* What the next step reports. */
@@ -144,28 +145,47 @@ static inline bool unwind_stack_holds(const struct stack *stack, uintptr_t addre
     return address >= stack->low && address < stack->high;
 }
 
-/* Whether unwind_advance() may be tried. */
-static ALWAYS_INLINE bool unwind_is_ordinary(const struct unwind *unwind)
+/* It is the call, just before the return address, that must be in the code. */
+static ALWAYS_INLINE bool unwind_returns_to_code(const struct unwind_scope *scope,
+                                                 const struct unwind_cursor *cursor, uintptr_t pc)
 {
-    return unwind->phase == UNWIND_AT_RECORD && !unwind->unprivileged;
+    return pc + cursor->not_code < scope->code_bytes;
+}
+
+/*
+ * The last record has the greatest rank there is, and each word down has one less. An address above
+ * it borrows, and a misaligned one rotates a zero into the top bits, so both rank far lower than
+ * any word of a stack. One comparison thus checks alignment, both bounds and progress.
+ */
+static ALWAYS_INLINE uintptr_t unwind_rank(const struct unwind_cursor *cursor, uintptr_t address)
+{
+    uintptr_t not_distance = address + cursor->not_last;
+
+    return not_distance >> 3 | not_distance << 61;
+}
+
+/* The address of the highest word visited, for a cursor that is in a stack. */
+static inline uintptr_t unwind_visited(const struct unwind_cursor *cursor)
+{
+    return ~cursor->not_last - ~cursor->rank * sizeof(uintptr_t);
 }
 
 /* The ordinary step, from one call to the one before. Anything else is left to unwind_step(). */
 static ALWAYS_INLINE bool unwind_advance(const struct unwind_scope *scope,
                                          struct unwind_cursor *cursor, struct unwind_frame *frame)
 {
-    uintptr_t fp = cursor->fp;
+    uintptr_t rank = unwind_rank(cursor, cursor->fp);
 
-    if (UNLIKELY(fp % sizeof(uintptr_t) || fp <= cursor->visited || fp > cursor->last))
+    if (UNLIKELY(rank <= cursor->rank))
         return false;
 
-    struct unwind_record record = *(const struct unwind_record *)fp;
-    uintptr_t pc = record.pc & CPU_CODE_ADDRESS_MASK;
+    const struct unwind_record *record = (const struct unwind_record *)cursor->fp;
+    uintptr_t pc = record->pc & CPU_CODE_ADDRESS_MASK;
 
-    if (UNLIKELY(!unwind_is_code(scope, pc)))
+    if (UNLIKELY(!unwind_returns_to_code(scope, cursor, pc)))
         return false;
-    cursor->visited = fp + offsetof(struct unwind_record, pc);
-    cursor->fp = record.fp;
+    cursor->rank = rank;
+    cursor->fp = record->fp;
     *frame = (struct unwind_frame){.pc = pc, .source = UNWIND_RETURN};
     return true;
 }
@@ -173,31 +193,41 @@ static ALWAYS_INLINE bool unwind_advance(const struct unwind_scope *scope,
 /* Returns whether the walk should go on. */
 typedef bool unwind_consumer(struct unwind_frame frame, void *context);
 
+/* Takes ordinary steps for as long as there are any. Gives false if the consumer stopped them. */
+static ALWAYS_INLINE bool unwind_run(struct unwind *unwind, unwind_consumer *consume, void *context)
+{
+    const struct unwind_scope scope = unwind->scope;
+    struct unwind_cursor cursor = unwind->cursor;
+    struct unwind_frame frame;
+    bool more = true;
+
+    /* Two steps a turn, so that the old and the new rank swap registers and need no copy. */
+    while (more && unwind_advance(&scope, &cursor, &frame)) {
+        more = consume(frame, context);
+        if (!more || !unwind_advance(&scope, &cursor, &frame))
+            break;
+        more = consume(frame, context);
+    }
+    unwind->cursor = cursor;
+    return more;
+}
+
 /* Inline, so that a known callback is too. */
 static ALWAYS_INLINE enum unwind_status unwind_walk(struct unwind *unwind, unwind_consumer *consume,
                                                     void *context)
 {
-    const struct unwind_scope scope = unwind->scope;
-
     for (;;) {
-        struct unwind_frame special;
-        enum unwind_status status = unwind_step(unwind, &special);
+        bool ordinary = unwind->phase == UNWIND_AT_RECORD && !unwind->unprivileged;
+
+        if (ordinary && !unwind_run(unwind, consume, context))
+            return UNWIND_STOPPED;
+
+        struct unwind_frame frame;
+        enum unwind_status status = unwind_step(unwind, &frame);
 
         if (status != UNWIND_FRAME)
             return status;
-        if (!consume(special, context))
-            return UNWIND_STOPPED;
-        if (!unwind_is_ordinary(unwind))
-            continue;
-
-        struct unwind_cursor cursor = unwind->cursor;
-        struct unwind_frame frame;
-        bool more = true;
-
-        while (more && unwind_advance(&scope, &cursor, &frame))
-            more = consume(frame, context);
-        unwind->cursor = cursor;
-        if (!more)
+        if (!consume(frame, context))
             return UNWIND_STOPPED;
     }
 }

@@ -43,7 +43,7 @@ CASE(each_bad_frame_pointer_has_its_status)
 {
     const uintptr_t cases[][2] = {
         {slot(TASK, 20) + 4, UNWIND_MISALIGNED}, {slot(TASK, 10), UNWIND_BACKWARD},
-        {slot(TASK, 11), UNWIND_BACKWARD},       {slot(TASK, 2), UNWIND_BACKWARD},
+        {slot(TASK, 62) + 1, UNWIND_OFF_STACK},  {slot(TASK, 2), UNWIND_BACKWARD},
         {slot(TASK, 63), UNWIND_OFF_STACK},      {slot(TASK, 64), UNWIND_OFF_STACK},
         {slot(TASK, 0) - 16, UNWIND_OFF_STACK},  {0, UNWIND_OFF_STACK},
         {UINTPTR_MAX - 7, UNWIND_OFF_STACK},     {slot(HANDLER, 4), UNWIND_OFF_STACK},
@@ -52,7 +52,6 @@ CASE(each_bad_frame_pointer_has_its_status)
 
     /* Each of these would pass for a frame, if it were read. */
     put_record(TASK, 2, 0, code(AFTER_B));
-    put_word(TASK, 12, code(AFTER_B));
     put_record(HANDLER, 4, 0, code(AFTER_B));
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         put_record(TASK, 10, cases[i][0], code(AFTER_A));
@@ -63,15 +62,25 @@ CASE(each_bad_frame_pointer_has_its_status)
 
 CASE(a_return_address_must_be_in_the_code)
 {
-    put_word(TASK, 31, code(CODE_BYTES - 1));
-    walk_record(slot(TASK, 20));
-    assert_frames(UNWIND_END, AFTER_B, CODE_BYTES - 1);
     put_word(TASK, 31, code(CODE_BYTES));
     walk_record(slot(TASK, 20));
+    assert_frames(UNWIND_END, AFTER_B, CODE_BYTES);
+    put_word(TASK, 31, code(CODE_BYTES + 1));
+    walk_record(slot(TASK, 20));
     assert_frames(UNWIND_NOT_CODE, AFTER_B);
-    put_word(TASK, 21, code(0) - 1);
+    put_word(TASK, 21, code(0));
     walk_record(slot(TASK, 20));
     assert_no_frames(UNWIND_NOT_CODE);
+}
+
+CASE(nothing_follows_the_highest_record)
+{
+    for (uintptr_t fp = slot(TASK, 60); fp <= slot(TASK, 66); fp++) {
+        put_record(TASK, 62, fp, code(AFTER_A));
+        walk_record(slot(TASK, 62));
+        assert_true(unwind_is_broken(scene.status));
+        assert_int_equal(scene.count, 1);
+    }
 }
 
 CASE(no_mark_is_code_wherever_in_ram_the_image_lies)
@@ -205,6 +214,7 @@ int main(void)
         cmocka_unit_test_setup(a_stopped_walk_goes_on_where_it_stood, fresh),
         cmocka_unit_test_setup(each_bad_frame_pointer_has_its_status, fresh),
         cmocka_unit_test_setup(a_return_address_must_be_in_the_code, fresh),
+        cmocka_unit_test_setup(nothing_follows_the_highest_record, fresh),
         cmocka_unit_test_setup(no_mark_is_code_wherever_in_ram_the_image_lies, fresh),
         cmocka_unit_test_setup(only_broken_chains_are_called_broken, fresh),
         cmocka_unit_test_setup(pointer_signatures_are_stripped, fresh),

@@ -72,7 +72,8 @@ static void check_walk(struct unwind stepped)
     for (size_t i = 0; i < scene.count; i++) {
         assert_int_equal(unwind_step(&stepped, &frame), UNWIND_FRAME);
         assert_int_equal(frame.pc, scene.frames[i].pc);
-        assert_true(frame.source == UNWIND_INTERRUPTED || unwind_is_code(&scene.scope, frame.pc));
+        assert_true(frame.source == UNWIND_INTERRUPTED ||
+                    unwind_is_code(&scene.scope, frame.pc - 1));
         assert_true(frame.unprivileged || user_frames == 0);
         user_frames += frame.unprivileged;
     }

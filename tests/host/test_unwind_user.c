@@ -81,7 +81,7 @@ CASE(a_frame_pointer_off_that_stack_reads_nothing)
 CASE(marks_and_privileged_addresses_are_refused_there)
 {
     const uintptr_t forged[] = {UNWIND_MARK_END, UNWIND_MARK_TRAP, UNWIND_MARK_USER_TRAP,
-                                code(AFTER_C), ALIAS(CODE_BYTES)};
+                                code(AFTER_C), ALIAS(CODE_BYTES + 1)};
 
     for (size_t i = 0; i < COUNT_OF(forged); i++) {
         put_trap(USER, 20, forged[i], REGISTERS(.pc = code(IN_BODY), .fp = slot(TASK, 20)));

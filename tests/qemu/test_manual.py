@@ -1,0 +1,42 @@
+"""What the manual shows is what the image does."""
+
+import re
+
+from plumblib.ktap import Outcome, Verdict
+from support.mutant import Mutant
+from support.pattern import mix
+
+
+def example(page, language):
+    return re.search(f"```{language}\n(.*?)```", page.read_text(), re.S)[1]
+
+
+def test_the_example_test_builds_and_passes(
+        root, third_party, tmp_path, open_lab):
+    tree = Mutant(root, third_party, tmp_path, without=["tests/suites/%"])
+    (tmp_path / "example.c").write_text(
+        example(root / "docs/writing-tests.md", "c"))
+    with tree.planted("Makefile", "EXTRA_TESTS ?=",
+                      f"EXTRA_TESTS ?= {tmp_path}/example.c"):
+        image = tree.build("aarch64/plumb.efi")
+    with open_lab("aarch64") as lab:
+        report = lab.run("--run=example.*", image=image)
+        assert report.verdict is Verdict.PASSED
+        assert {"example.alias.4k", "example.alias.64k"} <= set(
+            report.names(Outcome.PASS))
+
+
+def test_the_formula_is_the_one_that_windows_are_checked_with(root):
+    names = {}
+    exec(example(root / "docs/output.md", "python"), names)
+    for offset in 0, 8, 0x12340, 1 << 40:
+        assert names["mix"](offset) == mix(offset)
+
+
+def test_each_test_that_the_manual_names_exists(root):
+    documented = set(re.findall(
+        r"`((?:mm|pci|smp|unwind|wc|selftest|bench)\.[\w.-]+)`",
+        (root / "docs/tests.md").read_text()))
+    declared = {name for file in root.glob("tests/suites/*.c") for name in
+                re.findall(r'^TEST\(\w+, "(.*?)"', file.read_text(), re.M)}
+    assert documented and documented <= declared

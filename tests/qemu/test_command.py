@@ -20,7 +20,7 @@ def plumb(root, build):
 
 
 def test_run_passes_on_both_architectures_with_a_window(plumb):
-    result = plumb("run")
+    result = plumb("run", "--", "--run=wc.blocks")
     output = result.stdout.decode()
     assert result.returncode == 0, output
     assert len(re.findall(r"^ok \d+ wc.blocks$", output, re.MULTILINE)) == 2

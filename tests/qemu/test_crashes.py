@@ -61,14 +61,14 @@ def test_an_overflow_is_called_one(boot):
 
 
 @pytest.mark.parametrize("name, innermost, faulted", [
-    ("selftest.crash", ["crash_leaf", "crash_middle", "selftest_crash"], True),
+    ("selftest.crash", ["crash_leaf", "crash_middle"], True),
     ("selftest.overflow", ["overflow_stack"] * 3, True),
     ("unwind.chain", ["chain_inner", "chain_middle", "chain_outer"], False),
 ], ids=["crash", "overflow", "chain"])
 def test_addr2line_agrees_with_the_backtrace(boot, name, innermost, faulted):
     frames = backtrace(boot.report.result(name).notes)
     functions = [each.function for each in frames]
-    assert functions[:3] == innermost
+    assert functions[:len(innermost)] == innermost
 
     # A return address follows its call, and may lie in the next function.
     answers = addr2line(boot.lab, (

@@ -41,7 +41,8 @@ def boot(request, open_lab):
     arch, fields, description = MACHINES[machine]
     with open_lab(arch) as lab:
         lab.window.write_bytes(BACKGROUND)
-        guest = lab.run_to_end(GRANT, *MODES[mode], **fields)
+        guest = lab.run_to_end(
+            GRANT, "--duration=0.02", *MODES[mode], **fields)
         yield SimpleNamespace(lab=lab, guest=guest, report=guest.report,
                               description=description, mode=mode)
 

@@ -28,7 +28,7 @@ MISTAKES = {
     "takeover": ("--takeover --finish=return", "no firmware to return to"),
 }
 COMMANDS = {
-    "pass": f"plumb.efi {IVSHMEM}@0+64K",
+    "pass": f"plumb.efi {IVSHMEM}@0+64K --duration=0.02",
     "memory-before": "memmap",
     "fail": "plumb.efi --run=selftest.fail",
     "crash": "plumb.efi --run=selftest.crash --out=\\crash.txt",

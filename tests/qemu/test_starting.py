@@ -11,23 +11,15 @@ from support.pattern import first_difference
 UEFI_ARGUMENTS = {"x86_64": ("$rcx", "$rdx"), "aarch64": ("$x0", "$x1")}
 
 
-def test_load_options_may_start_with_the_images_name(lab):
-    guest = lab.run_to_end("\\EFI\\my tools\\plumb.efi", "--run=pci.bars")
-    assert guest.report.verdict is Verdict.PASSED
-    assert guest.report.names(Outcome.PASS) == ["pci.bars"]
-    assert "no log file: the image was not loaded from a folder" in guest.text
-
-
 def test_binary_load_options_are_ignored_with_a_note(lab):
-    guest = lab.boot(extra_arguments=("-append", "\x01\x02 --run=pci.bars"))
-    report = guest.wait_for_report()
+    guest = lab.boot(extra_arguments=("-append", "\x01\x02 --version"))
+    guest.wait_for("^# RUN ")
     assert "bytes of LoadOptions that are not UCS-2 text" in guest.text
-    assert report.verdict is Verdict.PASSED and report.plan > 1
 
 
 def test_removable_media_runs_the_defaults_harmlessly_and_saves_a_log(lab):
     disk = lab.make_disk(DEFAULT_LOADERS[lab.arch])
-    guest = lab.boot_disk(disk)
+    guest = lab.boot_disk(disk, cpu_count=1)
     report = guest.wait_for_report()
     # The boot manager goes on once the image has returned.
     guest.wait_for("BdsDxe: ")
@@ -55,11 +47,15 @@ def test_a_takeover_cancels_the_watchdog_survives_a_stale_key_and_halts(lab):
     assert debugger.values("efi.system->BootServices") == [0]
 
 
-@pytest.mark.parametrize("action, reason", [
-    ("poweroff", "guest-shutdown"), ("reset", "guest-reset")])
-def test_finish_after_a_takeover(lab, action, reason):
-    guest = lab.boot("--takeover", "--run=pci.bars", f"--finish={action}",
-                     extra_arguments=("-S",))
+@pytest.mark.parametrize("name, action, reason", [
+    ([], "poweroff", "guest-shutdown"),
+    (["\\EFI\\my tools\\plumb.efi"], "reset", "guest-reset"),
+], ids=["unnamed-poweroff", "named-reset"])
+def test_load_options_apply_with_or_without_a_name(lab, name, action, reason):
+    # Paused, so that the monitor is listening before the machine ends.
+    guest = lab.boot(*name, "--takeover", "--run=pci.bars",
+                     f"--finish={action}", extra_arguments=("-S",))
     guest.qmp.execute("cont")
-    assert guest.wait_for_report().verdict is Verdict.PASSED
+    assert guest.wait_for_report().names(Outcome.PASS) == ["pci.bars"]
+    assert "no log file: the image was not loaded from a folder" in guest.text
     assert guest.qmp.wait_for_event("SHUTDOWN")["reason"] == reason

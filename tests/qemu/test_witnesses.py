@@ -72,8 +72,11 @@ def seen(request, open_lab):
 
         debugger.resume()
         seen.report = debugger.guest.wait_for_report()
-        assert seen.report.verdict is Verdict.PASSED, debugger.guest.text
         yield seen
+
+
+def test_the_run_passes_though_it_was_stopped(seen):
+    assert seen.report.verdict is Verdict.PASSED
 
 
 def test_gva2gpa_agrees_with_the_lookup_for_every_page_size(seen):

@@ -1,15 +1,25 @@
 #include "arch/alarm.h"
 
+#include "arch/random.h"
 #include "arch/world.h"
 
 #define OVERDUE_PERIOD_US 10000
 #define GUARD_LIMIT_US 2000000
+
+#define CALIBRATION_US 500
 
 #define SPINS_PER_NAP 64
 #define NAP_US 100
 
 static _Atomic uint64_t deadline_ticks; /* 0 when there is none */
 static interrupt_handler *_Atomic deadline_handler;
+
+static struct {
+    volatile enum tick_source source;
+    _Atomic uint64_t period; /* in the source's units; 0 when there are no ticks */
+    interrupt_handler *volatile handler;
+    _Atomic uint64_t missed;
+} tick;
 
 static bool is_overdue(void)
 {
@@ -27,7 +37,7 @@ static void rearm(struct cpu *cpu)
         return;
     if (next && cpu->index == 0 && timer_guard(true) == GUARD_WORKS)
         next = 0;
-    if (cpu->alarm.period_ticks && (!next || cpu->alarm.due_ticks < next))
+    if (cpu->alarm.due_ticks && (!next || cpu->alarm.due_ticks < next))
         next = cpu->alarm.due_ticks;
     timer_set(next);
 }
@@ -56,23 +66,85 @@ bool alarm_pierces_mask(void)
     return CPU_TIMER_IS_URGENT || timer_guard(true) == GUARD_WORKS;
 }
 
-void alarm_set_tick(uint64_t period_ticks, interrupt_handler *handler)
+/* From half the period to one and a half times it. */
+static uint64_t next_interval(struct cpu *cpu)
 {
-    struct cpu *cpu = cpu_self();
+    struct random random = {cpu->alarm.jitter};
+    uint64_t period = tick.period;
+    uint64_t interval = period / 2 + random_below(&random, period) + 1;
 
-    cpu->alarm.period_ticks = 0;
-    if (period_ticks) {
-        cpu->alarm.handler = handler;
-        cpu->alarm.missed = 0;
-        cpu->alarm.due_ticks = clock_ticks() + period_ticks;
-        cpu->alarm.period_ticks = period_ticks;
-    }
-    rearm(cpu);
+    cpu->alarm.jitter = random.state;
+    return interval;
 }
 
-uint64_t alarm_missed_ticks(void)
+static void begin_ticks(struct cpu *cpu)
 {
-    return cpu_self()->alarm.missed;
+    if (tick.period && tick.source == TICK_TIMER) {
+        cpu->alarm.due_ticks = clock_ticks() + next_interval(cpu);
+    } else if (tick.period) {
+        pmu_open(cpu);
+        cpu->alarm.has_pmu = true;
+        pmu_set(next_interval(cpu));
+    }
+}
+
+static void end_ticks(struct cpu *cpu)
+{
+    cpu->alarm.due_ticks = 0;
+    if (cpu->alarm.has_pmu) {
+        cpu->alarm.has_pmu = false;
+        pmu_close(cpu);
+    }
+}
+
+/* A counter that runs by cycles stands still while the host has the CPU, so the fastest is best. */
+static uint64_t measure_cycle_hz(struct cpu *cpu)
+{
+    uint64_t fastest = 0;
+
+    pmu_open(cpu);
+    for (unsigned i = 0; i < 3; i++) {
+        uint64_t start = clock_ticks();
+        uint32_t first = pmu_cycles();
+
+        clock_delay_us(CALIBRATION_US);
+
+        uint64_t cycles = pmu_cycles() - first;
+        fastest = max_u64(fastest, cycles * 1000000000 / clock_ticks_to_ns(clock_ticks() - start));
+    }
+    pmu_close(cpu);
+    return fastest;
+}
+
+const char *alarm_start_ticks(enum tick_source source, unsigned hz, interrupt_handler *handler)
+{
+    struct cpu *cpu = cpu_self();
+    const char *obstacle = interrupt_obstacle();
+
+    if (!obstacle && source == TICK_PMU)
+        obstacle = pmu_obstacle();
+    if (obstacle)
+        return obstacle;
+
+    uint64_t period =
+        source == TICK_PMU ? min_u64(measure_cycle_hz(cpu) / hz, INT32_MAX / 2) : clock_hz() / hz;
+    if (!period)
+        return "the PMU's cycle counter does not count";
+    tick.source = source;
+    tick.handler = handler;
+    tick.missed = 0;
+    tick.period = period;
+    begin_ticks(cpu);
+    rearm(cpu);
+    return NULL;
+}
+
+uint64_t alarm_stop_ticks(void)
+{
+    tick.period = 0;
+    end_ticks(cpu_self());
+    rearm(cpu_self());
+    return tick.missed;
 }
 
 void cpu_pause(unsigned *rounds)
@@ -98,34 +170,52 @@ enum error alarm_check_deadline(const struct trap *trap)
     return error == ERR_NOT_FOUND ? OK : error;
 }
 
+/* The next tick is counted from the handler's end, so that no rate can starve the CPU. */
 void alarm_expired(const struct trap *trap)
 {
     struct cpu *cpu = cpu_self();
-    uint64_t period = cpu->alarm.period_ticks;
+    uint64_t period = tick.period;
+    uint64_t due = cpu->alarm.due_ticks;
     uint64_t now = clock_ticks();
 
     cpu->alarm.has_expired = true;
-    if (period && now >= cpu->alarm.due_ticks) {
-        uint64_t missed = (now - cpu->alarm.due_ticks) / period;
-
-        cpu->alarm.missed += missed;
-        cpu->alarm.due_ticks += (missed + 1) * period;
-        interrupt_run(cpu->alarm.handler, trap);
+    if (!period) {
+        cpu->alarm.due_ticks = 0;
+    } else if (due && now >= due) {
+        if (now - due >= period)
+            tick.missed += (now - due) / period;
+        interrupt_run(tick.handler, trap);
+        cpu->alarm.due_ticks = clock_ticks() + next_interval(cpu);
     }
     if (is_overdue())
         interrupt_run(alarm_check_deadline, trap);
     rearm(cpu);
 }
 
+void alarm_overflowed(const struct trap *trap)
+{
+    struct cpu *cpu = cpu_self();
+
+    if (cpu->alarm.has_pmu && tick.period) {
+        interrupt_run(tick.handler, trap);
+        pmu_set(next_interval(cpu));
+    } else {
+        /* It struck just before the counter was put away, and must not come again. */
+        pmu_set(INT32_MAX);
+    }
+}
+
 void alarm_resume(struct cpu *cpu)
 {
     cpu->alarm.running = true;
+    begin_ticks(cpu);
     rearm(cpu);
 }
 
 void alarm_suspend(struct cpu *cpu)
 {
     cpu->alarm.running = false;
+    end_ticks(cpu);
     if (cpu->index == 0)
         timer_guard(false);
     timer_set(0);

@@ -14,8 +14,16 @@ void alarm_clear_deadline(void);
 /* Whether it does so here. With a deadline set, this may wait a second or two to find out. */
 bool alarm_pierces_mask(void);
 
-/* On the running CPU. A period of 0 stops the tick. */
-void alarm_set_tick(uint64_t period_ticks, interrupt_handler *handler);
+enum tick_source {
+    TICK_TIMER,
+    TICK_PMU, /* cycles, so an idle CPU may get none */
+};
 
-/* The ticks that came due while this CPU could not take them, since alarm_set_tick(). */
-uint64_t alarm_missed_ticks(void);
+/*
+ * Has every CPU run the handler at about this rate, with jitter so that it cannot fall into step
+ * with a loop. For the boot CPU, while it is the only one. Gives why it cannot, or NULL.
+ */
+const char *alarm_start_ticks(enum tick_source source, unsigned hz, interrupt_handler *handler);
+
+/* Gives how many ticks of the timer came due while a CPU could not take them. */
+uint64_t alarm_stop_ticks(void);

@@ -56,10 +56,9 @@ struct trap;
 struct cpu_alarm {
     volatile bool running;
     volatile bool has_expired;
-    _Atomic uint64_t period_ticks;
-    volatile uint64_t due_ticks;
-    volatile uint64_t missed;
-    enum error (*volatile handler)(const struct trap *trap);
+    volatile bool has_pmu;
+    volatile uint64_t due_ticks; /* of the next sample by timer, or 0 */
+    uint64_t jitter;
 };
 
 /* See arch/smp.h. */
@@ -88,6 +87,11 @@ struct cpu {
     unsigned trap_depth;
     volatile unsigned locks_held;
     void (*volatile after_unlock)(void); /* called once, when the last lock is dropped */
+
+    /* Of the latest user_call(). */
+    const struct unwind_user *user;
+    uintptr_t user_call_fp;
+    uint64_t user_result;
 
     atomic_uint signal_state;
     enum error (*_Atomic signal_handlers[CPU_SIGNAL_COUNT])(const struct trap *trap);

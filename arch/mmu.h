@@ -33,7 +33,10 @@ void mmu_invalidate_locally(vaddr_t start, uint64_t bytes);
 /* Writes back and drops the range's cache lines, and waits until that is done. */
 void mmu_flush_cache(vaddr_t start, uint64_t bytes);
 
-/* Writes a function that only returns, and makes it visible to instruction fetch at any alias. */
+/* Makes code that was written as data visible to this CPU's instruction fetch, at any alias. */
+void mmu_publish_code(vaddr_t start, uint64_t bytes);
+
+/* Writes and publishes a function that only returns. */
 void mmu_write_empty_function(void *place);
 
 /* How far from the address one page may reach without spanning two MTRR types. */

@@ -13,10 +13,16 @@ struct recovery {
 };
 
 static trap_reporter *_Atomic reporter;
+static trap_reporter *_Atomic observer;
 
 trap_reporter *trap_set_reporter(trap_reporter *new_reporter)
 {
     return atomic_exchange(&reporter, new_reporter);
+}
+
+void trap_set_observer(trap_reporter *new_observer)
+{
+    observer = new_observer;
 }
 
 static enum error guarded(cpu_function *function, void *argument, struct fault *expected)
@@ -87,7 +93,7 @@ bool trap_can_abandon(const struct trap *trap)
     const struct stack *task = &cpu_self()->stacks[CPU_TASK_STACK];
     struct recovery *recovery = cpu_self()->recovery;
 
-    if (trap->at->sp < task->low || trap->at->sp > task->high)
+    if (!trap->unprivileged && (trap->at->sp < task->low || trap->at->sp > task->high))
         return false;
     while (recovery &&
            (recovery->expected || recovery->sp < task->low || recovery->sp > task->high))
@@ -98,6 +104,26 @@ bool trap_can_abandon(const struct trap *trap)
 void trap_abandon(const struct trap *trap, enum error error)
 {
     trap_redirect(trap->frame, resume_point(), error);
+}
+
+void trap_conclude(const struct trap *trap)
+{
+    trap_redirect(trap->frame, cpu_self()->recovery->sp, OK);
+}
+
+static void observe(void *trap)
+{
+    trap_reporter *current = observer;
+
+    if (current)
+        current(trap);
+}
+
+/* A handler's own faults are not shown to it, and one inside it gets a report. */
+static void show_observer(const struct trap *trap)
+{
+    if (observer && trap_can_abandon(trap) && cpu_try(observe, (void *)trap) != OK)
+        observer = NULL;
 }
 
 static void report(void *trap)
@@ -117,6 +143,7 @@ void trap_dispatch(const struct trap *trap)
     struct cpu *cpu = cpu_self();
     struct recovery *probe = cpu->recovery;
 
+    show_observer(trap);
     if (probe && probe->expected && is_precise(trap->fault.kind)) {
         *probe->expected = trap->fault;
         trap_redirect(trap->frame, probe->sp, ERR_FAULT);
@@ -146,11 +173,27 @@ static void read_word(void *argument)
     access->value = mmio_read64(access->address);
 }
 
+static void read_half(void *argument)
+{
+    struct access *access = argument;
+
+    access->value = mmio_read32(access->address);
+}
+
 static void write_word(void *argument)
 {
     const struct access *access = argument;
 
     mmio_write64(access->address, access->value);
+}
+
+enum error probe_read32(vaddr_t address, uint32_t *value, struct fault *fault)
+{
+    struct access access = {.address = address};
+
+    TRY(cpu_probe(read_half, &access, fault));
+    *value = (uint32_t)access.value;
+    return OK;
 }
 
 enum error probe_read64(vaddr_t address, uint64_t *value, struct fault *fault)

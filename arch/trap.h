@@ -9,6 +9,7 @@ struct trap {
     struct fault fault;
     const struct unwind_registers *at;
     struct trap_frame *frame;
+    bool unprivileged; /* it struck ring 3 or EL0 */
 };
 
 /* Called in the handler for each fault that no probe expected, before the code is abandoned. */
@@ -16,6 +17,9 @@ typedef void trap_reporter(const struct trap *trap);
 
 /* Gives the one before. */
 trap_reporter *trap_set_reporter(trap_reporter *new_reporter);
+
+/* Called before that, and also for a fault that a probe expected. It may be NULL. */
+void trap_set_observer(trap_reporter *new_observer);
 
 /*
  * Calls the function. Gives OK if it returns, ERR_FAULT after a reported fault, or what it passed
@@ -33,9 +37,14 @@ bool trap_can_abandon(const struct trap *trap);
 /* As cpu_try(), for a fault that is expected: it is stored in *fault instead of being reported. */
 MUST_CHECK enum error cpu_probe(cpu_function *function, void *argument, struct fault *fault);
 
+MUST_CHECK enum error probe_read32(vaddr_t address, uint32_t *value, struct fault *fault);
 MUST_CHECK enum error probe_read64(vaddr_t address, uint64_t *value, struct fault *fault);
 MUST_CHECK enum error probe_write64(vaddr_t address, uint64_t value, struct fault *fault);
 MUST_CHECK enum error probe_execute(vaddr_t address, struct fault *fault);
+
+/* ERR_UNSUPPORTED on a CPU without MSRs: there, put the access in a function for cpu_probe(). */
+MUST_CHECK enum error probe_read_msr(uint32_t number, uint64_t *value, struct fault *fault);
+MUST_CHECK enum error probe_write_msr(uint32_t number, uint64_t value, struct fault *fault);
 
 /* The cause in words, with the raw code. */
 void fault_describe(const struct fault *fault, char *text, size_t bytes);

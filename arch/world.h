@@ -43,6 +43,18 @@ void trap_dispatch(const struct trap *trap);
 /* Makes the return from this exception end the innermost cpu_try() with the error. */
 void trap_abandon(const struct trap *trap, enum error error);
 
+/* Makes it end the innermost cpu_try() or cpu_probe() as if its function had returned. */
+void trap_conclude(const struct trap *trap);
+
+/*
+ * user_enter() goes to `start`, an alias of user_start, without privilege. That calls the function,
+ * which returns to user_exit, whose exception goes to user_finish().
+ */
+_Noreturn void user_enter(void *argument, uintptr_t function, uintptr_t sp, uintptr_t start);
+extern const char user_start[], user_exit[];
+void user_finish(const struct trap *trap, uint64_t result);
+uint64_t user_load(vaddr_t address);
+
 /*
  * The interrupt controller. Opening holds off firmware's interrupts and sets up Plumb's, or gives
  * the reason why it cannot; admitting unmasks them; closing masks them and undoes the opening.
@@ -76,6 +88,14 @@ enum guard {
 
 enum guard timer_guard(bool on);
 
+/* A cycle counter, on the running CPU. Once set, it calls alarm_overflowed() that many later. */
+const char *pmu_obstacle(void);
+void pmu_open(struct cpu *cpu);
+uint32_t pmu_cycles(void);
+void pmu_set(uint32_t cycles);
+void pmu_close(struct cpu *cpu);
+
+void alarm_overflowed(const struct trap *trap);
 void alarm_expired(const struct trap *trap);
 enum error alarm_check_deadline(const struct trap *trap);
 void alarm_resume(struct cpu *cpu);

@@ -6,6 +6,7 @@
 
 #include "arch/scan.h"
 #include "drivers/console/log.h"
+#include "drivers/perf/profile.h"
 
 /* No option's name is near this long, so a longer word is not a mistyped one. */
 #define NAME_BYTES 32
@@ -26,6 +27,7 @@ struct option {
     enum error (*parse)(struct options *options, const char *value);
     const char *value;    /* its form, for --help */
     const char *expected; /* the same in full, for a usage error */
+    const char *implied;  /* if the value may be left out */
 };
 
 static enum error parse_patterns(struct pattern_list *list, const char *value)
@@ -109,6 +111,29 @@ static enum error parse_duration(struct options *options, const char *value)
 static enum error parse_timeout(struct options *options, const char *value)
 {
     return parse_seconds(value, &options->tests.timeout_us);
+}
+
+static enum error parse_profile(struct options *options, const char *value)
+{
+    uint64_t hz;
+
+    TRY(parse_number(value, 1, &hz));
+    if (hz > PROFILE_MAX_HZ)
+        return ERR_RANGE;
+    options->tests.profile_hz = hz;
+    return OK;
+}
+
+static enum error parse_profile_source(struct options *options, const char *value)
+{
+    bool pmu = strcmp(value, "pmu") == 0;
+
+    if (!pmu && strcmp(value, "timer") != 0)
+        return ERR_MALFORMED;
+    options->tests.profile_by_pmu = pmu;
+    if (!options->tests.profile_hz)
+        options->tests.profile_hz = PROFILE_DEFAULT_HZ;
+    return OK;
 }
 
 static enum error parse_cpu(struct options *options, const char *value)
@@ -205,6 +230,10 @@ static const struct option table[] = {
      VALUE(parse_duration, "SECONDS", SECONDS_EXPECTED)},
     {"timeout", "for each test (default: 30 + duration)",
      VALUE(parse_timeout, "SECONDS", SECONDS_EXPECTED)},
+    {"profile", "sample each test (default: 1000 Hz)",
+     VALUE(parse_profile, "HZ", "a rate from 1 to 10000"), .implied = "1000"},
+    {"profile-source", "sample by that; implies --profile",
+     VALUE(parse_profile_source, "timer|pmu", "timer or pmu")},
     {"cpu", "the CPU that selftest.* runs on (default: 0)",
      VALUE(parse_cpu, "N", "a CPU's number, where 0 is the boot CPU")},
     {"bar", "overwrite this part of BAR N; may repeat",
@@ -328,7 +357,8 @@ static enum error parse_word(struct options *options, const char *word, struct m
     cursor += name_length;
     bool has_value = scan_literal(&cursor, "=");
     if (option->parse)
-        return parse_value(options, option, cursor, problem);
+        return parse_value(options, option,
+                           !has_value && option->implied ? option->implied : cursor, problem);
     if (has_value) {
         message_add(problem, "--%s takes no value", option->name);
         return ERR_INVALID;
@@ -414,7 +444,7 @@ void options_log_help(void)
 
         message_add(&form, "--%s", table[i].name);
         if (table[i].parse)
-            message_add(&form, "=%s", table[i].value);
+            message_add(&form, table[i].implied ? "[=%s]" : "=%s", table[i].value);
         log_line("  %-*s%s", HELP_COLUMN, form.text, table[i].help);
     }
     for (size_t i = 0; i < COUNT_OF(closing); i++)

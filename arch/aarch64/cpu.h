@@ -46,6 +46,14 @@ struct arm_gic_state {
     uint64_t priority_mask;
 };
 
+struct arm_pmu_state {
+    uint64_t control;
+    uint64_t counting;
+    uint64_t interrupting;
+    uint64_t filter;
+    uint64_t el2_control;
+};
+
 struct arm_firmware_state {
     uint64_t daif;
     uint64_t vbar;
@@ -53,6 +61,8 @@ struct arm_firmware_state {
     struct arm_stack_pointers stacks;
     struct arm_regime regime;
     struct arm_gic_state gic;
+    struct arm_pmu_state pmu;
+    uint64_t pan;
     uint64_t timer_control;
     uint64_t timer_compare;
 };
@@ -62,6 +72,7 @@ struct cpu_private {
     vaddr_t gic_private; /* the registers of this CPU's own interrupts */
     uint32_t gic_target; /* its bit in a GICv2's target lists */
     bool gic_open;
+    bool has_pan;
     volatile bool masked;
     volatile bool parked; /* in the spin table */
 };

@@ -39,3 +39,6 @@ void arm_handle_interrupt(const struct trap *trap);
 unsigned arm_timer_interrupt(void);
 void arm_timer_borrow(struct cpu *cpu);
 void arm_timer_release(struct cpu *cpu);
+
+/* From pmu.c. */
+unsigned arm_pmu_interrupt(void);

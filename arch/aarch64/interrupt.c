@@ -52,7 +52,7 @@ bool interrupt_registers(size_t index, struct phys_range *range)
 
 uint32_t gic_own_interrupts(void)
 {
-    return SIGNAL_BITS | 1U << arm_timer_interrupt();
+    return SIGNAL_BITS | 1U << arm_timer_interrupt() | 1U << arm_pmu_interrupt();
 }
 
 static vaddr_t private_register(const struct cpu *cpu, unsigned offset)
@@ -149,6 +149,8 @@ void arm_handle_interrupt(const struct trap *trap)
         interrupt_receive(id, trap);
     else if (id == arm_timer_interrupt())
         alarm_expired(trap);
+    else if (id == arm_pmu_interrupt())
+        alarm_overflowed(trap);
     else if (id >= GIC_PRIVATE_COUNT && id < GIC_FIRST_SPECIAL)
         postpone(id);
     driver()->end(token);

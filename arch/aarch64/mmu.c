@@ -3,6 +3,7 @@
 
 #include "arch/aarch64/entries.h"
 #include "arch/aarch64/registers.h"
+#include "arch/user.h"
 #include "arch/world.h"
 
 /* Beyond this many pages, dropping the whole TLB is cheaper. */
@@ -12,6 +13,7 @@
 #define SCTLR_DATA_CACHE BIT(2)
 #define SCTLR_STACK_ALIGNMENT BIT(3)
 #define SCTLR_INSTRUCTION_CACHE BIT(12)
+#define SCTLR_KEEP_PAN BIT(23) /* otherwise every exception sets it */
 #define SCTLR_WORLD (SCTLR_MMU | SCTLR_DATA_CACHE | SCTLR_STACK_ALIGNMENT | SCTLR_INSTRUCTION_CACHE)
 
 /* Walks are inner shareable and write-back, like the RAM that holds the tables. */
@@ -40,11 +42,6 @@ static const struct layout el2_alone = {0x30c50830, BIT(31) | BIT(23), 16, 21, 0
 
 static unsigned page_shift = 12;
 
-static bool has_el0(void)
-{
-    return !arm_at_el2() || arm_features.e2h;
-}
-
 static bool has_granule(unsigned shift)
 {
     uint64_t features = READ_REGISTER(id_aa64mmfr0_el1);
@@ -61,7 +58,7 @@ size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS])
     for (size_t i = 0; i < paging_format_count; i++) {
         const struct paging_format *format = paging_formats[i];
 
-        if (!!(format->supported & PAGE_USER) == has_el0() && has_granule(format->page_shift))
+        if (!!(format->supported & PAGE_USER) == arm_has_el0() && has_granule(format->page_shift))
             formats[count++] = format;
     }
     return count;
@@ -123,12 +120,12 @@ struct mmu_settings mmu_read_settings(void)
 
 struct arm_regime arm_world_regime(const struct paging_format *format, paddr_t root)
 {
-    const struct layout *layout = has_el0() ? &with_el0 : &el2_alone;
+    const struct layout *layout = arm_has_el0() ? &with_el0 : &el2_alone;
     unsigned shift = format->page_shift;
     uint64_t granule = shift == 12 ? 0 : shift == 16 ? 1 : 2;
 
     return (struct arm_regime){
-        .sctlr = layout->sctlr_ones | SCTLR_WORLD,
+        .sctlr = (layout->sctlr_ones | SCTLR_WORLD) & ~(user_guards_access() ? SCTLR_KEEP_PAN : 0),
         .tcr = layout->tcr_fixed | (64 - format->address_bits) | TCR_WALKS_CACHED |
                granule << TCR_GRANULE_SHIFT | (uint64_t)physical_range() << layout->tcr_size_shift |
                tracking_bits() << layout->tcr_tracking_shift,
@@ -165,12 +162,12 @@ void mmu_publish(void)
         bool few = (bytes) >> page_shift <= MAX_SINGLE_INVALIDATIONS;                   \
         for (uint64_t offset = 0; few && offset < (bytes); offset += BIT(page_shift)) { \
             uint64_t page = ((start).value + offset) >> 12;                             \
-            if (has_el0())                                                              \
+            if (arm_has_el0())                                                          \
                 __asm__ volatile("tlbi vaae1" scope ", %0" : : "r"(page) : "memory");   \
             else                                                                        \
                 __asm__ volatile("tlbi vae2" scope ", %0" : : "r"(page) : "memory");    \
         }                                                                               \
-        if (!few && has_el0())                                                          \
+        if (!few && arm_has_el0())                                                      \
             BARRIER("tlbi vmalle1" scope);                                              \
         else if (!few)                                                                  \
             BARRIER("tlbi alle2" scope);                                                \
@@ -197,7 +194,12 @@ void mmu_invalidate_locally(vaddr_t start, uint64_t bytes)
 void mmu_write_empty_function(void *place)
 {
     *(volatile uint32_t *)place = INSTRUCTION_RETURN;
-    mmu_flush_cache(vaddr_of(place), sizeof(uint32_t));
+    mmu_publish_code(vaddr_of(place), sizeof(uint32_t));
+}
+
+void mmu_publish_code(vaddr_t start, uint64_t bytes)
+{
+    mmu_flush_cache(start, bytes);
     /* All of it, as the cache may be indexed by virtual address; then waits, and refetches. */
     BARRIER("ic ialluis; dsb ish; isb");
 }
@@ -218,7 +220,7 @@ enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type)
 
     /* Even an urgent handler could overwrite the result. */
     BARRIER("msr daifset, #2");
-    if (has_el0())
+    if (arm_has_el0())
         __asm__ volatile("at s1e1r, %0" : : "r"(address.value) : "memory");
     else
         __asm__ volatile("at s1e2r, %0" : : "r"(address.value) : "memory");

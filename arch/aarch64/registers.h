@@ -11,6 +11,7 @@
 #define HCR_E2H BIT(34)
 
 #define DAIF_IRQ BIT(7)
+#define PSTATE_PAN BIT(22)
 
 #define MPIDR_AFFINITY (BITS(39, 32) | BITS(23, 0))
 
@@ -48,6 +49,11 @@ struct arm_features {
 };
 
 extern struct arm_features arm_features;
+
+static inline bool arm_has_el0(void)
+{
+    return !arm_at_el2() || arm_features.e2h;
+}
 
 struct arm_regime arm_world_regime(const struct paging_format *format, paddr_t root);
 

@@ -8,7 +8,10 @@
 
 #define SPSR_SP_ELX BIT(0)
 #define SPSR_LEVEL_SHIFT 2
+#define SPSR_LEVEL BITS(3, 2)
 #define SPSR_ALL_MASKED BITS(9, 6)
+
+#define CLASS_SUPERVISOR_CALL 0x15
 
 /* As vectors.S stores it. The SIMD registers follow. */
 struct trap_frame {
@@ -25,9 +28,15 @@ void arm_trap(struct trap_frame *frame, enum arm_vector vector)
         .fault = arm_decode_fault(vector, READ_OWN(esr), READ_OWN(far)),
         .at = &frame->unwind.registers,
         .frame = frame,
+        .unprivileged = !(frame->spsr & SPSR_LEVEL),
     };
 
-    if (vector == ARM_VECTOR_IRQ && cpu_self()->private.gic_open)
+    if (trap.unprivileged)
+        frame->unwind.record.pc = UNWIND_MARK_USER_TRAP;
+    if (trap.unprivileged && vector == ARM_VECTOR_SYNCHRONOUS &&
+        bit_field(trap.fault.code, 31, 26) == CLASS_SUPERVISOR_CALL)
+        user_finish(&trap, frame->general[0]);
+    else if (vector == ARM_VECTOR_IRQ && cpu_self()->private.gic_open)
         arm_handle_interrupt(&trap);
     else
         trap_dispatch(&trap);
@@ -39,8 +48,8 @@ void trap_redirect(struct trap_frame *frame, uintptr_t sp, enum error error)
     frame->general[1] = error;
     frame->unwind.registers.pc = (uintptr_t)recovery_resume;
     frame->unwind.registers.sp = sp;
-    frame->spsr =
-        (frame->spsr & SPSR_SP_ELX) | arm_exception_level() << SPSR_LEVEL_SHIFT | SPSR_ALL_MASKED;
+    frame->spsr = (frame->spsr & SPSR_SP_ELX) | arm_exception_level() << SPSR_LEVEL_SHIFT |
+                  SPSR_ALL_MASKED | (cpu_self()->private.has_pan ? PSTATE_PAN : 0);
 }
 
 void fault_describe(const struct fault *fault, char *text, size_t bytes)

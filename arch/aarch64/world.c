@@ -2,6 +2,7 @@
 #include "arch/world.h"
 
 #include "arch/aarch64/registers.h"
+#include "arch/user.h"
 
 static void save_regime(struct arm_regime *regime)
 {
@@ -46,13 +47,20 @@ void world_hand_back(struct cpu *cpu)
 
 void world_open(struct cpu *cpu)
 {
-    (void)cpu;
+    /* By its encoding, as the assembler is held to ARMv8.0. */
+    if (user_guards_access()) {
+        cpu->private.firmware.pan = READ_REGISTER(s3_0_c4_c2_3);
+        WRITE_REGISTER(s3_0_c4_c2_3, PSTATE_PAN);
+        cpu->private.has_pan = true;
+    }
     BARRIER("msr daifclr, #4");
 }
 
 void world_close(struct cpu *cpu)
 {
-    (void)cpu;
+    if (cpu->private.has_pan)
+        WRITE_REGISTER(s3_0_c4_c2_3, cpu->private.firmware.pan);
+    cpu->private.has_pan = false;
     /* Completes earlier accesses, so that an SError from one is Plumb's to report. */
     BARRIER("dsb sy; isb");
     BARRIER("msr daifset, #0xf");

@@ -34,5 +34,6 @@ struct unwind_scope unwind_scope_of(const struct cpu *cpu)
         .hints = image_hints,
         .hint_count = image_hint_count,
         .calls = &OWN_CALLS,
+        .user = cpu->user,
     };
 }

@@ -11,6 +11,7 @@
 #define APIC_COMMAND 0x300
 #define APIC_COMMAND_HIGH 0x310
 #define APIC_LVT_TIMER 0x320
+#define APIC_LVT_PMU 0x340
 #define APIC_LVT_LINT0 0x350
 #define APIC_TIMER_INITIAL 0x380
 #define APIC_TIMER_CURRENT 0x390
@@ -28,6 +29,7 @@
 /* In the highest priority class, so that the task priority can hold off all of firmware's. */
 #define VECTOR_TIMER 0xf0
 #define VECTOR_SIGNAL 0xf1
+#define VECTOR_PMU 0xf2
 #define APIC_PRIORITY_FLOOR 0xe0
 
 #define XAPIC_LAST_ID 0xfe /* the next one is a broadcast */

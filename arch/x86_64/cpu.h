@@ -47,6 +47,8 @@ struct x86_firmware_state {
     uint32_t task_priority, spurious, lint0;
     uint32_t timer_lvt, timer_divide, timer_initial;
     uint64_t timer_deadline;
+    uint32_t pmu_lvt;
+    uint64_t pmu_select, pmu_global;
 };
 
 struct cpu_private {

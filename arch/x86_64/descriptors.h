@@ -4,12 +4,15 @@
 #define SELECTOR_CODE 0x08
 #define SELECTOR_DATA 0x10
 #define SELECTOR_CODE32 0x18 /* in the trampoline's GDT */
+#define SELECTOR_USER_CODE 0x23
+#define SELECTOR_USER_DATA 0x2b
 /*
  * A task register cannot be emptied again. Firmware that had none hands this one's selector to
  * the CPUs that it starts, unless it lies beyond the end of firmware's GDT.
  */
 #define SELECTOR_TSS 0x1f0
 
+#define VECTOR_USER_EXIT 0x80
 #define VECTOR_COUNT 256
 #define VECTOR_STUB_BYTES 16
 

@@ -95,6 +95,11 @@ bool x86_handle_interrupt(const struct trap *trap)
         apic_write(APIC_END_OF_INTERRUPT, 0);
         alarm_expired(trap);
         return true;
+    case VECTOR_PMU:
+        apic_write(APIC_END_OF_INTERRUPT, 0);
+        if (cpu->alarm.has_pmu)
+            alarm_overflowed(trap);
+        return true;
     default:
         return trap->fault.vector == SPURIOUS_VECTOR;
     }

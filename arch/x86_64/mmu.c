@@ -100,11 +100,18 @@ void mmu_publish(void)
     __asm__ volatile("mfence" : : : "memory");
 }
 
+void mmu_publish_code(vaddr_t start, uint64_t bytes)
+{
+    (void)start;
+    (void)bytes;
+    /* Serialises, which code that was written through another address needs before it runs. */
+    read_cpuid(0);
+}
+
 void mmu_write_empty_function(void *place)
 {
     *(volatile uint8_t *)place = OPCODE_RETURN;
-    /* Serialises, which code that was written through another address needs before it runs. */
-    read_cpuid(0);
+    mmu_publish_code(vaddr_of(place), 1);
 }
 
 void mmu_flush_cache(vaddr_t start, uint64_t bytes)

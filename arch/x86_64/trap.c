@@ -1,4 +1,5 @@
 /* The x86-64 half of every exception. */
+#include "arch/user.h"
 #include "arch/world.h"
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/descriptors.h"
@@ -9,6 +10,15 @@
 #define HANDLER_BYTES (12 * KIB)
 
 #define RFLAGS_ALWAYS_SET BIT(1)
+#define SELECTOR_PRIVILEGE 3
+
+#define MSR_CHECK_CAPABILITIES 0x179
+#define MSR_CHECK_STATUS 0x17a
+#define MSR_BANK_STATUS(bank) (0x401 + 4 * (bank))
+#define MSR_BANK_ADDRESS(bank) (0x402 + 4 * (bank))
+#define BANK_VALID BIT(63)
+#define BANK_HAS_ADDRESS BIT(58)
+#define MAX_BANKS 32 /* that have these MSRs */
 
 enum {
     RAX,
@@ -30,19 +40,42 @@ struct trap_frame {
 
 void x86_trap(struct trap_frame *frame);
 
+/* Unprivileged code can load GS and set the flag that lifts SMAP. */
+static void shake_off_user(struct trap_frame *frame)
+{
+    struct x86_table_register gdtr;
+
+    __asm__ volatile("sgdt %0" : "=m"(gdtr));
+    write_msr(MSR_GS_BASE, gdtr.base - offsetof(struct cpu, private.gdt));
+    if (user_guards_access())
+        __asm__ volatile("clac" : : : "memory");
+    frame->unwind.record.pc = UNWIND_MARK_USER_TRAP;
+}
+
 void x86_trap(struct trap_frame *frame)
 {
+    bool unprivileged = frame->cs & SELECTOR_PRIVILEGE;
+
+    if (unprivileged)
+        shake_off_user(frame);
+
     struct x86_tss *tss = &cpu_self()->private.tss;
     unsigned stack = x86_vector_stack(frame->vector);
     struct trap trap = {
         .fault = x86_decode_fault(frame->vector, frame->error_code, READ_REGISTER(cr2)),
         .at = &frame->unwind.registers,
         .frame = frame,
+        .unprivileged = unprivileged,
     };
 
     tss->ist[stack] -= HANDLER_BYTES;
-    if (!x86_handle_interrupt(&trap))
+    if (unprivileged && frame->vector == VECTOR_USER_EXIT)
+        user_finish(&trap, frame->general[RAX]);
+    else if (!x86_handle_interrupt(&trap))
         trap_dispatch(&trap);
+    /* While the CPU thinks that one is in progress, a second machine check shuts it down. */
+    if (frame->vector == VECTOR_MACHINE_CHECK)
+        write_msr(MSR_CHECK_STATUS, 0);
     tss->ist[stack] += HANDLER_BYTES;
 }
 
@@ -62,6 +95,30 @@ void fault_describe(const struct fault *fault, char *text, size_t bytes)
     x86_describe_fault(fault, text, bytes);
 }
 
+/* Three for each machine-check bank that holds an error. */
+static bool bank_register(size_t index, struct trap_register *result)
+{
+    uint32_t banks = min_u64(bit_field(read_msr(MSR_CHECK_CAPABILITIES), 7, 0), MAX_BANKS);
+
+    for (uint32_t bank = 0; bank < banks; bank++) {
+        uint64_t status = read_msr(MSR_BANK_STATUS(bank));
+        const struct trap_register registers[] = {
+            {"bank", bank},
+            {"status", status},
+            {"addr", status & BANK_HAS_ADDRESS ? read_msr(MSR_BANK_ADDRESS(bank)) : 0},
+        };
+
+        if (!(status & BANK_VALID))
+            continue;
+        if (index < COUNT_OF(registers)) {
+            *result = registers[index];
+            return true;
+        }
+        index -= COUNT_OF(registers);
+    }
+    return false;
+}
+
 bool trap_register(const struct trap *trap, size_t index, struct trap_register *result)
 {
     static const char *const names[GENERAL_COUNT] = {"rax", "rbx", "rcx", "rdx", "rsi",
@@ -74,7 +131,8 @@ bool trap_register(const struct trap *trap, size_t index, struct trap_register *
     };
 
     if (index >= GENERAL_COUNT + COUNT_OF(others))
-        return false;
+        return frame->vector == VECTOR_MACHINE_CHECK &&
+               bank_register(index - GENERAL_COUNT - COUNT_OF(others), result);
     *result = index < GENERAL_COUNT ? (struct trap_register){names[index], frame->general[index]}
                                     : others[index - GENERAL_COUNT];
     return true;

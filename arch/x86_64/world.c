@@ -7,6 +7,7 @@
 
 #define DESCRIPTOR_TSS (UINT64_C(0x89) << 40)
 #define DESCRIPTOR_TSS_BUSY BIT(41)
+#define OPEN_TO_USER (UINT64_C(3) << 45)
 #define GATE_INTERRUPT (UINT64_C(0x8e) << 40)
 
 static uint64_t idt[VECTOR_COUNT][2];
@@ -29,6 +30,7 @@ static void build_idt(void)
                          bit_field(stub, 31, 16) << 48;
         idt[vector][1] = stub >> 32;
     }
+    idt[VECTOR_USER_EXIT][0] |= OPEN_TO_USER;
 }
 
 static void build_gdt(struct cpu *cpu)
@@ -38,6 +40,8 @@ static void build_gdt(struct cpu *cpu)
 
     own->gdt[SELECTOR_CODE / 8] = DESCRIPTOR_CODE;
     own->gdt[SELECTOR_DATA / 8] = DESCRIPTOR_DATA;
+    own->gdt[SELECTOR_USER_CODE / 8] = DESCRIPTOR_CODE | OPEN_TO_USER;
+    own->gdt[SELECTOR_USER_DATA / 8] = DESCRIPTOR_DATA | OPEN_TO_USER;
     own->gdt[SELECTOR_TSS / 8] = (sizeof(own->tss) - 1) | bit_field(tss, 23, 0) << 16 |
                                  DESCRIPTOR_TSS | bit_field(tss, 31, 24) << 56;
     own->gdt[SELECTOR_TSS / 8 + 1] = tss >> 32;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "arch/clock.h"
-#include "arch/unwind/symbols.h"
+#include "arch/user.h"
 #include "mm/live.h"
 #include "tests/harness/test.h"
 
@@ -55,16 +55,24 @@ static bool is_overflow(const struct cpu *cpu, const struct fault *fault)
     return false;
 }
 
-void crash_log_state(const struct trap *trap)
+void crash_log_chains(const struct trap *trap)
 {
-    struct unwind_scope scope = unwind_scope_of(cpu_self());
     struct unwind unwind;
 
+    unwind_from_trap(&unwind, trap);
+    crash_log_backtrace(&unwind);
+    if (unwind_from_user_call(&unwind, trap)) {
+        log_note("that code was entered from here:");
+        crash_log_backtrace(&unwind);
+    }
+}
+
+void crash_log_state(const struct trap *trap)
+{
     log_registers(trap);
     if (trap->fault.access != ACCESS_NONE && mm_active())
         log_walk(mm_active(), trap->fault.address);
-    unwind_from_registers(&unwind, &scope, trap->at);
-    crash_log_backtrace(&unwind);
+    crash_log_chains(trap);
 }
 
 /* Keeps the reports of several CPUs apart, but never at the price of one. */

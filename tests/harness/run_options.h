@@ -15,7 +15,9 @@ struct run_options {
     uint64_t repeat; /* at least 1 */
     uint64_t duration_us;
     uint64_t timeout_us;
-    uint64_t cpu; /* the index of the one for tests that can run on any */
+    uint64_t cpu;        /* the index of the one for tests that can run on any */
+    uint64_t profile_hz; /* 0 for no profile */
+    bool profile_by_pmu;
     bool dry_run;
     bool always_scan; /* --unwind=scan */
 };

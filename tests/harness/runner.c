@@ -8,6 +8,7 @@
 #include "tests/harness/cpus.h"
 #include "tests/harness/crash.h"
 #include "tests/harness/ktap.h"
+#include "tests/harness/profiling.h"
 #include "tests/harness/test.h"
 #include "tests/harness/watchdog.h"
 
@@ -52,12 +53,14 @@ static void use_format(void *argument)
 
 static void call_test(void *argument)
 {
+    profiling_begin();
     ((const struct attempt *)argument)->test->run();
 }
 
 static void release(void *argument)
 {
     (void)argument;
+    profiling_end();
     context_release();
 }
 
@@ -114,6 +117,7 @@ static void attempt_test(const struct run *run, const struct plan_case *item)
     /* Otherwise what the test took stays taken: some CPU may still be using it. */
     if (!distrust)
         contain_watched(release, NULL, RELEASE_LIMIT_US);
+    test_drop_profile();
 }
 
 static void run_case(const struct run *run, const struct plan_case *item, uint64_t round)

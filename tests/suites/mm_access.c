@@ -3,13 +3,6 @@
 #include "arch/mmu.h"
 #include "tests/suites/pages.h"
 
-static void protect(struct test_page *page, page_attrs permissions)
-{
-    page->mapping.attrs = PAGE_RAM | permissions;
-    REQUIRE_OK(mm_protect(test_space(), page->mapping.start, page->mapping.bytes, permissions));
-    expect_mapped(&page->mapping, page->alias);
-}
-
 /* Each step starts with the TLB holding what the step before allowed. */
 static void check_permissions(struct test_page *page)
 {
@@ -21,16 +14,16 @@ static void check_permissions(struct test_page *page)
     mmio_write64(page->alias, word);
     expect_fault(page->alias, ACCESS_EXECUTE, FAULT_FORBIDDEN);
 
-    protect(page, PAGE_EXEC);
+    test_page_protect(page, PAGE_EXEC);
     CHECK_OK(probe_execute(page->alias, &fault));
     expect_fault(page->alias, ACCESS_WRITE, FAULT_FORBIDDEN);
 
-    protect(page, 0);
+    test_page_protect(page, 0);
     CHECK_EQ(mmio_read64(page->alias), word);
     expect_fault(page->alias, ACCESS_EXECUTE, FAULT_FORBIDDEN);
     expect_fault(page->alias, ACCESS_WRITE, FAULT_FORBIDDEN);
 
-    protect(page, PAGE_WRITE);
+    test_page_protect(page, PAGE_WRITE);
     mmio_write64(page->alias, ~word);
     CHECK_EQ(*page->owned, ~word);
 

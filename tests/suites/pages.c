@@ -30,6 +30,13 @@ bool test_page_map(struct test_page *page, uint64_t bytes, page_attrs attrs)
     return true;
 }
 
+void test_page_protect(struct test_page *page, page_attrs permissions)
+{
+    page->mapping.attrs = PAGE_RAM | permissions;
+    REQUIRE_OK(mm_protect(test_space(), page->mapping.start, page->mapping.bytes, permissions));
+    expect_mapped(&page->mapping, page->alias);
+}
+
 bool expect_mapped(const struct mm_mapping *mapping, vaddr_t address)
 {
     struct mm_translation found = mm_lookup(test_space(), address);
@@ -72,15 +79,27 @@ bool expect_unmapped(vaddr_t address)
                  address.value, error_text(error));
 }
 
-bool expect_fault(vaddr_t address, enum fault_access access, enum fault_kind kind)
+bool check_fault(enum error error, const struct fault *fault, struct fault expected)
 {
     static const char *const reasons[] = {
         [FAULT_UNMAPPED] = "not mapped",
         [FAULT_FORBIDDEN] = "not permitted",
         [FAULT_UNACCESSED] = "not yet accessed",
     };
-    struct fault fault = {0};
     char actual[160] = "no fault";
+
+    if (error != OK)
+        fault_describe(fault, actual, sizeof(actual));
+    return CHECK(
+        error == ERR_FAULT && fault->kind == expected.kind && fault->access == expected.access &&
+            fault->address.value == expected.address.value,
+        "%s at 0x%" PRIx64 ": expected a fault (%s), actual %s", fault_access_name(expected.access),
+        expected.address.value, reasons[expected.kind], actual);
+}
+
+bool expect_fault(vaddr_t address, enum fault_access access, enum fault_kind kind)
+{
+    struct fault fault = {0};
     uint64_t value = 0;
     enum error error;
 
@@ -92,12 +111,7 @@ bool expect_fault(vaddr_t address, enum fault_access access, enum fault_kind kin
         if (access == ACCESS_WRITE)
             error = probe_write64(address, value, &fault);
     }
-    if (error != OK)
-        fault_describe(&fault, actual, sizeof(actual));
-    return CHECK(error == ERR_FAULT && fault.kind == kind && fault.access == access &&
-                     fault.address.value == address.value,
-                 "%s at 0x%" PRIx64 ": expected a fault (%s), actual %s", fault_access_name(access),
-                 address.value, reasons[kind], actual);
+    return check_fault(error, &fault, (struct fault){.kind = kind, access, address});
 }
 
 uint64_t leaf_at(vaddr_t address)

@@ -19,6 +19,7 @@ struct test_page {
 
 /* False, with a note, if this machine has no RAM in one piece for a page of that size. */
 bool test_page_map(struct test_page *page, uint64_t bytes, page_attrs attrs);
+void test_page_protect(struct test_page *page, page_attrs permissions);
 
 /* The lookup, and the CPU's own translation if it has one, agree with the mapping there. */
 bool expect_mapped(const struct mm_mapping *mapping, vaddr_t address);
@@ -26,6 +27,7 @@ bool expect_unmapped(vaddr_t address);
 
 /* A real access faults, in this way and at this address. */
 bool expect_fault(vaddr_t address, enum fault_access access, enum fault_kind kind);
+bool check_fault(enum error error, const struct fault *fault, struct fault expected);
 
 /* The entry that maps the address, or 0. */
 uint64_t leaf_at(vaddr_t address);

@@ -11,7 +11,7 @@ plain_FLAGS := $(call hide_path,$(CURDIR),.) $(call hide_path,$(VENDOR),third-pa
 asan_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
 tsan_FLAGS := -fsanitize=thread
 
-IMAGE_ONLY := boot/syscalls.c arch/alarm.c arch/cpus.c arch/smp.c arch/world.c
+IMAGE_ONLY := boot/syscalls.c arch/alarm.c arch/cpus.c arch/smp.c arch/user.c arch/world.c
 # The parts of each architecture that touch no register.
 PURE_SOURCES := $(call sources,arch/*/calls.c arch/*/cause.c arch/x86_64/mtrr.c)
 HOST_CORE := $(filter-out $(IMAGE_ONLY),$(PORTABLE_SOURCES)) $(PURE_SOURCES) \

@@ -16,7 +16,6 @@ UNITS = {"KiB": KIB, "MiB": MIB, "GiB": GIB}
 LOOKUP = re.compile(
     r"# lookup (\w+): (?:not mapped|(\w+), page size (\d+) (\w+), (.*))")
 FIRST_ARGUMENT = {"x86_64": "$rdi", "aarch64": "$x0"}
-LARGEST_STACK_BYTES = MIB
 
 EL2 = {"board_options": ("virtualization=on",)}
 # The architecture, the run's own paging format, options and Machine's fields.
@@ -63,8 +62,10 @@ def seen(request, open_lab):
             seen.lookups += witness_lookups(debugger, log)
 
         debugger.run_to("store_block")
-        seen.destination, seen.stack = debugger.values(
-            FIRST_ARGUMENT[arch], "$sp")
+        seen.destination, *seen.stack_bottoms = debugger.values(
+            FIRST_ARGUMENT[arch], *(
+                f"cpus[{cpu}].stacks[{stack}].low"
+                for cpu in (0, "cpu_count - 1") for stack in (0, 1)))
         seen.bar = qmp.bar_address(0x1af4, 0x1110, 2)
         seen.qemu_target = qmp.translate(seen.destination)
         seen.mmu = read_mmu(debugger)
@@ -132,8 +133,8 @@ def test_only_the_images_code_is_executable_and_it_is_read_only(seen):
     assert not [leaf for leaf in code if leaf.writable]
 
 
-def test_page_zero_and_a_page_below_the_stack_are_unmapped(seen):
+def test_page_zero_and_the_page_below_each_stack_are_unmapped(seen):
     assert not find_leaf(seen.leaves, 0)
-    assert find_leaf(seen.leaves, seen.stack)
-    assert not all(find_leaf(seen.leaves, seen.stack - depth)
-                   for depth in range(0, LARGEST_STACK_BYTES, 4 * KIB))
+    assert [(bool(find_leaf(seen.leaves, each - 1)),
+             bool(find_leaf(seen.leaves, each)))
+            for each in seen.stack_bottoms] == [(False, True)] * 4

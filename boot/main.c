@@ -68,6 +68,8 @@ static void run_plan(void *argument)
 
 static void run_in_world(void *argument)
 {
+    output_check_uart();
+
     enum error error = cpu_try(run_plan, argument);
 
     if (error != OK)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/trap.h"
 #include "boot/efi_services.h"
 #include "drivers/console/efi_console.h"
 #include "drivers/console/efi_log_file.h"
@@ -81,6 +82,24 @@ enum error output_take_over(const struct uart_spec *spec)
         uart_in_use = true;
     }
     return error;
+}
+
+static void touch_uart(void *argument)
+{
+    (void)argument;
+    /* A UART that merely does not answer is dropped by its first write. */
+    (void)uart_drain(&uart);
+}
+
+void output_check_uart(void)
+{
+    struct fault fault;
+
+    if (!uart_in_use || cpu_probe(touch_uart, NULL, &fault) == OK)
+        return;
+    log_remove_sink(&uart.sink);
+    uart_in_use = false;
+    log_note("output to the UART stops here: reading it faults");
 }
 
 void output_close(void)

@@ -18,5 +18,8 @@ struct uart_spec output_choose_uart(const struct options *options, const struct 
  */
 MUST_CHECK enum error output_take_over(const struct uart_spec *spec);
 
+/* Inside Plumb's world: drops a UART that faults, so that the run still reaches its --finish. */
+void output_check_uart(void);
+
 /* Delivers the rest of the log, to the last byte, and closes the file. */
 void output_close(void);

@@ -33,8 +33,12 @@ def test_run_passes_on_both_architectures_with_a_window(plumb):
     (["--run=selftest.fail"], 1, "FAILED .*: selftest.fail"),
     (["--rnu"], 2, "USAGE .*did you mean --run"),
     # Without a UART, the log stops where the image leaves firmware.
-    (["--takeover", "--console=none"], 3, "INCOMPLETE .* 0 of .*powered off"),
-], ids=["passed", "failed", "usage", "incomplete"])
+    (["--takeover", "--console=none", "--run=pci.*"], 3,
+     "INCOMPLETE .* 0 of .*powered off"),
+    # Nothing is at this address, so each access faults.
+    (["--takeover", "--console=mmio:0x9100000", "--run=pci.*"], 3,
+     "INCOMPLETE .*powered off"),
+], ids=["passed", "failed", "usage", "no-uart", "faulting-uart"])
 def test_the_exit_status_and_prove_agree(plumb, options, status, verdict):
     result = plumb("run", "--arch=aarch64", "--raw", "--", *options)
     assert re.search(f"aarch64: {verdict}", result.stderr.decode())

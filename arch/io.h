@@ -8,6 +8,9 @@
  *   void port_write8(uint16_t, uint8_t)
  *   void store_fence(void)                 earlier stores, write-combining ones too, leave the
  *                                          CPU before any later access
+ *   void store_barrier_before(void)        earlier stores, to RAM or a device, are visible to a
+ *                                          device before a later block of arch/store.h
+ *   void store_barrier_after(void)         an earlier block is pushed out, ahead of later stores
  */
 #pragma once
 
@@ -20,8 +23,3 @@
 #else
 #include "arch/aarch64/io.h"
 #endif
-
-#define STORE_BLOCK_BYTES 64
-
-/* Loads 64 bytes, then stores them in ascending order with nothing between. Both are aligned. */
-void store_block(vaddr_t destination, const void *source);

@@ -44,3 +44,13 @@ static inline void store_fence(void)
 {
     __asm__ volatile("dsb st" : : : "memory");
 }
+
+static inline void store_barrier_before(void)
+{
+    store_fence();
+}
+
+static inline void store_barrier_after(void)
+{
+    store_fence();
+}

@@ -1,14 +1,48 @@
-#include "arch/io.h"
-
+/* The host's side of arch/io.h and arch/store.h. A model sees each block as 8-byte writes. */
 #include <string.h>
+
+#include "arch/store.h"
 
 struct host_io *host_io;
 
-void store_block(vaddr_t destination, const void *source)
+static void store_words(vaddr_t destination, const void *source, size_t first, size_t end)
 {
-    uint64_t words[STORE_BLOCK_BYTES / 8];
+    uint64_t words[STORE_BLOCK_WORDS];
 
     memcpy(words, source, sizeof(words));
-    for (size_t i = 0; i < COUNT_OF(words); i++)
+    for (size_t i = first; i < end; i++)
         mmio_write64(vaddr_add(destination, 8 * i), words[i]);
+}
+
+void store_block(vaddr_t destination, const void *source)
+{
+    store_words(destination, source, 0, STORE_BLOCK_WORDS);
+}
+
+static void store_halves(vaddr_t destination, const void *source)
+{
+    store_words(destination, source, 0, STORE_BLOCK_WORDS / 2);
+    store_fence();
+    store_words(destination, source, STORE_BLOCK_WORDS / 2, STORE_BLOCK_WORDS);
+}
+
+const struct store_sequence store_sequences[] = {
+    {"loop", store_block, .is_baseline = true, .is_emulable = true},
+    {"plain", store_block, .is_emulable = true},
+    {"single", store_block, .is_single_write = true},
+};
+const size_t store_sequence_count = COUNT_OF(store_sequences);
+
+const struct store_sequence *const store_plain = &store_sequences[1];
+const struct store_sequence store_split = {"split", store_halves, .is_emulable = true};
+
+bool store_is_available(const struct store_sequence *sequence)
+{
+    (void)sequence;
+    return true;
+}
+
+const struct store_sequence *store_block_sequence(void)
+{
+    return store_plain;
 }

@@ -41,3 +41,13 @@ static inline void store_fence(void)
     if (host_io->fence)
         host_io->fence(host_io);
 }
+
+static inline void store_barrier_before(void)
+{
+    store_fence();
+}
+
+static inline void store_barrier_after(void)
+{
+    store_fence();
+}

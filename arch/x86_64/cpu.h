@@ -43,7 +43,7 @@ struct x86_firmware_state {
     struct x86_table_register gdtr, idtr;
     uint16_t cs, ss, ds, es, fs, gs, tr;
     uint64_t fs_base, gs_base;
-    uint64_t cr0, cr3, cr4, efer, pat;
+    uint64_t cr0, cr3, cr4, efer, pat, xcr0;
     uint32_t task_priority, spurious, lint0;
     uint32_t timer_lvt, timer_divide, timer_initial;
     uint64_t timer_deadline;
@@ -55,6 +55,7 @@ struct cpu_private {
     uint64_t gdt[X86_GDT_ENTRIES];
     struct x86_tss tss;
     struct x86_firmware_state firmware;
+    unsigned store_features;
     bool x2apic;
     bool timer_borrowed;
     bool nmi_expected;

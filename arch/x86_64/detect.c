@@ -77,6 +77,7 @@ enum error cpu_detect(const struct machine *machine, const char **why)
         .five_levels = more.ecx & MORE_ECX_LA57,
         .firmware_five_levels = READ_REGISTER(cr4) & CR4_LA57,
         .gigabyte_pages = extended.edx & EXTENDED_EDX_GIGABYTE_PAGES,
+        .hypervisor = features.ecx & FEATURES_ECX_HYPERVISOR,
         .physical_bits = physical_bits ? physical_bits : 36,
         .cache_line_bytes = max_u64(8 * bit_field(features.ebx, 15, 8), 32),
         .cr4 = (features.edx & FEATURES_EDX_MCE ? CR4_MCE : 0) |

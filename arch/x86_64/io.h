@@ -38,3 +38,13 @@ static inline void store_fence(void)
 {
     __asm__ volatile("mfence" : : : "memory");
 }
+
+static inline void store_barrier_before(void)
+{
+    __asm__ volatile("sfence" : : : "memory");
+}
+
+static inline void store_barrier_after(void)
+{
+    __asm__ volatile("sfence" : : : "memory");
+}

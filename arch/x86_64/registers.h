@@ -73,6 +73,7 @@ struct x86_features {
     bool five_levels;
     bool firmware_five_levels;
     bool gigabyte_pages;
+    bool hypervisor;
     unsigned physical_bits;
     unsigned cache_line_bytes;
     uint64_t cr4;      /* the optional bits that Plumb's world turns on */

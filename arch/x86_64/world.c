@@ -4,6 +4,7 @@
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/descriptors.h"
 #include "arch/x86_64/registers.h"
+#include "arch/x86_64/sequences.h"
 
 #define DESCRIPTOR_TSS (UINT64_C(0x89) << 40)
 #define DESCRIPTOR_TSS_BUSY BIT(41)
@@ -151,12 +152,12 @@ void world_hand_back(struct cpu *cpu)
 
 void world_open(struct cpu *cpu)
 {
-    (void)cpu;
+    x86_sequences_open(cpu);
 }
 
 void world_close(struct cpu *cpu)
 {
-    (void)cpu;
+    x86_sequences_close(cpu);
 }
 
 void cpu_halt(void)

@@ -1,7 +1,7 @@
 #include "drivers/wc/window.h"
 
-#include "arch/io.h"
 #include "arch/random.h"
+#include "arch/store.h"
 
 enum error window_fit(struct window *window, const struct grant *grant, uint64_t page_bytes,
                       uint64_t limit_bytes)

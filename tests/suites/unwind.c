@@ -1,7 +1,7 @@
 /* The unwinder, against the return addresses that the compiler itself gives. */
 #include <string.h>
 
-#include "arch/io.h"
+#include "arch/store.h"
 #include "arch/unwind/scan.h"
 #include "arch/unwind/symbols.h"
 #include "tests/harness/crash.h"

@@ -15,7 +15,8 @@
 #include "arch/paging.h"
 
 /*
- * Each of these gives CPU_NAME, CPU_HAS_PORTS, CPU_STACK_COUNT, CPU_GRANULE_BYTES (the largest
+ * Each of these gives CPU_NAME, CPU_HAS_PORTS, CPU_TIMER_IS_URGENT, CPU_DMA_IS_COHERENT,
+ * CPU_STACK_COUNT, CPU_GRANULE_BYTES (the largest
  * that a smallest page can be), CPU_CODE_ADDRESS_MASK, struct cpu_private, and:
  *
  *   struct cpu *cpu_self(void)             only inside Plumb's world

@@ -4,9 +4,11 @@
  *
  *   uintN_t mmio_readN(vaddr_t)            N is 8, 16, 32 or 64
  *   void mmio_writeN(vaddr_t, uintN_t)
- *   uint8_t port_read8(uint16_t)           only if CPU_HAS_PORTS
- *   void port_write8(uint16_t, uint8_t)
- *   void store_fence(void)                 earlier stores, write-combining ones too, leave the
+ *   uintN_t port_readN(uint16_t)           N is 8, 16 or 32; only if CPU_HAS_PORTS
+ *   void port_writeN(uint16_t, uintN_t)
+ *   void dma_write_barrier(void)           a device sees earlier stores to RAM before later stores
+ *   void dma_read_barrier(void)            earlier loads come before later accesses, for a device
+ * too void store_fence(void)                 earlier stores, write-combining ones too, leave the
  *                                          CPU before any later access
  *   void store_barrier_before(void)        earlier stores, to RAM or a device, are visible to a
  *                                          device before a later block of arch/store.h

@@ -17,6 +17,8 @@
 
 #define ARENA_BYTES (32 * MIB)
 #define MIN_ARENA_BYTES (8 * MIB)
+/* Some devices ask their driver for a great many pages. */
+#define DEVICE_BYTES (160 * MIB)
 /* Room for two identity maps of 2 MiB pages, twice over. */
 #define RAM_PER_ARENA_BYTE 65536
 
@@ -51,9 +53,13 @@ static bool allocate_in_block(const struct memmap *map, struct phys_range *arena
     return false;
 }
 
-static enum error allocate_arena(const struct memmap *map, struct phys_range *arena)
+static enum error allocate_arena(const struct memmap *map, bool for_devices,
+                                 struct phys_range *arena)
 {
-    arena->bytes = align_up(ARENA_BYTES + memmap_ram_bytes(map) / RAM_PER_ARENA_BYTE, 2 * MIB);
+    uint64_t ram_bytes = memmap_ram_bytes(map);
+    uint64_t device_bytes = for_devices ? min_u64(DEVICE_BYTES, ram_bytes / 8) : 0;
+
+    arena->bytes = align_up(ARENA_BYTES + ram_bytes / RAM_PER_ARENA_BYTE + device_bytes, 2 * MIB);
     if (allocate_in_block(map, arena))
         return OK;
     for (;; arena->bytes = align_up(arena->bytes / 2, MIB)) {
@@ -165,7 +171,7 @@ enum error memory_prepare(struct platform *platform, struct phys_range console, 
     struct phys_range per_cpu = {.bytes =
                                      CPU_GRANULE_BYTES + cpus_memory_bytes(&platform->machine)};
     struct phys_range arena;
-    enum error error = allocate_arena(map, &arena);
+    enum error error = allocate_arena(map, run->device_count > 0, &arena);
 
     if (error == OK)
         error = allocate(per_cpu.bytes, &per_cpu.base);

@@ -162,6 +162,30 @@ static enum error parse_bar(struct options *options, const char *value)
     return OK;
 }
 
+static enum error add_device(struct options *options, const char *value, bool binding)
+{
+    struct device_request request;
+
+    TRY(grant_parse_device(value, binding, &request));
+    struct device_request *devices =
+        realloc(options->devices, (options->device_count + 1) * sizeof(*devices));
+    if (!devices)
+        return ERR_NO_MEMORY;
+    devices[options->device_count++] = request;
+    options->devices = devices;
+    return OK;
+}
+
+static enum error parse_device(struct options *options, const char *value)
+{
+    return add_device(options, value, false);
+}
+
+static enum error parse_bind(struct options *options, const char *value)
+{
+    return add_device(options, value, true);
+}
+
 static enum error parse_paging(struct options *options, const char *value)
 {
     options->paging = value;
@@ -240,6 +264,12 @@ static const struct option table[] = {
      VALUE(parse_bar, "DEVICE/N[@OFFSET+LENGTH]",
            "DEVICE/N[@OFFSET+LENGTH] with DEVICE as [SSSS:]BB:DD.F or VVVV:DDDD and N from 0 to 5, "
            "such as 00:03.0/2@0+64K")},
+    {"device", "let Plumb's driver take it; may repeat",
+     VALUE(parse_device, "DEVICE", "[SSSS:]BB:DD.F or VVVV:DDDD, such as 01:00.0")},
+    {"bind", "the same, with registers in BAR N",
+     VALUE(parse_bind, "DEVICE/N:DRIVER",
+           "DEVICE/N:DRIVER with DEVICE as [SSSS:]BB:DD.F or VVVV:DDDD and N from 0 to 5, "
+           "such as 01:00.0/0:nvme")},
     {"dry-run", "say what would be written, write nothing", FLAG(tests.dry_run)},
     {"paging", "4level or 5level; on arm64 4k, 16k or 64k",
      VALUE(parse_paging, "FORMAT", "4level, 5level, 4k, 16k or 64k")},
@@ -416,6 +446,7 @@ void options_free(struct options *options)
     free_patterns(&options->tests.run);
     free_patterns(&options->tests.skip);
     free(options->bars);
+    free(options->devices);
     *options = (struct options){0};
 }
 

@@ -35,6 +35,8 @@ struct options {
 
     struct grant_request *bars;
     size_t bar_count;
+    struct device_request *devices;
+    size_t device_count;
 
     bool seed_given;
     struct run_options tests;

@@ -11,6 +11,7 @@
 #include "boot/efi_services.h"
 #include "boot/memory.h"
 #include "boot/output.h"
+#include "drivers/pci/efi_device.h"
 #include "drivers/pci/efi_pci.h"
 #include "drivers/platform/efi_snapshot.h"
 
@@ -95,6 +96,33 @@ static enum error resolve_grants(struct setup *setup)
     return OK;
 }
 
+static enum error resolve_devices(struct setup *setup)
+{
+    struct driver_list drivers = {__start_plumb_drivers,
+                                  (size_t)(__stop_plumb_drivers - __start_plumb_drivers)};
+    struct run *run = &setup->run;
+
+    run->device_count = setup->options.device_count;
+    run->devices = calloc(run->device_count + 1, sizeof(*run->devices));
+    if (!run->devices)
+        return explain(setup, ERR_NO_MEMORY, "cannot record the grants");
+    if (grant_resolve_devices(&setup->platform, &setup->uart, drivers, setup->options.devices,
+                              run->device_count, run->devices, &setup->problem) != OK)
+        return refuse(setup);
+    return OK;
+}
+
+/* Firmware's drivers must let go while they still can, and get nothing back. */
+static enum error take_devices_for_good(const struct run *run)
+{
+    for (size_t i = 0; i < run->device_count; i++) {
+        struct efi_device device;
+
+        TRY(efi_device_take(&device, run->devices[i].function));
+    }
+    return OK;
+}
+
 enum error setup_plan(struct setup *setup)
 {
     const struct paging_format *formats[MMU_MAX_FORMATS];
@@ -119,6 +147,9 @@ enum error setup_plan(struct setup *setup)
     TRY(choose_e2h(setup));
     TRY(choose_formats(setup, formats, &request.format_count));
     TRY(resolve_grants(setup));
+    TRY(resolve_devices(setup));
+    request.devices = setup->run.devices;
+    request.device_count = setup->run.device_count;
     setup->run.options = &setup->options.tests;
     setup->run.platform = &setup->platform;
     setup->run.format = formats[0];
@@ -142,6 +173,8 @@ enum error setup_machine(struct setup *setup)
     TRY(check_choices(setup));
     for (size_t i = 0; i < run->grant_count && !run->options->dry_run; i++)
         TRY(explain(setup, efi_pci_enable_memory(&run->grants[i]), "cannot enable a granted BAR"));
+    if (setup->options.takeover && !run->options->dry_run)
+        TRY(explain(setup, take_devices_for_good(run), "firmware does not let go of a device"));
     return OK;
 }
 
@@ -164,4 +197,8 @@ void setup_describe(const struct setup *setup)
                  i + 1, PCI_ADDRESS_ARGS(grant->function->address), grant->bar, grant->offset,
                  grant->range.bytes, grant->range.base.value);
     }
+    for (size_t i = 0; i < run->device_count; i++)
+        log_note("device: " PCI_ADDRESS_FORMAT " for the %s driver, with registers in BAR %u",
+                 PCI_ADDRESS_ARGS(run->devices[i].function->address), run->devices[i].driver->name,
+                 run->devices[i].bar);
 }

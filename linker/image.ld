@@ -52,6 +52,11 @@ SECTIONS
         KEEP(*(plumb_tests))
         HIDDEN(__stop_plumb_tests = .);
     }
+    plumb_drivers : ALIGN(8) {
+        HIDDEN(__start_plumb_drivers = .);
+        KEEP(*(plumb_drivers))
+        HIDDEN(__stop_plumb_drivers = .);
+    }
     .dynamic : { *(.dynamic) } :data :dynamic
     .got : { *(.got .got.plt .igot.plt) } :data
     .bss : {

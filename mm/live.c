@@ -5,6 +5,7 @@
 
 static struct mm_space spaces[2];
 static struct mm_space *_Atomic active;
+static uint64_t reserved_bytes;
 
 static void *alloc_table(struct mm_backend *backend, size_t bytes)
 {
@@ -86,4 +87,26 @@ enum error mm_activate(const struct mm_layout *layout, const struct paging_forma
 struct mm_space *mm_active(void)
 {
     return active;
+}
+
+enum error mm_reserve(uint64_t bytes, uint64_t alignment, vaddr_t *start)
+{
+    const struct paging_format *format = active->format;
+    uint64_t gap = paging_page_bytes(format);
+    uint64_t offset = align_up(reserved_bytes + gap, max_u64(alignment, gap));
+
+    if (offset >= MM_SCRATCH_BYTES || bytes > MM_SCRATCH_BYTES - offset - gap)
+        return ERR_RANGE;
+    reserved_bytes = offset + bytes;
+    *start = vaddr_add(mm_scratch_start(format), offset);
+    return OK;
+}
+
+enum error mm_release_scratch(void)
+{
+    if (!reserved_bytes)
+        return OK;
+    TRY(mm_unmap(active, mm_scratch_start(active->format), MM_SCRATCH_BYTES));
+    reserved_bytes = 0;
+    return OK;
 }

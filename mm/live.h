@@ -16,3 +16,9 @@ MUST_CHECK enum error mm_activate(const struct mm_layout *layout,
 
 /* NULL while Plumb's world still runs on firmware's tables. Safe in any handler. */
 struct mm_space *mm_active(void);
+
+/* Unused addresses in its scratch window, with a gap on either side. For the boot CPU. */
+MUST_CHECK enum error mm_reserve(uint64_t bytes, uint64_t alignment, vaddr_t *start);
+
+/* Unmaps the whole window, and makes all of it free again. */
+MUST_CHECK enum error mm_release_scratch(void);

@@ -27,17 +27,30 @@ MMIO_ACCESSORS(32, "", "w")
 MMIO_ACCESSORS(64, "", "x")
 
 /* There is no port space. These let portable code compile behind a test of CPU_HAS_PORTS. */
-static inline uint8_t port_read8(uint16_t port)
+#define PORT_ACCESSORS(bits)                                                 \
+    static inline uint##bits##_t port_read##bits(uint16_t port)              \
+    {                                                                        \
+        (void)port;                                                          \
+        __builtin_trap();                                                    \
+    }                                                                        \
+    static inline void port_write##bits(uint16_t port, uint##bits##_t value) \
+    {                                                                        \
+        (void)value;                                                         \
+        port_read##bits(port);                                               \
+    }
+
+PORT_ACCESSORS(8)
+PORT_ACCESSORS(16)
+PORT_ACCESSORS(32)
+
+static inline void dma_write_barrier(void)
 {
-    (void)port;
-    __builtin_trap();
+    __asm__ volatile("dmb oshst" : : : "memory");
 }
 
-static inline void port_write8(uint16_t port, uint8_t value)
+static inline void dma_read_barrier(void)
 {
-    (void)port;
-    (void)value;
-    __builtin_trap();
+    __asm__ volatile("dmb oshld" : : : "memory");
 }
 
 static inline void store_fence(void)

@@ -1,6 +1,8 @@
 /* The host's side of arch/io.h: every access goes to a model that a test installs. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "arch/base.h"
 
 struct host_io {
@@ -26,14 +28,29 @@ MMIO_ACCESSORS(16)
 MMIO_ACCESSORS(32)
 MMIO_ACCESSORS(64)
 
-static inline uint8_t port_read8(uint16_t port)
+#define PORT_ACCESSORS(bits)                                                   \
+    static inline uint##bits##_t port_read##bits(uint16_t port)                \
+    {                                                                          \
+        return (uint##bits##_t)host_io->read(host_io, true, port, (bits) / 8); \
+    }                                                                          \
+    static inline void port_write##bits(uint16_t port, uint##bits##_t value)   \
+    {                                                                          \
+        host_io->write(host_io, true, port, (bits) / 8, value);                \
+    }
+
+PORT_ACCESSORS(8)
+PORT_ACCESSORS(16)
+PORT_ACCESSORS(32)
+
+/* A model runs on the driver's own thread. */
+static inline void dma_write_barrier(void)
 {
-    return (uint8_t)host_io->read(host_io, true, port, 1);
+    atomic_signal_fence(memory_order_release);
 }
 
-static inline void port_write8(uint16_t port, uint8_t value)
+static inline void dma_read_barrier(void)
 {
-    host_io->write(host_io, true, port, 1, value);
+    atomic_signal_fence(memory_order_acquire);
 }
 
 static inline void store_fence(void)

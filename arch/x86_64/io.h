@@ -20,17 +20,31 @@ MMIO_ACCESSORS(16)
 MMIO_ACCESSORS(32)
 MMIO_ACCESSORS(64)
 
-static inline uint8_t port_read8(uint16_t port)
-{
-    uint8_t value;
+#define PORT_ACCESSORS(bits)                                                  \
+    static inline uint##bits##_t port_read##bits(uint16_t port)               \
+    {                                                                         \
+        uint##bits##_t value;                                                 \
+        __asm__ volatile("in %1, %0" : "=a"(value) : "Nd"(port) : "memory");  \
+        return value;                                                         \
+    }                                                                         \
+    static inline void port_write##bits(uint16_t port, uint##bits##_t value)  \
+    {                                                                         \
+        __asm__ volatile("out %0, %1" : : "a"(value), "Nd"(port) : "memory"); \
+    }
 
-    __asm__ volatile("inb %1, %0" : "=a"(value) : "Nd"(port) : "memory");
-    return value;
+PORT_ACCESSORS(8)
+PORT_ACCESSORS(16)
+PORT_ACCESSORS(32)
+
+/* The CPU keeps both orders for RAM and uncached memory, so these hold back only the compiler. */
+static inline void dma_write_barrier(void)
+{
+    __asm__ volatile("" : : : "memory");
 }
 
-static inline void port_write8(uint16_t port, uint8_t value)
+static inline void dma_read_barrier(void)
 {
-    __asm__ volatile("outb %0, %1" : : "a"(value), "Nd"(port) : "memory");
+    __asm__ volatile("" : : : "memory");
 }
 
 /* SFENCE would drain the combining buffers too, but lets a later load overtake them. */

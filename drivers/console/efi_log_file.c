@@ -189,6 +189,11 @@ struct log_sink *efi_log_file_open(const char *path)
     return &output.sink;
 }
 
+void *efi_log_file_volume(void)
+{
+    return output.file ? output.path.volume : NULL;
+}
+
 void efi_log_file_close(void)
 {
     if (!output.file)

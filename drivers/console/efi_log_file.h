@@ -11,5 +11,8 @@
  */
 struct log_sink *efi_log_file_open(const char *path);
 
+/* Firmware's handle for the volume of the open file, or NULL. */
+void *efi_log_file_volume(void);
+
 /* Takes the sink out of the log and closes the file, if one is open. Needs boot services. */
 void efi_log_file_close(void);

@@ -12,21 +12,30 @@ struct phys_range ecam_range(const struct ecam_window *window)
                                (uint64_t)(window->last_bus - window->first_bus + 1) << BUS_SHIFT};
 }
 
-enum error ecam_read32(const struct platform *platform, struct pci_address address, size_t offset,
-                       uint32_t *value)
+enum error ecam_locate(const struct platform *platform, struct pci_address address, vaddr_t *space)
 {
-    if (offset >= PCI_CONFIG_BYTES || !is_aligned(offset, sizeof(*value)))
-        return ERR_INVALID;
     for (size_t i = 0; i < platform->ecam_count; i++) {
         const struct ecam_window *window = &platform->ecam[i];
 
         if (window->segment != address.segment || address.bus < window->first_bus ||
             address.bus > window->last_bus)
             continue;
-        *value = mmio_read32(vaddr(window->base.value + ((uint64_t)address.bus << BUS_SHIFT) +
-                                   ((uint64_t)address.device << DEVICE_SHIFT) +
-                                   ((uint64_t)address.function << FUNCTION_SHIFT) + offset));
+        *space = vaddr(window->base.value + ((uint64_t)address.bus << BUS_SHIFT) +
+                       ((uint64_t)address.device << DEVICE_SHIFT) +
+                       ((uint64_t)address.function << FUNCTION_SHIFT));
         return OK;
     }
     return ERR_NOT_FOUND;
+}
+
+enum error ecam_read32(const struct platform *platform, struct pci_address address, size_t offset,
+                       uint32_t *value)
+{
+    vaddr_t space;
+
+    if (offset >= PCI_CONFIG_BYTES || !is_aligned(offset, sizeof(*value)))
+        return ERR_INVALID;
+    TRY(ecam_locate(platform, address, &space));
+    *value = mmio_read32(vaddr_add(space, offset));
+    return OK;
 }

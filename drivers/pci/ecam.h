@@ -6,6 +6,10 @@
 /* The addresses that the window's buses take. */
 struct phys_range ecam_range(const struct ecam_window *window);
 
+/* Where the function's configuration space begins, or ERR_NOT_FOUND. */
+MUST_CHECK enum error ecam_locate(const struct platform *platform, struct pci_address address,
+                                  vaddr_t *space);
+
 /*
  * Reads one aligned dword, the only access that every root complex supports. ERR_NOT_FOUND if no
  * window serves the function. The windows must be identity-mapped.

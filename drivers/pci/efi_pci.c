@@ -4,14 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "drivers/console/log.h"
+#include "arch/cpu.h"
+#include "drivers/console/efi_log_file.h"
 #include "drivers/platform/efi.h"
 
 #define PCI_IO_GUID ((EFI_GUID)EFI_PCI_IO_PROTOCOL_GUID)
 
 #define CONVENTIONAL_CONFIG_BYTES 256
-#define CONFIG_COMMAND 0x04
-#define COMMAND_MEMORY_SPACE BIT(1)
 
 /* What GetBarAttributes returns (UEFI 2.10, 14.4.18). */
 struct __attribute__((packed)) qword_descriptor {
@@ -158,24 +157,27 @@ static enum error read_function(EFI_HANDLE handle, struct pci_function *function
     return OK;
 }
 
-static EFI_HANDLE boot_function(void)
+/* The function that firmware reaches this handle through, or NULL. */
+static EFI_HANDLE function_of(EFI_HANDLE handle)
 {
-    const EFI_LOADED_IMAGE *image = efi_loaded_image();
     const EFI_DEVICE_PATH *path =
-        image ? efi_protocol(image->DeviceHandle, (EFI_GUID)EFI_DEVICE_PATH_PROTOCOL_GUID) : NULL;
+        handle ? efi_protocol(handle, (EFI_GUID)EFI_DEVICE_PATH_PROTOCOL_GUID) : NULL;
 
     return efi_nearest_handle(&path, PCI_IO_GUID);
 }
 
 static enum error read_functions(struct platform *platform, const EFI_HANDLE *handles, size_t count)
 {
-    EFI_HANDLE boot = boot_function();
+    const EFI_LOADED_IMAGE *image = efi_loaded_image();
+    EFI_HANDLE boot = function_of(image ? image->DeviceHandle : NULL);
+    EFI_HANDLE log = function_of(efi_log_file_volume());
 
     platform->functions = calloc(count, sizeof(*platform->functions));
     if (!platform->functions)
         return count ? ERR_NO_MEMORY : OK;
     for (size_t i = 0; i < count; i++) {
-        struct pci_function function = {.holds_boot_volume = handles[i] == boot};
+        struct pci_function function = {.holds_boot_volume = handles[i] == boot,
+                                        .holds_log_file = handles[i] == log};
         enum error error = read_function(handles[i], &function);
 
         if (error == OK) {
@@ -215,8 +217,8 @@ static enum error decodes_memory(EFI_PCI_IO_PROTOCOL *io, bool *decodes)
 {
     uint32_t command;
 
-    TRY(efi_check("Pci.Read", read_config(io, CONFIG_COMMAND, sizeof(command), &command)));
-    *decodes = command & COMMAND_MEMORY_SPACE;
+    TRY(efi_check("Pci.Read", read_config(io, PCI_COMMAND, sizeof(command), &command)));
+    *decodes = command & PCI_COMMAND_MEMORY;
     return command == UINT32_MAX ? ERR_DEVICE : OK;
 }
 
@@ -266,4 +268,50 @@ enum error efi_pci_restore(void)
         free(record);
     }
     return first;
+}
+
+bool efi_pci_serves(const struct pci_function *function)
+{
+    return efi.boot && function->firmware_handle;
+}
+
+struct config_access {
+    const struct pci_function *function;
+    size_t offset;
+    bool is_write;
+    uint32_t value;
+    enum error result;
+};
+
+static void access_outside(void *argument)
+{
+    struct config_access *access = argument;
+    EFI_PCI_IO_PROTOCOL *io = efi_protocol(access->function->firmware_handle, PCI_IO_GUID);
+    uint16_t half = (uint16_t)access->value;
+
+    if (!io)
+        access->result = efi_failed("HandleProtocol", EFI_UNSUPPORTED);
+    else if (access->is_write)
+        access->result = efi_check(
+            "Pci.Write", io->Pci.Write(io, EfiPciIoWidthUint16, (UINT32)access->offset, 1, &half));
+    else
+        access->result = efi_check(
+            "Pci.Read", read_config(io, access->offset, sizeof(access->value), &access->value));
+}
+
+enum error efi_pci_read32(const struct pci_function *function, size_t offset, uint32_t *value)
+{
+    struct config_access access = {.function = function, .offset = offset};
+
+    cpu_call_firmware(access_outside, &access);
+    *value = access.value;
+    return access.result;
+}
+
+enum error efi_pci_write16(const struct pci_function *function, size_t offset, uint16_t value)
+{
+    struct config_access access = {function, offset, true, value, OK};
+
+    cpu_call_firmware(access_outside, &access);
+    return access.result;
 }

@@ -14,3 +14,8 @@ enum error efi_pci_enable_memory(const struct grant *grant);
 
 /* Undoes every efi_pci_enable_memory(), going on after a failure. Nothing after a takeover. */
 enum error efi_pci_restore(void);
+
+/* Configuration space, while firmware serves the function. These step out of Plumb's world. */
+bool efi_pci_serves(const struct pci_function *function);
+enum error efi_pci_read32(const struct pci_function *function, size_t offset, uint32_t *value);
+enum error efi_pci_write16(const struct pci_function *function, size_t offset, uint16_t value);

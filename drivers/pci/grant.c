@@ -1,6 +1,7 @@
 #include "drivers/pci/grant.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "arch/scan.h"
 
@@ -137,6 +138,9 @@ static enum error check_function(const struct pci_function *function, struct mes
     if (function->holds_boot_volume)
         return refuse(refusal, PCI_ADDRESS_FORMAT " holds the boot volume",
                       PCI_ADDRESS_ARGS(function->address));
+    if (function->holds_log_file)
+        return refuse(refusal, PCI_ADDRESS_FORMAT " holds the log file",
+                      PCI_ADDRESS_ARGS(function->address));
     return OK;
 }
 
@@ -219,7 +223,7 @@ static struct phys_range longest_clear_range(struct phys_range within,
 }
 
 /* A write to the table makes the device send interrupts to any address (PCIe 6.0, 7.7.2). */
-static enum error check_msix(const struct grant *grant, struct message *refusal)
+enum error grant_check_msix(const struct grant *grant, struct message *refusal)
 {
     struct pci_msix_areas msix;
     enum error error = pci_msix_areas(grant->function, &msix);
@@ -274,11 +278,82 @@ enum error grant_resolve(const struct platform *platform, const struct uart_spec
         TRY(check_function(grant->function, refusal));
         TRY(check_bar(grant->function, requests[i].bar, refusal));
         TRY(place_range(&requests[i], grant, refusal));
-        TRY(check_msix(grant, refusal));
+        TRY(grant_check_msix(grant, refusal));
         TRY(check_machine(platform, console, grant->range, refusal));
         for (size_t j = 0; j < i; j++) {
             if (phys_range_overlaps(grant->range, grants[j].range))
                 return refuse(refusal, "the range overlaps --bar=%s", requests[j].text);
+        }
+    }
+    *refusal = (struct message){0};
+    return OK;
+}
+
+enum error grant_parse_device(const char *text, bool binding, struct device_request *request)
+{
+    uint64_t bar;
+
+    *request = (struct device_request){.text = text};
+    TRY(pci_selector_scan(&text, &request->device));
+    if (!binding)
+        return *text ? ERR_MALFORMED : OK;
+    if (!scan_literal(&text, "/"))
+        return ERR_MALFORMED;
+    TRY(scan_number(&text, &bar));
+    if (bar >= PCI_BAR_COUNT)
+        return ERR_RANGE;
+    if (!scan_literal(&text, ":") || !*text)
+        return ERR_MALFORMED;
+    request->bar = (unsigned)bar;
+    request->driver = text;
+    return OK;
+}
+
+static enum error find_driver(struct driver_list list, const struct device_request *request,
+                              struct device_grant *grant, struct message *refusal)
+{
+    struct message names = {0};
+
+    for (size_t i = 0; i < list.count; i++) {
+        const struct pci_driver *driver = list.drivers[i];
+
+        message_add(&names, " %s", driver->name);
+        if (request->driver ? strcmp(driver->name, request->driver) == 0
+                            : driver->drives(grant->function)) {
+            grant->driver = driver;
+            grant->bar = request->driver ? request->bar : driver->bar;
+            return OK;
+        }
+    }
+    if (request->driver)
+        return refuse(refusal, "there is no such driver; Plumb has:%s", names.text);
+    return refuse(refusal, "no driver knows %04x:%04x, of class %06" PRIx32 "; --bind takes:%s",
+                  grant->function->vendor_id, grant->function->device_id,
+                  grant->function->class_code, names.text);
+}
+
+enum error grant_resolve_devices(const struct platform *platform, const struct uart_spec *console,
+                                 struct driver_list drivers, const struct device_request *requests,
+                                 size_t count, struct device_grant *grants, struct message *refusal)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct device_grant *grant = &grants[i];
+        struct grant found;
+
+        message_start(refusal, requests[i].driver ? "--bind=" : "--device=", requests[i].text);
+        TRY(find_function(platform, &requests[i].device, &found, refusal));
+        *grant = (struct device_grant){.function = found.function};
+        TRY(check_function(grant->function, refusal));
+        TRY(find_driver(drivers, &requests[i], grant, refusal));
+        TRY(check_bar(grant->function, grant->bar, refusal));
+        for (size_t bar = 0; bar < PCI_BAR_COUNT; bar++) {
+            if (is_usable_memory(&grant->function->bars[bar]))
+                TRY(check_machine(platform, console, grant->function->bars[bar].cpu, refusal));
+        }
+        for (size_t j = 0; j < i; j++) {
+            if (grants[j].function == grant->function)
+                return refuse(refusal, "%s names the same function", requests[j].text);
+            grant->ordinal += grants[j].driver == grant->driver;
         }
     }
     *refusal = (struct message){0};

@@ -1,8 +1,8 @@
-/* The write gate: the one place that decides which device memory Plumb may write. */
+/* The write gate: the one place that decides which devices Plumb may write to. */
 #pragma once
 
 #include "arch/message.h"
-#include "drivers/pci/pci.h"
+#include "drivers/pci/driver.h"
 #include "drivers/platform/platform.h"
 
 /* DEVICE as lspci writes it: [SSSS:]BB:DD.F or VVVV:DDDD. */
@@ -45,3 +45,34 @@ enum error grant_parse(const char *text, struct grant_request *request);
 enum error grant_resolve(const struct platform *platform, const struct uart_spec *console,
                          const struct grant_request *requests, size_t count, struct grant *grants,
                          struct message *refusal);
+
+/* The gate's check of MSI-X structures alone, for a window that a driver vouches for. */
+enum error grant_check_msix(const struct grant *grant, struct message *refusal);
+
+/* One --device=DEVICE or --bind=DEVICE/N:DRIVER, as typed. */
+struct device_request {
+    const char *text;
+    struct pci_selector device;
+    unsigned bar;
+    const char *driver; /* NULL for --device */
+};
+
+/* A function that the operator gave to one of Plumb's drivers, and that the gate accepted. */
+struct device_grant {
+    const struct pci_function *function;
+    const struct pci_driver *driver;
+    unsigned bar;     /* with the registers */
+    unsigned ordinal; /* among that driver's devices, from 0 */
+};
+
+struct driver_list {
+    const struct pci_driver *const *drivers;
+    size_t count;
+};
+
+/* As grant_parse() and grant_resolve(). */
+enum error grant_parse_device(const char *text, bool binding, struct device_request *request);
+enum error grant_resolve_devices(const struct platform *platform, const struct uart_spec *console,
+                                 struct driver_list drivers, const struct device_request *requests,
+                                 size_t count, struct device_grant *grants,
+                                 struct message *refusal);

@@ -7,6 +7,10 @@
 #define PCI_BAR_COUNT 6
 #define PCI_CONFIG_BYTES 4096
 
+#define PCI_COMMAND 0x04
+#define PCI_COMMAND_MEMORY 0x0002U
+#define PCI_COMMAND_MASTER 0x0004U
+
 struct pci_address {
     uint16_t segment;
     uint8_t bus;
@@ -53,7 +57,8 @@ struct pci_function {
     size_t config_bytes;
 
     bool holds_boot_volume; /* the image was loaded through this function */
-    void *firmware_handle;  /* for the drivers that wrap firmware's PCI protocol */
+    bool holds_log_file;
+    void *firmware_handle; /* for the drivers that wrap firmware's PCI protocol */
 };
 
 /* Negative, zero or positive, in the order of segment, bus, device and function. */

@@ -20,7 +20,6 @@ static struct context {
     const struct plan_case *item;
     uint64_t seed;
     struct random random;
-    uint64_t reserved_bytes;
     struct deferred deferred[MAX_DEFERRED];
     size_t deferred_count;
     struct phys_range allocations[MAX_ALLOCATIONS];
@@ -49,15 +48,12 @@ void context_release(void)
         if (error != OK)
             release_failed("cleaning up", error);
     }
-    if (context.reserved_bytes) {
-        struct mm_space *space = mm_active();
-        enum error error = mm_unmap(space, mm_scratch_start(space->format), MM_SCRATCH_BYTES);
 
-        if (error != OK) {
-            /* Some TLB may still reach the test's frames, so they are never used again. */
-            release_failed("unmapping", error);
-            return;
-        }
+    enum error unmapped = mm_release_scratch();
+    if (unmapped != OK) {
+        /* Some TLB may still reach the test's frames, so they are never used again. */
+        release_failed("unmapping", unmapped);
+        return;
     }
     while (context.allocation_count) {
         struct phys_range range = context.allocations[--context.allocation_count];
@@ -83,6 +79,11 @@ const struct grant *test_grant(void)
     if (context.item->grant >= context.run->grant_count)
         test_skip("no window was granted with --bar");
     return &context.run->grants[context.item->grant];
+}
+
+const struct device_grant *test_device_grant(void)
+{
+    return context.item->device;
 }
 
 uint64_t test_seed(void)
@@ -130,13 +131,11 @@ struct phys_range test_unmapped_ram(void)
 
 vaddr_t test_reserve(uint64_t bytes, uint64_t alignment)
 {
-    uint64_t gap = test_page_bytes();
-    uint64_t offset = align_up(context.reserved_bytes + gap, max_u64(alignment, gap));
+    vaddr_t start;
 
-    if (offset >= MM_SCRATCH_BYTES || bytes > MM_SCRATCH_BYTES - offset - gap)
+    if (mm_reserve(bytes, alignment, &start) != OK)
         run_out_of("addresses are", bytes);
-    context.reserved_bytes = offset + bytes;
-    return vaddr_add(mm_scratch_start(mm_active()->format), offset);
+    return start;
 }
 
 void test_defer(void (*function)(void *argument), void *argument)

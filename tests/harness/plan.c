@@ -56,8 +56,36 @@ static bool chooses(const char *pattern, const struct plan_case *item)
     return starts_with(pattern, required_prefix(item)) && matches(pattern, item);
 }
 
+static bool lists(const char *names, const char *name)
+{
+    for (size_t length; *names; names += length + (names[length] == ',')) {
+        length = strcspn(names, ",");
+        if (length == strlen(name) && starts_with(names, name))
+            return true;
+    }
+    return false;
+}
+
+/* Of the devices that the test can use, the one with this index, or NULL. */
+static const struct device_grant *device_for(const struct plan_request *request,
+                                             const struct test *test, size_t index)
+{
+    for (size_t i = 0; i < request->device_count; i++) {
+        if (lists(test->drivers, request->devices[i].driver->name) && index-- == 0)
+            return &request->devices[i];
+    }
+    return NULL;
+}
+
 static size_t case_count(const struct plan_request *request, const struct test *test)
 {
+    size_t devices = 1;
+
+    if (test->cases == TEST_PER_DEVICE) {
+        while (device_for(request, test, devices))
+            devices++;
+        return devices;
+    }
     if (test->cases == TEST_PER_FORMAT)
         return request->format_count;
     return test->cases == TEST_PER_GRANT ? max_u64(request->grant_count, 1) : 1;
@@ -70,12 +98,16 @@ static enum error add_case(struct plan *plan, const struct plan_request *request
     int length;
 
     *item = (struct plan_case){.test = test, .format = request->formats[0]};
+    if (test->cases == TEST_PER_DEVICE)
+        item->device = device_for(request, test, index);
+    if (test->cases == TEST_PER_GRANT)
+        item->grant = index;
     if (test->cases == TEST_PER_FORMAT) {
         item->format = request->formats[index];
         length = snprintf(item->name, PLAN_NAME_BYTES, "%s.%s", test->name, item->format->name);
     } else if (index > 0) {
-        item->grant = index;
-        length = snprintf(item->name, PLAN_NAME_BYTES, "%s.grant%zu", test->name, index + 1);
+        length = snprintf(item->name, PLAN_NAME_BYTES, "%s.%s%zu", test->name,
+                          item->device ? "device" : "grant", index + 1);
     } else {
         length = snprintf(item->name, PLAN_NAME_BYTES, "%s", test->name);
     }

@@ -4,6 +4,7 @@
 #include "arch/error.h"
 #include "arch/message.h"
 #include "arch/paging.h"
+#include "drivers/pci/grant.h"
 #include "tests/harness/registry.h"
 #include "tests/harness/run_options.h"
 
@@ -14,6 +15,7 @@ struct plan_case {
     const struct test *test;
     const struct paging_format *format;
     size_t grant;
+    const struct device_grant *device;
     size_t rank; /* of the first --run pattern that chose it */
 };
 
@@ -28,6 +30,8 @@ struct plan_request {
     const struct paging_format *const *formats; /* the first is the run's own */
     size_t format_count;
     size_t grant_count;
+    const struct device_grant *devices;
+    size_t device_count;
     const struct run_options *options;
     bool for_listing; /* without --run, the tests that run only on request are in too */
 };

@@ -5,12 +5,14 @@ enum test_cases {
     TEST_ONCE,
     TEST_PER_FORMAT, /* in each paging format, whose name it gets as a suffix */
     TEST_PER_GRANT,  /* for each --bar, with the suffix .grantN from the second on */
+    TEST_PER_DEVICE, /* for each --device that one of `drivers` has, likewise with .deviceN */
 };
 
 struct test {
     void (*run)(void);
     const char *name;
     enum test_cases cases;
+    const char *drivers; /* their names, with commas between */
 };
 
 /* TEST(function, "suite.name") or TEST(function, "suite.name", TEST_PER_FORMAT), then the body. */

@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #include "arch/mmu.h"
+#include "drivers/perf/stats.h"
 #include "mm/live.h"
 #include "tests/harness/context.h"
 #include "tests/harness/cpus.h"
 #include "tests/harness/crash.h"
+#include "tests/harness/devices.h"
 #include "tests/harness/ktap.h"
 #include "tests/harness/profiling.h"
 #include "tests/harness/test.h"
@@ -62,6 +64,13 @@ static void release(void *argument)
     (void)argument;
     profiling_end();
     context_release();
+    stats_log_changes();
+}
+
+static void fence_off(void *argument)
+{
+    (void)argument;
+    devices_fence_off();
 }
 
 /* A check or a crash report has said why, unless the error is one that neither raises. */
@@ -118,6 +127,7 @@ static void attempt_test(const struct run *run, const struct plan_case *item)
     if (!distrust)
         contain_watched(release, NULL, RELEASE_LIMIT_US);
     test_drop_profile();
+    contain(fence_off, NULL);
 }
 
 static void run_case(const struct run *run, const struct plan_case *item, uint64_t round)

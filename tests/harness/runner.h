@@ -11,6 +11,8 @@ struct run {
     const struct platform *platform;
     struct grant *grants;
     size_t grant_count;
+    struct device_grant *devices;
+    size_t device_count;
     struct mm_layout layout;
     struct phys_range unmapped_ram;
     const struct paging_format *format; /* for the tests that do not visit each one */

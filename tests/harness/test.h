@@ -39,6 +39,9 @@ const struct run_options *test_options(void);
 /* The grant of a TEST_PER_GRANT case. Skips the test if there is none. */
 const struct grant *test_grant(void);
 
+/* That of a TEST_PER_DEVICE case, or NULL. tests/harness/devices.h takes the device. */
+const struct device_grant *test_device_grant(void);
+
 /* The --seed that repeats this case, and a generator that follows from it and the case's name. */
 uint64_t test_seed(void);
 struct random *test_random(void);

@@ -15,7 +15,7 @@ struct window {
 };
 
 /* Its protocol has no way to write configuration space or a BAR, so an attempt is a crash. */
-struct device {
+struct fake_device {
     EFI_PCI_IO_PROTOCOL io;
     uint8_t path[10];
     UINTN number;
@@ -26,14 +26,14 @@ struct device {
     unsigned attribute_calls;
 };
 
-static struct device devices[3];
+static struct fake_device devices[3];
 static size_t device_count;
 static struct platform platform;
 
 static EFI_STATUS EFIAPI read_config(EFI_PCI_IO_PROTOCOL *io, EFI_PCI_IO_PROTOCOL_WIDTH width,
                                      UINT32 offset, UINTN count, void *buffer)
 {
-    const struct device *device = (struct device *)io;
+    const struct fake_device *device = (struct fake_device *)io;
 
     assert_true(width == EfiPciIoWidthUint32 && offset % 4 == 0);
     if (offset + 4 * count > device->readable_bytes)
@@ -47,7 +47,7 @@ static EFI_STATUS EFIAPI get_location(EFI_PCI_IO_PROTOCOL *io, UINTN *segment, U
 {
     *segment = 2;
     *bus = 0x80;
-    *device = ((struct device *)io)->number;
+    *device = ((struct fake_device *)io)->number;
     *function = 1;
     return EFI_SUCCESS;
 }
@@ -55,7 +55,7 @@ static EFI_STATUS EFIAPI get_location(EFI_PCI_IO_PROTOCOL *io, UINTN *segment, U
 static EFI_STATUS EFIAPI get_bar(EFI_PCI_IO_PROTOCOL *io, UINT8 index, UINT64 *supports,
                                  void **resources)
 {
-    const struct window *window = &((struct device *)io)->windows[index];
+    const struct window *window = &((struct fake_device *)io)->windows[index];
     uint8_t list[48] = {0x8a, 0x2b, [46] = 0x79};
 
     if (!window->bytes)
@@ -73,7 +73,7 @@ static EFI_STATUS EFIAPI attributes(EFI_PCI_IO_PROTOCOL *io,
                                     EFI_PCI_IO_PROTOCOL_ATTRIBUTE_OPERATION operation, UINT64 bits,
                                     UINT64 *result)
 {
-    struct device *device = (struct device *)io;
+    struct fake_device *device = (struct fake_device *)io;
 
     assert_true(bits == EFI_PCI_IO_ATTRIBUTE_MEMORY && !result && !firmware.exited);
     device->attribute_calls++;
@@ -83,11 +83,11 @@ static EFI_STATUS EFIAPI attributes(EFI_PCI_IO_PROTOCOL *io,
     return EFI_SUCCESS;
 }
 
-static struct device *add_device(uint8_t number)
+static struct fake_device *add_device(uint8_t number)
 {
-    struct device *device = &devices[device_count++];
+    struct fake_device *device = &devices[device_count++];
 
-    *device = (struct device){
+    *device = (struct fake_device){
         .io = {.Pci.Read = read_config,
                .GetLocation = get_location,
                .GetBarAttributes = get_bar,
@@ -102,9 +102,9 @@ static struct device *add_device(uint8_t number)
     return device;
 }
 
-static struct device *add_express_device(uint8_t number)
+static struct fake_device *add_express_device(uint8_t number)
 {
-    struct device *device = add_device(number);
+    struct fake_device *device = add_device(number);
 
     device->config[COMMAND] = 1u << 20;
     device->config[0x34 / 4] = 0x40;
@@ -210,7 +210,7 @@ CASE(a_function_that_cannot_be_read_is_left_out)
 
 CASE(bars_are_found_under_either_way_of_counting)
 {
-    struct device *device = add_device(1);
+    struct fake_device *device = add_device(1);
 
     memcpy(&device->config[BAR0], (uint32_t[]){0xc, 0x80, 0xc0000000, 0xc}, 16);
     for (unsigned second = 1; second <= 2; second++) {
@@ -234,7 +234,7 @@ CASE(a_bar_is_translated_under_each_convention_or_not_trusted)
     const struct window confirmed[] = {
         {cpu, bus - cpu, MIB}, {cpu, cpu - bus, MIB}, {bus, cpu - bus, MIB}};
     const struct window doubtful[] = {{cpu, 0, MIB}, {bus, 0, 2 * GIB}, {0}};
-    struct device *device = add_device(1);
+    struct fake_device *device = add_device(1);
 
     device->config[BAR0] = (uint32_t)bus;
     for (size_t i = 0; i < COUNT_OF(confirmed); i++) {

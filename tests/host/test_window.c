@@ -12,7 +12,7 @@ static const struct window window = {
     .range = {{BAR_BASE + 0x3000}, PAGE_BYTES}, .bar_offset = 0x3000, .start = {0x40000000}};
 
 /* A device behind a write-combining buffer, which only a fence drains, and in reverse order. */
-static struct device {
+static struct fake_device {
     struct host_io io;
     uint64_t words[WORDS];
     struct {
@@ -62,7 +62,8 @@ static void drain(struct host_io *io)
 
 static void fill_new_device(size_t stray_source)
 {
-    device = (struct device){.io = {read_word, write_word, drain}, .stray_source = stray_source};
+    device =
+        (struct fake_device){.io = {read_word, write_word, drain}, .stray_source = stray_source};
     host_io = &device.io;
     window_fill(&window, KEY);
 }

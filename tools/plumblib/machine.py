@@ -12,6 +12,7 @@ MIB = 1 << 20
 
 WINDOW_BYTES = 2 * MIB
 WINDOW_GRANT = "--bar=1af4:1110/2"
+NVME_GRANT = "--device=1b36:0010"
 
 # With counted instructions, each advances the guest's clocks by this much.
 ICOUNT_SHIFT = 7

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .display import FIRMWARE_BANNER, Display
 from .errors import DeadlineError
 from .ktap import Outcome, Report, Verdict, clean, describe_counts
-from .machine import WINDOW_GRANT
+from .machine import NVME_GRANT, WINDOW_GRANT
 from .qemu import Qemu
 
 # With these the image prints some text instead of running tests.
@@ -27,13 +27,13 @@ def is_query(options: Sequence[str]) -> bool:
 
 
 def with_defaults(options: Sequence[str]) -> list[str]:
-    """Adds the window's grant and a power-off, unless the user chose."""
+    """Adds the devices' grants and a power-off, unless the user chose."""
     if is_query(options):
         # No end line follows the text, so only QEMU's exit shows its end.
         options = [each for each in options
                    if each not in ("--finish=halt", "--finish=return")]
     given = {option.partition("=")[0] for option in options}
-    defaults = [each for each in (WINDOW_GRANT, "--finish=poweroff")
+    defaults = [each for each in (WINDOW_GRANT, NVME_GRANT, "--finish=poweroff")
                 if each.partition("=")[0] not in given]
     return [*defaults, *options]
 

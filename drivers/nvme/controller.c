@@ -1,0 +1,327 @@
+/* Resetting the controller, placing its queues, and shutting it down. */
+#include <inttypes.h>
+
+#include "arch/clock.h"
+#include "arch/io.h"
+#include "drivers/console/log.h"
+#include "drivers/nvme/nvme.h"
+
+#define CLASS_NVME 0x010802
+
+#define CAPABILITIES 0x00
+#define CAPABILITY_NVM_COMMANDS BIT(37)
+#define CAPABILITY_BUFFER_CONTROL BIT(57)
+#define INTERRUPT_MASK_SET 0x0c
+#define CONFIGURATION 0x14
+#define CONFIGURATION_ENABLE 1U
+#define CONFIGURATION_SHUT_DOWN (1U << 14)
+#define CONFIGURATION_ENTRY_SIZES (4U << 20 | 6U << 16)
+#define STATUS 0x1c
+#define STATUS_READY 1U
+#define STATUS_FATAL 2U
+#define STATUS_SHUT_DOWN 8U
+#define ADMIN_SIZES 0x24
+#define ADMIN_SUBMISSIONS 0x28
+#define ADMIN_COMPLETIONS 0x30
+#define BUFFER_LOCATION 0x38
+#define BUFFER_SIZE 0x3c
+#define BUFFER_TAKES_SUBMISSIONS 1U
+#define BUFFER_CONTROL 0x50
+#define BUFFER_REGISTERS_ON 1U
+#define BUFFER_SPACE_ON 2U
+#define BUFFER_STATUS 0x58
+#define BUFFER_ADDRESS_INVALID 1U
+#define DOORBELLS 0x1000
+
+#define FEATURE_QUEUE_COUNT 7
+#define QUEUE_CONTIGUOUS 1U
+#define RING_BYTES (4 * KIB)
+
+#define TIMEOUT_UNIT_US 500000
+#define SHUTDOWN_LIMIT_US 10000000
+
+static bool drives(const struct pci_function *function)
+{
+    return function->class_code == CLASS_NVME;
+}
+
+PCI_DRIVER(nvme_driver, "nvme", drives, 0);
+
+uint32_t nvme_register(const struct nvme *nvme, unsigned offset)
+{
+    return mmio_read32(vaddr_add(nvme->registers, offset));
+}
+
+static void write32(const struct nvme *nvme, unsigned offset, uint32_t value)
+{
+    mmio_write32(vaddr_add(nvme->registers, offset), value);
+}
+
+/* In halves, as some root complexes lose 64-bit accesses. */
+static uint64_t read64(const struct nvme *nvme, unsigned offset)
+{
+    uint32_t low = nvme_register(nvme, offset);
+
+    return (uint64_t)nvme_register(nvme, offset + 4) << 32 | low;
+}
+
+static void write64(const struct nvme *nvme, unsigned offset, uint64_t value)
+{
+    write32(nvme, offset, (uint32_t)value);
+    write32(nvme, offset + 4, (uint32_t)(value >> 32));
+}
+
+static unsigned doorbell_offset(const struct nvme *nvme, unsigned index)
+{
+    return DOORBELLS + (index * 4 << bit_field(nvme->capabilities, 35, 32));
+}
+
+void nvme_ring(const struct nvme *nvme, const struct nvme_queue *queue, bool completions)
+{
+    write32(nvme, doorbell_offset(nvme, 2 * queue->number + completions), queue->position);
+}
+
+static enum error check_status(const struct nvme *nvme, uint32_t status, uint32_t fatal,
+                               const char *step)
+{
+    if (status != UINT32_MAX && !(status & fatal))
+        return OK;
+    log_note("%s: during %s, the controller %s: CSTS 0x%" PRIx32, nvme->device->name, step,
+             status == UINT32_MAX ? "reads as all ones" : "reports a fatal error", status);
+    return ERR_DEVICE;
+}
+
+enum error nvme_check_health(const struct nvme *nvme, const char *step)
+{
+    return check_status(nvme, nvme_register(nvme, STATUS), STATUS_FATAL, step);
+}
+
+/* A fatal error is no reason to stop waiting for a bit to clear: a reset is the cure for it. */
+static enum error wait_for_status(const struct nvme *nvme, uint32_t bit, bool set,
+                                  uint64_t limit_us, const char *step)
+{
+    struct deadline deadline = deadline_in_us(limit_us);
+
+    for (unsigned rounds = 0;; cpu_pause(&rounds)) {
+        bool late = deadline_passed(deadline);
+        uint32_t status = nvme_register(nvme, STATUS);
+
+        TRY(check_status(nvme, status, set ? STATUS_FATAL : 0, step));
+        if (!!(status & bit) == set)
+            return OK;
+        if (late) {
+            log_note("%s: %s did not end in %" PRIu64 " ms: CSTS 0x%" PRIx32, nvme->device->name,
+                     step, limit_us / 1000, status);
+            return ERR_TIMEOUT;
+        }
+    }
+}
+
+static enum error set_enabled(const struct nvme *nvme, bool enabled)
+{
+    uint64_t limit_us = (bit_field(nvme->capabilities, 31, 24) + 1) * TIMEOUT_UNIT_US;
+
+    write32(nvme, CONFIGURATION, enabled ? CONFIGURATION_ENTRY_SIZES | CONFIGURATION_ENABLE : 0);
+    return wait_for_status(nvme, STATUS_READY, enabled, limit_us, enabled ? "start-up" : "reset");
+}
+
+static enum error unsupported(struct nvme *nvme, const char *obstacle)
+{
+    nvme->obstacle = obstacle;
+    return ERR_UNSUPPORTED;
+}
+
+static enum error map_registers(struct nvme *nvme)
+{
+    struct device *device = nvme->device;
+    vaddr_t first_look;
+
+    TRY(device->map(device, device->bar, 0, DOORBELLS, PAGE_DEVICE, &first_look));
+    nvme->registers = first_look;
+    nvme->capabilities = read64(nvme, CAPABILITIES);
+
+    enum error error = check_status(nvme, nvme_register(nvme, STATUS), 0, "the first look");
+    nvme->registers = vaddr(0);
+    TRY(device->unmap(device, first_look));
+    TRY(error);
+    if (bit_field(nvme->capabilities, 15, 0) == 0) {
+        log_note("%s: CAP 0x%" PRIx64 " allows no queue", device->name, nvme->capabilities);
+        return ERR_DEVICE;
+    }
+    if (bit_field(nvme->capabilities, 51, 48) != 0)
+        return unsupported(nvme, "the controller has no 4 KiB pages");
+    if (!(nvme->capabilities & CAPABILITY_NVM_COMMANDS))
+        return unsupported(nvme, "the controller lacks the NVM command set");
+    nvme->entries = min_u64(NVME_QUEUE_ENTRIES, bit_field(nvme->capabilities, 15, 0) + 1);
+    return device->map(device, device->bar, 0, doorbell_offset(nvme, 3) + sizeof(uint32_t),
+                       PAGE_DEVICE, &nvme->registers);
+}
+
+/* Since NVMe 1.4 the host says at which address the controller finds its own buffer. */
+static enum error enable_buffer_space(const struct nvme *nvme, uint64_t bus)
+{
+    write64(nvme, BUFFER_CONTROL, bus | BUFFER_REGISTERS_ON);
+    write64(nvme, BUFFER_CONTROL, bus | BUFFER_REGISTERS_ON | BUFFER_SPACE_ON);
+    if (!(nvme_register(nvme, BUFFER_STATUS) & BUFFER_ADDRESS_INVALID))
+        return OK;
+    log_note("%s: the controller refuses 0x%" PRIx64 " as its buffer's address", nvme->device->name,
+             bus);
+    return ERR_DEVICE;
+}
+
+static enum error place_in_controller(struct nvme *nvme)
+{
+    struct device *device = nvme->device;
+    uint64_t wanted = align_up(2 * RING_BYTES, device->page_bytes);
+
+    if (nvme->capabilities & CAPABILITY_BUFFER_CONTROL) {
+        nvme->saved_buffer_control = read64(nvme, BUFFER_CONTROL);
+        nvme->has_saved_buffer_control = true;
+        write64(nvme, BUFFER_CONTROL, BUFFER_REGISTERS_ON);
+    }
+
+    uint32_t size = nvme_register(nvme, BUFFER_SIZE);
+    uint32_t location = nvme_register(nvme, BUFFER_LOCATION);
+    uint64_t unit = 4 * KIB << 4 * min_u64(bit_field(size, 11, 8), 6);
+    uint64_t offset = bit_field(location, 31, 12) * unit;
+    uint64_t skipped = align_up(offset, device->page_bytes) - offset;
+    unsigned bar = bit_field(location, 2, 0);
+
+    if (!(size & BUFFER_TAKES_SUBMISSIONS))
+        return unsupported(nvme, "the controller has no memory buffer for submission queues");
+    if (skipped + wanted > bit_field(size, 31, 12) * unit)
+        return unsupported(nvme, "the controller's memory buffer holds too few whole pages");
+
+    enum error error = device->map(device, bar, offset + skipped, wanted, PAGE_WC, &nvme->window);
+    if (error == ERR_BUSY || error == ERR_ALIGNMENT || error == ERR_DENIED)
+        return unsupported(nvme, "the controller's memory buffer shares a page with registers");
+    if (error != OK) {
+        log_note("%s: cannot map the buffer that CMBLOC 0x%" PRIx32 " and CMBSZ 0x%" PRIx32
+                 " describe: %s",
+                 device->name, location, size, error_text(error));
+        return error;
+    }
+
+    uint64_t bus = device->function->bars[bar].bus_address + offset;
+    nvme->admin.window = nvme->window;
+    nvme->admin.submissions_bus = bus + skipped;
+    nvme->io.window = vaddr_add(nvme->window, RING_BYTES);
+    nvme->io.submissions_bus = bus + skipped + RING_BYTES;
+    return nvme->has_saved_buffer_control ? enable_buffer_space(nvme, bus) : OK;
+}
+
+static enum error allocate_rings(struct nvme *nvme, struct nvme_queue *queue)
+{
+    TRY(dma_alloc(nvme->device->dma, RING_BYTES, 0, &queue->completions));
+    if (queue->window.value)
+        return OK;
+    TRY(dma_alloc(nvme->device->dma, RING_BYTES, 0, &queue->submissions));
+    queue->submissions_bus = queue->submissions.bus;
+    return OK;
+}
+
+static enum error create_io_queue(struct nvme *nvme)
+{
+    uint32_t size_and_number = (uint32_t)(nvme->entries - 1) << 16 | nvme->io.number;
+    const struct nvme_command steps[] = {
+        {NVME_SET_FEATURES, .dwords = {FEATURE_QUEUE_COUNT, 0}},
+        {NVME_CREATE_COMPLETIONS, .data = {nvme->io.completions.bus},
+         .dwords = {size_and_number, QUEUE_CONTIGUOUS}},
+        {NVME_CREATE_SUBMISSIONS, .data = {nvme->io.submissions_bus},
+         .dwords = {size_and_number, (uint32_t)nvme->io.number << 16 | QUEUE_CONTIGUOUS}},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        uint16_t status;
+
+        TRY(nvme_run(nvme, steps[i], 0, &status));
+        if (status)
+            return ERR_DEVICE;
+    }
+    return OK;
+}
+
+static enum error find_statistics(struct nvme *nvme)
+{
+    struct message window_name = {0};
+
+    message_add(&window_name, "%s-cmb", nvme->device->name);
+
+    struct stats_source *commands = stats_source(nvme->device->name);
+    struct stats_source *window_writes = stats_source(window_name.text);
+    if (!commands || !window_writes)
+        return ERR_NO_MEMORY;
+    nvme->commands = stats_local(commands);
+    nvme->window_writes = stats_local(window_writes);
+    return OK;
+}
+
+enum error nvme_open(struct nvme *nvme, struct device *device, enum nvme_placement submissions)
+{
+    *nvme = (struct nvme){.device = device, .io.number = 1};
+    TRY(find_statistics(nvme));
+    TRY(map_registers(nvme));
+
+    nvme->started = true;
+    TRY(set_enabled(nvme, false));
+    if (submissions == NVME_IN_CONTROLLER)
+        TRY(place_in_controller(nvme));
+    TRY(allocate_rings(nvme, &nvme->admin));
+    TRY(allocate_rings(nvme, &nvme->io));
+    TRY(device->allow_dma(device, true));
+
+    write32(nvme, INTERRUPT_MASK_SET, UINT32_MAX);
+    write32(nvme, ADMIN_SIZES, (nvme->entries - 1) * 0x10001U);
+    write64(nvme, ADMIN_SUBMISSIONS, nvme->admin.submissions_bus);
+    write64(nvme, ADMIN_COMPLETIONS, nvme->admin.completions.bus);
+    TRY(set_enabled(nvme, true));
+    return create_io_queue(nvme);
+}
+
+/* With notice, or a power-off afterwards would count as unsafe. Its failure has been logged. */
+static enum error stop(struct nvme *nvme)
+{
+    if (nvme_register(nvme, STATUS) == STATUS_READY && !nvme->waiting) {
+        write32(nvme, CONFIGURATION,
+                CONFIGURATION_ENTRY_SIZES | CONFIGURATION_ENABLE | CONFIGURATION_SHUT_DOWN);
+        if (wait_for_status(nvme, STATUS_SHUT_DOWN, true, SHUTDOWN_LIMIT_US, "shutdown") != OK)
+            log_note("%s: resetting it all the same", nvme->device->name);
+    }
+    TRY(set_enabled(nvme, false));
+    if (nvme->has_saved_buffer_control)
+        write64(nvme, BUFFER_CONTROL, nvme->saved_buffer_control);
+    return OK;
+}
+
+static enum error release(struct nvme *nvme)
+{
+    struct device *device = nvme->device;
+    struct dma_buffer *rings[] = {&nvme->admin.completions, &nvme->admin.submissions,
+                                  &nvme->io.completions, &nvme->io.submissions};
+
+    for (size_t i = 0; i < COUNT_OF(rings); i++)
+        TRY(dma_free(device->dma, rings[i]));
+    if (nvme->window.value)
+        TRY(device->unmap(device, nvme->window));
+    return device->unmap(device, nvme->registers);
+}
+
+enum error nvme_close(struct nvme *nvme)
+{
+    struct device *device = nvme->device;
+
+    if (!nvme->started)
+        return OK;
+    nvme->started = false;
+
+    enum error stopped = stop(nvme);
+    enum error fenced = device->allow_dma(device, false);
+
+    if (nvme->waiting)
+        stats_drop(nvme->commands);
+    if (stopped == OK && fenced == OK)
+        return release(nvme);
+    device->out_of_control = true;
+    log_note("%s: its queues' memory stays out of use", device->name);
+    return stopped != OK ? stopped : fenced;
+}

@@ -1,0 +1,122 @@
+/* Submitting a command and waiting for its completion. */
+#include "arch/clock.h"
+#include "arch/io.h"
+#include "drivers/console/log.h"
+#include "drivers/nvme/nvme.h"
+
+#define COMMAND_LIMIT_US 5000000
+#define POLLS_PER_HEALTH_CHECK 4096
+
+#define PHASE 1U
+#define STATUS_CODE_AND_TYPE 0x7ff
+
+_Static_assert(sizeof(struct nvme_command) == STORE_BLOCK_BYTES, "one block store writes it");
+
+const char *nvme_command_name(uint8_t opcode)
+{
+    static const char *const names[] = {
+        [NVME_CREATE_SUBMISSIONS] = "Create I/O Submission Queue",
+        [NVME_READ] = "Read",
+        [NVME_CREATE_COMPLETIONS] = "Create I/O Completion Queue",
+        [NVME_IDENTIFY] = "Identify",
+        [NVME_SET_FEATURES] = "Set Features",
+    };
+
+    return opcode < COUNT_OF(names) ? names[opcode] : NULL;
+}
+
+struct nvme_command nvme_identify(enum nvme_identity what, uint32_t namespace, uint64_t data)
+{
+    return (struct nvme_command){
+        .opcode = NVME_IDENTIFY, .namespace = namespace, .data = {data}, .dwords = {what}};
+}
+
+struct nvme_command nvme_read_block(uint32_t namespace, uint64_t block, uint64_t data)
+{
+    return (struct nvme_command){.opcode = NVME_READ,
+                                 .namespace = namespace,
+                                 .data = {data},
+                                 .dwords = {(uint32_t)block, (uint32_t)(block >> 32)}};
+}
+
+static void submit(struct nvme *nvme, struct nvme_queue *queue, const struct nvme_command *command)
+{
+    if (queue->window.value) {
+        stats_begin(nvme->window_writes, STATS_WRITE, sizeof(*command));
+        store_block(vaddr_add(queue->window, queue->position * sizeof(*command)), command);
+        /* Orders the command, which may sit in a combining buffer, before its doorbell. */
+        store_fence();
+        stats_end(nvme->window_writes);
+    } else {
+        struct nvme_command *slot = (struct nvme_command *)queue->submissions.cpu + queue->position;
+
+        *slot = *command;
+        dma_to_device(nvme->device->dma, slot, sizeof(*slot));
+    }
+    queue->position = (queue->position + 1) % nvme->entries;
+    nvme_ring(nvme, queue, false);
+}
+
+static enum error await(struct nvme *nvme, const struct nvme_queue *queue,
+                        const volatile struct nvme_completion *slot, const char *name)
+{
+    struct deadline deadline = deadline_in_us(COMMAND_LIMIT_US);
+
+    for (unsigned polls = 0;;) {
+        bool late = deadline_passed(deadline);
+
+        stats_poll(nvme->commands);
+        dma_from_device(nvme->device->dma, slot, sizeof(*slot));
+        if ((slot->status & PHASE) != queue->phase)
+            return OK;
+        if (late || polls % POLLS_PER_HEALTH_CHECK == POLLS_PER_HEALTH_CHECK - 1)
+            TRY(nvme_check_health(nvme, name));
+        if (late) {
+            log_note("%s: %s did not complete in %d s; the command %s", nvme->device->name, name,
+                     COMMAND_LIMIT_US / 1000000,
+                     queue->window.value ? "was written to the controller's memory buffer"
+                                         : "lay in host memory, so DMA may be blocked");
+            return ERR_TIMEOUT;
+        }
+        cpu_pause(&polls);
+    }
+}
+
+enum error nvme_run(struct nvme *nvme, struct nvme_command command, uint64_t bytes,
+                    uint16_t *status)
+{
+    struct nvme_queue *queue = command.opcode == NVME_READ ? &nvme->io : &nvme->admin;
+    const char *name = nvme_command_name(command.opcode);
+
+    /* After a command that never completed, the rings' state is unknown. */
+    if (!name || !queue->completions.cpu || nvme->waiting)
+        return name ? ERR_BUSY : ERR_DENIED;
+
+    const struct nvme_completion *slot =
+        (struct nvme_completion *)queue->completions.cpu + queue->position;
+
+    command.id = nvme->next_id++ % UINT16_MAX;
+    stats_begin(nvme->commands, bytes ? STATS_READ : STATS_WRITE, bytes);
+    nvme->waiting = true;
+    submit(nvme, queue, &command);
+    TRY(await(nvme, queue, slot, name));
+
+    /* Orders the phase before the rest of the entry, and before the command's data. */
+    dma_from_device(nvme->device->dma, slot, sizeof(*slot));
+    if (slot->id != command.id || slot->queue != queue->number ||
+        slot->submission_head != queue->position) {
+        log_note("%s: the completion of %s has ID %u, queue %u and head %u; expected %u, %u and %u",
+                 nvme->device->name, name, slot->id, slot->queue, slot->submission_head, command.id,
+                 queue->number, queue->position);
+        return ERR_DEVICE;
+    }
+    *status = slot->status >> 1 & STATUS_CODE_AND_TYPE;
+    nvme->waiting = false;
+    stats_end(nvme->commands);
+    queue->phase ^= queue->position == 0;
+    nvme_ring(nvme, queue, true);
+    if (*status)
+        log_note("%s: %s ended with status type %u, code 0x%02x", nvme->device->name, name,
+                 *status >> 8, *status & 0xff);
+    return OK;
+}

@@ -1,0 +1,28 @@
+/*
+ * Live configuration space: through ECAM, else firmware's protocol, else the PC's ports. For the
+ * boot CPU, inside Plumb's world. It may step out to firmware, so never use it in a timed region.
+ */
+#pragma once
+
+#include "drivers/platform/platform.h"
+
+/* "ECAM", "firmware" or "ports"; NULL if nothing reaches the function. */
+const char *pci_config_route(const struct platform *platform, const struct pci_function *function);
+
+/* One aligned dword. ERR_NOT_FOUND if nothing reaches the function, or that far into its space. */
+MUST_CHECK enum error pci_config_read32(const struct platform *platform,
+                                        const struct pci_function *function, size_t offset,
+                                        uint32_t *value);
+
+/*
+ * The only write: 16 bits, as a dword would clear the error bits beside them, and none if nothing
+ * changes. It is for drivers/pci/device.c, which holds the gate's grant. ERR_DEVICE if the
+ * function is gone or the bits do not stick.
+ */
+MUST_CHECK enum error pci_config_change_command(const struct platform *platform,
+                                                const struct pci_function *function, uint16_t set,
+                                                uint16_t clear);
+
+/* The bridge whose secondary bus the function is on, or NULL on a root bus. */
+const struct pci_function *pci_parent(const struct platform *platform,
+                                      const struct pci_function *function);

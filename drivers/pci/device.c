@@ -1,0 +1,180 @@
+#include "drivers/pci/device.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "drivers/console/log.h"
+#include "drivers/pci/config.h"
+#include "mm/dma_direct.h"
+#include "mm/live.h"
+
+#define CAPABILITY_POWER 0x01
+#define POWER_CONTROL 4
+#define POWER_STATE 3
+
+static enum error change_command(const struct device_claim *claim,
+                                 const struct pci_function *function, uint16_t set, uint16_t clear)
+{
+    enum error error = pci_config_change_command(claim->platform, function, set, clear);
+
+    if (error != OK)
+        log_note(PCI_ADDRESS_FORMAT ": cannot %s 0x%x in the command register: %s",
+                 PCI_ADDRESS_ARGS(function->address), set ? "set" : "clear", set | clear,
+                 error_text(error));
+    return error;
+}
+
+/* Firmware may leave a bridge closed, or close it on its way out. Opened ones stay open. */
+static enum error enable_path(const struct device_claim *claim, uint16_t bits)
+{
+    for (const struct pci_function *function = claim->device.function; function;
+         function = pci_parent(claim->platform, function))
+        TRY(change_command(claim, function, bits, 0));
+    return OK;
+}
+
+static enum error allow_dma(struct device *device, bool allowed)
+{
+    struct device_claim *claim = (struct device_claim *)device;
+
+    if (!allowed)
+        return device_fence_off(claim);
+    TRY(efi_device_allow_dma(&claim->firmware));
+    return enable_path(claim, PCI_COMMAND_MASTER);
+}
+
+enum error device_fence_off(struct device_claim *claim)
+{
+    return change_command(claim, claim->device.function, 0, PCI_COMMAND_MASTER);
+}
+
+static enum error check_combining(const struct device *device, unsigned bar, uint64_t offset,
+                                  struct phys_range range)
+{
+    struct grant window = {device->function, bar, offset, range};
+    struct message refusal = {0};
+
+    if (!is_aligned(range.base.value | range.bytes, device->page_bytes))
+        return ERR_ALIGNMENT;
+
+    enum error error = grant_check_msix(&window, &refusal);
+    if (error != OK)
+        log_note("%s: %s", device->name, refusal.text);
+    return error;
+}
+
+static enum error map(struct device *device, unsigned bar, uint64_t offset, uint64_t bytes,
+                      enum page_type type, vaddr_t *start)
+{
+    struct device_claim *claim = (struct device_claim *)device;
+    const struct pci_bar *whole = &device->function->bars[bar % PCI_BAR_COUNT];
+    size_t slot = DEVICE_MAX_MAPPINGS;
+
+    if (bar >= PCI_BAR_COUNT || whole->kind == PCI_BAR_IO || bytes == 0 ||
+        offset >= whole->cpu.bytes || bytes > whole->cpu.bytes - offset)
+        return ERR_RANGE;
+
+    struct phys_range range = {paddr_add(whole->cpu.base, offset), bytes};
+    uint64_t first = align_down(range.base.value, device->page_bytes);
+    struct phys_range pages = {paddr(first),
+                               align_up(phys_range_end(range), device->page_bytes) - first};
+
+    if (type == PAGE_WC)
+        TRY(check_combining(device, bar, offset, range));
+    for (size_t i = 0; i < DEVICE_MAX_MAPPINGS; i++) {
+        if (!claim->mappings[i].pages.bytes)
+            slot = i;
+        else if (claim->mappings[i].type != type &&
+                 phys_range_overlaps(claim->mappings[i].pages, pages))
+            return ERR_BUSY;
+    }
+    if (slot == DEVICE_MAX_MAPPINGS)
+        return ERR_TOO_LARGE;
+    TRY(mm_reserve(pages.bytes, 0, start));
+    TRY(mm_map(mm_active(),
+               &(struct mm_mapping){*start, pages.base, pages.bytes, type | PAGE_WRITE, 0}));
+    claim->mappings[slot].start = *start;
+    claim->mappings[slot].pages = pages;
+    claim->mappings[slot].type = type;
+    *start = vaddr_add(*start, range.base.value - first);
+    return OK;
+}
+
+static enum error unmap(struct device *device, vaddr_t start)
+{
+    struct device_claim *claim = (struct device_claim *)device;
+
+    for (size_t i = 0; i < DEVICE_MAX_MAPPINGS; i++) {
+        uint64_t bytes = claim->mappings[i].pages.bytes;
+
+        if (start.value - claim->mappings[i].start.value < bytes) {
+            claim->mappings[i].pages.bytes = 0;
+            return mm_unmap(mm_active(), claim->mappings[i].start, bytes);
+        }
+    }
+    return ERR_NOT_FOUND;
+}
+
+static enum error check_is_awake(struct device_claim *claim)
+{
+    const struct pci_function *function = claim->device.function;
+    uint16_t power = pci_capability_find(function, CAPABILITY_POWER);
+    uint32_t command = UINT32_MAX;
+    uint32_t control = 0;
+    enum error error = pci_config_read32(claim->platform, function, PCI_COMMAND, &command);
+
+    if (error == OK && power)
+        error = pci_config_read32(claim->platform, function, power + POWER_CONTROL, &control);
+    claim->had_memory = command & PCI_COMMAND_MEMORY;
+    if (error != OK)
+        log_note("%s: its configuration space is out of reach: %s", claim->device.name,
+                 error_text(error));
+    else if (command == UINT32_MAX)
+        log_note("%s: its configuration space reads as all ones", claim->device.name);
+    else if (control & POWER_STATE)
+        log_note("%s: it is powered down, in D%" PRIu32, claim->device.name, control & POWER_STATE);
+    else
+        return OK;
+    return error != OK ? error : ERR_DEVICE;
+}
+
+enum error device_take(struct device_claim *claim, const struct platform *platform,
+                       const struct device_grant *grant)
+{
+    *claim = (struct device_claim){
+        .device = {.function = grant->function,
+                   .bar = grant->bar,
+                   .dma = &claim->direct,
+                   .map = map,
+                   .unmap = unmap,
+                   .page_bytes = paging_page_bytes(mm_active()->format),
+                   .allow_dma = allow_dma},
+        .platform = platform,
+        .direct = dma_direct_domain(),
+        .had_memory = true,
+    };
+    snprintf(claim->device.name, sizeof(claim->device.name), grant->ordinal ? "%s%u" : "%s",
+             grant->driver->name, grant->ordinal + 1);
+
+    TRY(efi_device_take(&claim->firmware, grant->function));
+    if (claim->firmware.taken)
+        claim->device.dma = &claim->firmware.dma;
+    TRY(check_is_awake(claim));
+    TRY(device_fence_off(claim));
+    return enable_path(claim, PCI_COMMAND_MEMORY);
+}
+
+enum error device_give_back(struct device_claim *claim)
+{
+    enum error fenced = device_fence_off(claim);
+    bool usable = fenced == OK && !claim->device.out_of_control;
+
+    if (!usable) {
+        log_note("%s: it may still be at work, so firmware does not get it back",
+                 claim->device.name);
+        return fenced;
+    }
+    if (!claim->had_memory)
+        TRY(change_command(claim, claim->device.function, 0, PCI_COMMAND_MEMORY));
+    return efi_device_give_back(&claim->firmware);
+}

@@ -1,0 +1,33 @@
+/* Taking a granted function from firmware for one of Plumb's drivers, and giving it back. */
+#pragma once
+
+#include "drivers/pci/driver.h"
+#include "drivers/pci/efi_device.h"
+#include "drivers/pci/grant.h"
+
+#define DEVICE_MAX_MAPPINGS 8
+
+struct device_claim {
+    struct device device; /* first, so that its functions find the rest */
+    const struct platform *platform;
+    struct efi_device firmware;
+    struct dma_domain direct;
+    bool had_memory; /* decoding was on before */
+    struct {
+        vaddr_t start;
+        struct phys_range pages; /* no bytes if the slot is free */
+        enum page_type type;
+    } mappings[DEVICE_MAX_MAPPINGS];
+};
+
+/*
+ * For the boot CPU, inside Plumb's world; and not for a dry run. Whatever this returns, the claim
+ * must go to device_give_back(). Failures are logged.
+ */
+MUST_CHECK enum error device_take(struct device_claim *claim, const struct platform *platform,
+                                  const struct device_grant *grant);
+
+/* Stops its DMA, and no more. It takes no lock, so it works whatever state a test has left. */
+MUST_CHECK enum error device_fence_off(struct device_claim *claim);
+
+MUST_CHECK enum error device_give_back(struct device_claim *claim);

@@ -1,0 +1,45 @@
+/* Plumb's drivers, and what one sees of the device that it was given. */
+#pragma once
+
+#include "arch/paging.h"
+#include "drivers/pci/pci.h"
+#include "mm/dma.h"
+
+struct pci_driver {
+    const char *name; /* as --bind spells it */
+    bool (*drives)(const struct pci_function *function);
+    unsigned bar; /* the one with its registers, unless --bind says otherwise */
+};
+
+/* The linker gathers them, so there is no list to edit. */
+#define PCI_DRIVER(variable, ...)                            \
+    static const struct pci_driver variable = {__VA_ARGS__}; \
+    static const struct pci_driver *variable##_entry         \
+        __attribute__((used, section("plumb_drivers"))) = &variable
+
+extern const struct pci_driver *__start_plumb_drivers[], *__stop_plumb_drivers[];
+
+/* A host test fills one in with a model's functions. */
+struct device {
+    const struct pci_function *function;
+    unsigned bar;
+    struct dma_domain *dma;
+    char name[16]; /* the driver's, with a number from the second device on; for statistics */
+
+    /*
+     * Maps part of a BAR until the test ends. ERR_RANGE if that is not all in the BAR. A
+     * write-combining mapping never takes in more than was asked for: ERR_ALIGNMENT if that is not
+     * whole pages, ERR_DENIED if it has MSI-X structures, and ERR_BUSY if another type maps it.
+     */
+    enum error (*map)(struct device *device, unsigned bar, uint64_t offset, uint64_t bytes,
+                      enum page_type type, vaddr_t *start);
+    /* A driver unmaps a page before it maps it with another type. */
+    enum error (*unmap)(struct device *device, vaddr_t start);
+    uint64_t page_bytes;
+
+    /* Bus mastering, which is off until the driver has made the device forget its old queues. */
+    enum error (*allow_dma)(struct device *device, bool allowed);
+
+    /* A driver sets this if it cannot stop the device, which firmware then does not get back. */
+    bool out_of_control;
+};

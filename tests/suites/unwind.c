@@ -238,7 +238,7 @@ static bool note_frame(struct unwind_frame frame, void *context)
 NOINLINE void unwind_inspect(void)
 {
     struct inspection *inspection = &unwind_inspection;
-    struct unwind_scope scope = unwind_scope_of(cpu_self());
+    struct unwind_scope scope = unwind_scope_of(&cpus[0]);
     struct unwind unwind;
 
     inspection->sure.count = inspection->guessed.count = 0;

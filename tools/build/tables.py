@@ -53,6 +53,15 @@ class Program:
         return [each for each in symbols if each.is_function
                 or each.address in unmarked and not each.name.startswith("$")]
 
+    def descriptions(self) -> Iterator[listing.Description]:
+        return listing.descriptions(self.binutils(
+            "readelf", "--debug-dump=frames", str(self.elf.path)))
+
+    def hints_by_address(self) -> dict[int, hints.Hint]:
+        return hints.find_hints(
+            self.architecture, self.code, self.descriptions(),
+            {each.address for each in self.functions})
+
 
 def data_object(name: str, lines: Iterable[str]) -> Iterator[str]:
     yield ".balign 8"
@@ -106,14 +115,9 @@ def symbol_table(program: Program | None) -> Iterator[str]:
 
 
 def hint_entries(program: Program) -> list[int]:
-    frames = program.binutils(
-        "readelf", "--debug-dump=frames", str(program.elf.path))
-    found = hints.find_hints(
-        program.architecture, program.code, listing.descriptions(frames),
-        {each.address for each in program.functions})
     start = next(each.address for each in program.elf.symbols()
                  if each.name == "image_text_start")
-    return list(hints.encode(found, start))
+    return list(hints.encode(program.hints_by_address(), start))
 
 
 def hint_table(program: Program | None) -> Iterator[str]:

@@ -1,6 +1,7 @@
 /* Submitting a command and waiting for its completion. */
 #include "arch/clock.h"
 #include "arch/io.h"
+#include "arch/store.h"
 #include "drivers/console/log.h"
 #include "drivers/nvme/nvme.h"
 

@@ -147,7 +147,7 @@ CASE(help_fits_a_console_and_names_real_options)
         if (strncmp(line, "  --", 4) != 0)
             continue;
 
-        char *name = strndup(line + 2, strcspn(line + 2, "= "));
+        char *name = strndup(line + 2, strcspn(line + 2, "=[ "));
         assert_true(PARSE(name) == OK || strstr(problem.text, "needs a value"));
         free(name);
         count++;

@@ -36,7 +36,8 @@ static NOINLINE void watch_samples(struct trial *trial)
         before = now;
         last_lap = max_u64(lap, 1);
     }
-    trial->stolen_ticks = (trial->stolen_ticks - long_laps * shortest) * SAMPLES / long_laps;
+    trial->stolen_ticks =
+        (trial->stolen_ticks - long_laps * shortest) * SAMPLES / max_u64(long_laps, 1);
 }
 
 /* The volatile write keeps the recursion from becoming a loop. */

@@ -45,12 +45,16 @@ uint64_t mmu_uniform_bytes(paddr_t address);
 /*
  * Asks the CPU to translate an address for reading. ERR_UNSUPPORTED where it has no instruction
  * for that, ERR_UNMAPPED if the translation fails, ERR_MALFORMED for a type that is none of ours.
+ * The type is the one that the CPU applies, which for PAGE_DEVICE may be PAGE_STRICT.
  */
 enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type);
 
 /* Which of PAGE_WAS_ACCESSED and PAGE_WAS_WRITTEN this CPU records by itself, and not by a fault.
  */
 unsigned mmu_tracked_usage(void);
+
+/* Waits until this CPU's earlier loads and stores have left their marks in the tables. */
+void mmu_await_usage(void);
 
 /* What every CPU in Plumb's world must agree on. */
 struct mmu_settings {

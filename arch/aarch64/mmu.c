@@ -25,6 +25,8 @@
 #define INSTRUCTION_RETURN 0xd65f03c0
 
 #define PAR_FAILED BIT(0)
+#define MAIR_WRITE_BACK 0xcc
+#define MAIR_ALLOCATION_HINTS 0x33
 
 #define PARANGE_48_BITS 5
 
@@ -105,6 +107,12 @@ unsigned mmu_tracked_usage(void)
 {
     return (tracking_bits() & 1 ? PAGE_WAS_ACCESSED : 0) |
            (tracking_bits() & 2 ? PAGE_WAS_WRITTEN : 0);
+}
+
+void mmu_await_usage(void)
+{
+    /* Completes loads as well as stores, and with them the walker's updates. */
+    BARRIER("dsb ish");
 }
 
 /* Of TCR, only the lower half's size, walks and granule: cores may differ in the rest. */
@@ -232,8 +240,13 @@ enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type)
     if (par & PAR_FAILED)
         return ERR_UNMAPPED;
     *result = paddr((par & BITS(47, 12)) | (address.value & BITS(11, 0)));
+
+    /* PAR may give what the CPU made of the MAIR's byte, and allocation is only a hint. */
+    uint64_t applied = par >> 56;
+    if ((applied & MAIR_WRITE_BACK) == MAIR_WRITE_BACK)
+        applied |= MAIR_ALLOCATION_HINTS;
     for (*type = PAGE_RAM; *type <= PAGE_STRICT; (*type)++) {
-        if (bit_field(ARM_MAIR, 8 * *type + 7, 8 * *type) == par >> 56)
+        if (bit_field(ARM_MAIR, 8 * *type + 7, 8 * *type) == applied)
             return OK;
     }
     return ERR_MALFORMED;

@@ -84,6 +84,12 @@ unsigned mmu_tracked_usage(void)
     return PAGE_WAS_ACCESSED | PAGE_WAS_WRITTEN;
 }
 
+void mmu_await_usage(void)
+{
+    /* Orders the accesses, and so the walks for them, before the read of an entry. */
+    __asm__ volatile("mfence" : : : "memory");
+}
+
 struct mmu_settings mmu_read_settings(void)
 {
     return (struct mmu_settings){{

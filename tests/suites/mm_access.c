@@ -69,6 +69,7 @@ TEST(mm_types, "mm.types", TEST_PER_FORMAT)
 
 static unsigned usage_at(vaddr_t address)
 {
+    mmu_await_usage();
     return test_space()->format->usage(leaf_at(address));
 }
 
@@ -83,24 +84,18 @@ static void check_usage(const struct test_page *page)
         return;
     }
     mmio_read64(page->alias);
-    /* Completes the access, and so the hardware's update, before the entry is read. */
-    store_fence();
     CHECK_EQ(usage_at(page->alias), PAGE_WAS_ACCESSED);
     if (!(tracked & PAGE_WAS_WRITTEN)) {
         expect_fault(page->alias, ACCESS_WRITE, FAULT_FORBIDDEN);
         return;
     }
     mmio_write64(page->alias, 1);
-    /* As above. */
-    store_fence();
     CHECK_EQ(usage_at(page->alias), PAGE_WAS_ACCESSED | PAGE_WAS_WRITTEN);
 
     REQUIRE_OK(mm_protect(test_space(), page->mapping.start, page->mapping.bytes,
                           PAGE_WRITE | PAGE_TRACK));
     CHECK_EQ(usage_at(page->alias) & PAGE_WAS_WRITTEN, 0);
     mmio_write64(page->alias, 2);
-    /* As above. */
-    store_fence();
     CHECK_EQ(usage_at(page->alias), PAGE_WAS_ACCESSED | PAGE_WAS_WRITTEN);
 }
 

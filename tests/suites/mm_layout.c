@@ -31,7 +31,6 @@ static void survey_mapping(const struct mm_mapping *mapping, void *context)
     CHECK_EQ(mapping->target.value, mapping->start.value);
     expect_mapped(mapping, mapping->start);
     expect_mapped(mapping, vaddr_add(mapping->start, mapping->bytes - 1));
-    check_largest_pages(mapping);
     if (mapping->attrs & (PAGE_EXEC | PAGE_USER_EXEC)) {
         CHECK(!(mapping->attrs & PAGE_WRITE), "0x%" PRIx64 " is writable and executable",
               range.base.value);
@@ -41,6 +40,8 @@ static void survey_mapping(const struct mm_mapping *mapping, void *context)
         CHECK(memmap_is_ram(&test_platform()->memory, range),
               "0x%" PRIx64 "+0x%" PRIx64 " is cacheable, but not all RAM", range.base.value,
               range.bytes);
+        /* Not for devices: neighbours are mapped one by one, and only the dump joins them. */
+        check_largest_pages(mapping);
         survey->ram_bytes[__builtin_ctzll(mapping->page_bytes)] += mapping->bytes;
     }
 }

@@ -50,7 +50,7 @@ struct stress {
     size_t page_count;
     struct slot slots[SLOTS];
     uint64_t *frames[2]; /* each holds its own address */
-    struct deadline end;
+    uint64_t duration_us;
     struct worker workers[];
 };
 
@@ -209,12 +209,14 @@ static void work(void *argument)
     struct stress *stress = argument;
     unsigned index = cpu_self()->index;
     bool writes = index % 2 == 0 && index / 2 < MAX_WRITERS;
+    /* By this CPU's own clock: firmware may leave the counters apart. */
+    struct deadline end = deadline_in_us(stress->duration_us);
 
     do {
         if (writes)
             update(stress);
         read_some(stress);
-    } while (!deadline_passed(stress->end) && !test_has_failed());
+    } while (!deadline_passed(end) && !test_has_failed());
 }
 
 static void report(void *argument)
@@ -259,6 +261,6 @@ TEST(mm_stress, "mm.stress", TEST_PER_FORMAT)
 
     log_note("%u CPUs, seed=%" PRIu64, test_start_cpus(), test_seed());
     test_defer(report, stress);
-    stress->end = deadline_in_us(test_options()->duration_us);
+    stress->duration_us = test_options()->duration_us;
     test_on_all_cpus(work, stress);
 }

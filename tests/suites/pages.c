@@ -56,6 +56,8 @@ bool expect_mapped(const struct mm_mapping *mapping, vaddr_t address)
         return false;
 
     enum error error = mmu_translate(address, &cpu_target, &cpu_type);
+    if (cpu_type == PAGE_STRICT && page_type_of(attrs) == PAGE_DEVICE)
+        cpu_type = PAGE_DEVICE;
     return error == ERR_UNSUPPORTED ||
            CHECK(error == OK && cpu_target.value == target && cpu_type == page_type_of(attrs),
                  "the CPU's translation of 0x%" PRIx64 ": expected 0x%" PRIx64 " of type %d; "

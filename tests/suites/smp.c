@@ -8,7 +8,7 @@
 
 #define SIGNAL_LIMIT_US 5000000
 #define MASKED_WAIT_US 1000
-#define ATOMIC_ROUNDS 20000
+#define ATOMIC_ADDITIONS 80000 /* shared out, as hundreds of CPUs take long over one line */
 #define LOCK_ROUNDS 16
 
 static struct mmu_settings boot_settings;
@@ -113,6 +113,7 @@ TEST(smp_signals, "smp.signals")
 }
 
 struct counters {
+    uint64_t atomic_rounds;
     _Atomic uint64_t atomic;
     struct lock lock;
     volatile uint64_t locked;
@@ -122,7 +123,7 @@ static void count(void *argument)
 {
     struct counters *counters = argument;
 
-    for (unsigned i = 0; i < ATOMIC_ROUNDS; i++)
+    for (uint64_t i = 0; i < counters->atomic_rounds; i++)
         counters->atomic++;
     for (unsigned i = 0; i < LOCK_ROUNDS; i++) {
         REQUIRE_OK(lock_acquire(&counters->lock));
@@ -141,7 +142,8 @@ TEST(smp_coherence, "smp.coherence", TEST_PER_FORMAT)
     uint64_t online = test_require_cpus();
     struct counters *counters = test_alloc(sizeof(*counters), 0);
 
+    counters->atomic_rounds = ATOMIC_ADDITIONS / online;
     test_on_all_cpus(count, counters);
-    CHECK_EQ(counters->atomic, online * ATOMIC_ROUNDS);
+    CHECK_EQ(counters->atomic, online * counters->atomic_rounds);
     CHECK_EQ(counters->locked, online * LOCK_ROUNDS);
 }

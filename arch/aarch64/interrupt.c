@@ -8,12 +8,12 @@
 #include "arch/world.h"
 
 /*
- * With a secure side, the GIC halves a priority and adds 0x80, and may or may not do the same to
- * the mask. These keep their order either way.
+ * A secure side can make the GIC halve a priority and add 0x80 (GICD_CTLR.DS), and do the same to
+ * the mask (SCR_EL3.FIQ). These keep their order in all four cases.
  */
 #define PRIORITY_URGENT 0x00
 #define MASK_ALL_BUT_URGENT 0xa0
-#define PRIORITY_ORDINARY 0xc0
+#define PRIORITY_ORDINARY 0xd0
 #define MASK_NOTHING 0xf0
 
 /* Beside the DAIF bits in an interrupt state. */

@@ -4,6 +4,21 @@
 
 #define MPIDR_AFFINITY 0xff00ffffff
 
+/* Applies an operation to the MMU's enable bit. It destroys x7. */
+.macro change_mmu operation
+    mrs x7, currentel
+    tbnz x7, #3, 8f
+    mrs x7, sctlr_el1
+    \operation x7, x7, #1
+    msr sctlr_el1, x7
+    b 9f
+8:  mrs x7, sctlr_el2
+    \operation x7, x7, #1
+    msr sctlr_el2, x7
+    /* The change applies from the next instruction on. */
+9:  isb
+.endm
+
 /* Entered with the MMU and the caches off, so it needs no stack until they are on. */
 function arm_cpu_entry
     .cfi_undefined x30
@@ -29,8 +44,10 @@ function arm_cpu_entry
     mov sp, x2
     mov x29, xzr
     bl arm_cpu_started
-2:  wfi
-    b 2b
+    /* One that is not listed, let out by a shared spin table, must not rest on the tables. */
+2:  change_mmu bic
+3:  wfi
+    b 3b
     .ltorg
 end_function arm_cpu_entry
 
@@ -43,21 +60,6 @@ end_function arm_call_\instruction
 
 firmware_call smc
 firmware_call hvc
-
-/* Applies an operation to the MMU's enable bit. It destroys x7. */
-.macro change_mmu operation
-    mrs x7, currentel
-    tbnz x7, #3, 8f
-    mrs x7, sctlr_el1
-    \operation x7, x7, #1
-    msr sctlr_el1, x7
-    b 9f
-8:  mrs x7, sctlr_el2
-    \operation x7, x7, #1
-    msr sctlr_el2, x7
-    /* The change applies from the next instruction on. */
-9:  isb
-.endm
 
 /* With the MMU off: a spin table lies in reserved memory, and its reader has no cache on. */
 function arm_store_physical
@@ -75,14 +77,20 @@ function arm_store_physical
     ret
 end_function arm_store_physical
 
-/* Waits as firmware's spin table did, with the MMU off. x1 is a flag to set on the way. */
+/*
+ * Waits as firmware's spin table did, with the MMU off. The flag at x1 is set only then, since the
+ * tables may be freed at once. The release word is cleared this late because CPUs may share it.
+ */
 function arm_spin
     .cfi_undefined x30
-    mov w2, #1
-    stlrb w2, [x1]
-    /* Completes that store while the tables still apply. */
+    /* Completes earlier accesses while the tables still apply. */
     dsb sy
     change_mmu bic
+    str xzr, [x0]
+    /* Orders that before the flag, after which the boot CPU may write the word again. */
+    dsb sy
+    mov x2, #1
+    str x2, [x1]
 1:  ldr x1, [x0]
     cbnz x1, 2f
     wfe

@@ -14,7 +14,7 @@ extern const char arm_cpu_entry[];
 int32_t arm_call_smc(uint64_t function, uint64_t first, uint64_t second, uint64_t third);
 int32_t arm_call_hvc(uint64_t function, uint64_t first, uint64_t second, uint64_t third);
 void arm_store_physical(uint64_t address, uint64_t value);
-_Noreturn void arm_spin(uint64_t release_address, volatile bool *parked);
+_Noreturn void arm_spin(uint64_t release_address, volatile uint64_t *parked);
 
 /* For entry.S, which reads it with the caches off. */
 struct arm_regime arm_start_regime;
@@ -33,12 +33,9 @@ static bool spins(const struct cpu *cpu)
 
 void arm_cpu_started(struct cpu *cpu)
 {
-    cpu->private.parked = false;
-    if (spins(cpu))
-        arm_store_physical(cpu->described.release_address.value, 0);
     smp_enter(cpu);
     if (spins(cpu))
-        arm_spin(cpu->described.release_address.value, &cpu->private.parked);
+        arm_spin(cpu->described.release_address.value, cpu->private.parked);
     /* If this returns, launch_retire() finds the CPU still on. */
     psci(PSCI_CPU_OFF, 0, 0);
     cpu_halt();
@@ -89,9 +86,21 @@ void launch_cpus(const struct world_tables *tables)
     arm_start_regime = arm_world_regime(tables->format, tables->root);
     mmu_flush_cache(vaddr_of(&arm_start_regime), sizeof(arm_start_regime));
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
+        if (spins(cpu))
+            arm_store_physical((uintptr_t)cpu->private.parked, 0);
+    }
+    for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
         if (smp_is_starting(cpu))
             launch_one(cpu);
     }
+}
+
+static bool is_away(const struct cpu *cpu)
+{
+    if (!spins(cpu))
+        return psci(PSCI_AFFINITY_INFO, cpu->described.id, 0) == PSCI_IS_OFF;
+    mmu_flush_cache(vaddr((uintptr_t)cpu->private.parked), sizeof(cpu->private.parked));
+    return cpu->private.parked[0];
 }
 
 /* Until it is off, or has left the tables behind, it must not be started again. */
@@ -99,8 +108,7 @@ enum error launch_retire(struct cpu *cpu, struct deadline deadline)
 {
     unsigned rounds = 0;
 
-    while (spins(cpu) ? !cpu->private.parked
-                      : psci(PSCI_AFFINITY_INFO, cpu->described.id, 0) != PSCI_IS_OFF) {
+    while (!is_away(cpu)) {
         if (deadline_passed(deadline))
             return ERR_TIMEOUT;
         cpu_pause(&rounds);

@@ -136,22 +136,38 @@ bool smp_lose(struct cpu *cpu, const char *why, int64_t code)
     return true;
 }
 
-static void change_all(enum state from, enum state to)
+/* False if no CPU was in that state. */
+static bool change_all(enum state from, enum state to)
 {
+    bool any = false;
+
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next)
-        change_state(cpu, from, to);
+        any |= change_state(cpu, from, to);
+    return any;
 }
 
 static void launch(void)
 {
+    if (!change_all(OFF, is_native() ? STARTING : CALLED))
+        return;
     if (is_native()) {
-        change_all(OFF, STARTING);
         launch_cpus(world_current_tables());
         return;
     }
-    change_all(OFF, CALLED);
     launcher_failed = firmware_launcher() != OK;
     change_all(CALLED, launcher_failed ? OFF : STARTING);
+}
+
+static void await_arrivals(void)
+{
+    struct deadline deadline = deadline_in_us(ANSWER_LIMIT_US);
+
+    for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
+        if (!wait_while(cpu, STARTING, deadline) &&
+            smp_lose(cpu, "it did not answer in time, in ms", ANSWER_LIMIT_US / 1000) &&
+            is_native())
+            strays |= launch_cancel(cpu) != OK;
+    }
 }
 
 unsigned smp_start(void)
@@ -161,15 +177,9 @@ unsigned smp_start(void)
     if (smp_obstacle())
         return online;
     launch();
-
-    struct deadline deadline = deadline_in_us(ANSWER_LIMIT_US);
-    for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
-        if (!wait_while(cpu, STARTING, deadline) &&
-            smp_lose(cpu, "it did not answer in time, in ms", ANSWER_LIMIT_US / 1000) &&
-            is_native())
-            launch_cancel(cpu);
+    await_arrivals();
+    for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next)
         online += smp_is_online(cpu);
-    }
     return online;
 }
 
@@ -205,6 +215,9 @@ enum error smp_stop(void)
 {
     enum error result = OK;
 
+    /* A timeout may have cut smp_start() short, and no CPU must come in after this. */
+    change_all(CALLED, OFF);
+    await_arrivals();
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
         cpu->work.recalled = smp_is_online(cpu);
         if (change_state(cpu, IDLE, LEAVING) && launch_wake(cpu) != OK)

@@ -33,6 +33,8 @@ MUST_CHECK enum error smp_post(struct cpu *cpu, cpu_function *function, void *ar
 /* Gives what cpu_try() gave there, or ERR_BUSY if the CPU is still at work by the deadline. */
 MUST_CHECK enum error smp_wait(struct cpu *cpu, struct deadline deadline);
 
-/* Sends the idle CPUs back. ERR_TIMEOUT if any stays: the image must then never be unloaded. */
+/* Sends the idle CPUs back. ERR_TIMEOUT if any stays. */
 MUST_CHECK enum error smp_stop(void);
+
+/* Whether a CPU stayed, or may yet come: the image must then never be unloaded. */
 bool smp_has_strays(void);

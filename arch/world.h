@@ -108,9 +108,10 @@ bool launch_needs_interrupts(void);
 
 /* Has each CPU that is starting call smp_enter() on these tables, or passes it to smp_lose(). */
 void launch_cpus(const struct world_tables *tables);
-/* Puts away a CPU that has returned from smp_enter(); or, as far as can be, one that never came. */
+/* Puts away a CPU that has returned from smp_enter(). */
 MUST_CHECK enum error launch_retire(struct cpu *cpu, struct deadline deadline);
-void launch_cancel(struct cpu *cpu);
+/* The same for one that never came. An error means that it still may. */
+MUST_CHECK enum error launch_cancel(struct cpu *cpu);
 
 /* Rests for a while, unless the word has another value or until launch_wake(). */
 void launch_idle(const atomic_uint *word, unsigned value);

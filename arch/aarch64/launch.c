@@ -116,11 +116,12 @@ enum error launch_retire(struct cpu *cpu, struct deadline deadline)
     return OK;
 }
 
-/* PSCI has no call for it. */
-void launch_cancel(struct cpu *cpu)
+/* PSCI has no call for it, and a CPU may have read its spin table already. */
+enum error launch_cancel(struct cpu *cpu)
 {
     if (spins(cpu))
         arm_store_physical(cpu->described.release_address.value, 0);
+    return is_away(cpu) ? OK : ERR_BUSY;
 }
 
 /* It polls, so that the CPUs can work even where the GIC cannot be used. */

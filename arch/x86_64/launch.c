@@ -67,10 +67,12 @@ enum error launch_retire(struct cpu *cpu, struct deadline deadline)
     return apic_send(cpu->described.id, APIC_DELIVER_INIT);
 }
 
-void launch_cancel(struct cpu *cpu)
+enum error launch_cancel(struct cpu *cpu)
 {
-    if (apic_send(cpu->described.id, APIC_DELIVER_INIT) != OK)
-        cpu->work.loss = "it did not answer, and the APIC did not send INIT; the wait in ms";
+    TRY(apic_send(cpu->described.id, APIC_DELIVER_INIT));
+    /* If it was halfway in, every shootdown would wait for it. */
+    cpu->signal_state = 0;
+    return OK;
 }
 
 void launch_idle(const atomic_uint *word, unsigned value)

@@ -54,7 +54,10 @@ enum error apic_send(uint64_t id, uint32_t command)
         write_msr(MSR_X2APIC(APIC_COMMAND), id << 32 | COMMAND_ASSERT | command);
         return OK;
     }
-    /* Put back afterwards, as this may be a handler that struck between another sender's writes. */
+    /* The register holds one command, and this may be a handler that struck just after another. */
+    TRY(wait_until_sent());
+
+    /* Put back afterwards, as it may also have struck between that sender's two writes. */
     uint32_t interrupted = apic_read(APIC_COMMAND_HIGH);
 
     apic_write(APIC_COMMAND_HIGH, (uint32_t)id << 24);

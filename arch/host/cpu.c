@@ -13,6 +13,7 @@ unsigned cpu_count = HOST_CPU_COUNT;
 
 _Thread_local struct cpu *host_cpu = host_cpus;
 _Thread_local void (*host_entry_loaded)(const uint64_t *entry);
+_Thread_local void (*host_paused)(void);
 _Atomic uint64_t host_clock_skew_ns;
 
 void cpu_call_firmware(cpu_function *function, void *argument)
@@ -23,6 +24,8 @@ void cpu_call_firmware(cpu_function *function, void *argument)
 void cpu_pause(unsigned *rounds)
 {
     ++*rounds;
+    if (host_paused)
+        host_paused();
     cpu_relax();
 }
 

@@ -16,7 +16,7 @@
 #define HOST_CPU_COUNT 8
 
 struct cpu_private {
-    char unused;
+    bool x2apic;
 };
 
 /* Every thread starts as cpus[0]. One that runs beside another must point this at its own. */
@@ -24,6 +24,9 @@ extern _Thread_local struct cpu *host_cpu;
 
 /* If set, called after each load of a page-table entry, so that a test can interfere there. */
 extern _Thread_local void (*host_entry_loaded)(const uint64_t *entry);
+
+/* If set, called in each round of a wait, so that a test can make time pass there. */
+extern _Thread_local void (*host_paused)(void);
 
 /* Added to the clock, so that a test can make a deadline pass without waiting for it. */
 extern _Atomic uint64_t host_clock_skew_ns;

@@ -9,6 +9,9 @@ struct host_io {
     uint64_t (*read)(struct host_io *io, bool port, uint64_t address, unsigned bytes);
     void (*write)(struct host_io *io, bool port, uint64_t address, unsigned bytes, uint64_t value);
     void (*fence)(struct host_io *io); /* may be NULL */
+    /* Only for code from arch/x86_64. */
+    uint64_t (*read_msr)(struct host_io *io, uint32_t msr);
+    void (*write_msr)(struct host_io *io, uint32_t msr, uint64_t value);
 };
 
 extern struct host_io *host_io;

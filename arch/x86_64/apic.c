@@ -50,7 +50,7 @@ enum error apic_send(uint64_t id, uint32_t command)
         return ERR_RANGE;
     if (x2apic) {
         /* Orders earlier stores before the interrupt: this MSR write does not serialise. */
-        __asm__ volatile("mfence; lfence" : : : "memory");
+        fence_before_msr();
         write_msr(MSR_X2APIC(APIC_COMMAND), id << 32 | COMMAND_ASSERT | command);
         return OK;
     }

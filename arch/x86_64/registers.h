@@ -1,8 +1,6 @@
 /* Inside arch/x86_64: control registers, MSRs and CPUID (Intel SDM volumes 3 and 4). */
 #pragma once
 
-#include <cpuid.h>
-
 #include "arch/machine.h"
 
 #define CR0_MP BIT(1)
@@ -38,6 +36,11 @@
 #define WRITE_REGISTER(name, value) \
     __asm__ volatile("mov %0, %%" #name : : "r"((uint64_t)(value)) : "memory")
 
+#ifdef PLUMB_HOST
+#include "arch/host/msr.h"
+#else
+#include <cpuid.h>
+
 static inline uint64_t read_msr(uint32_t msr)
 {
     uint32_t low;
@@ -55,6 +58,12 @@ static inline void write_msr(uint32_t msr, uint64_t value)
                      : "memory");
 }
 
+/* Orders earlier stores before a write to one of the APIC's MSRs, which do not serialise. */
+static inline void fence_before_msr(void)
+{
+    __asm__ volatile("mfence; lfence" : : : "memory");
+}
+
 struct cpuid {
     uint32_t eax, ebx, ecx, edx;
 };
@@ -67,6 +76,7 @@ static inline struct cpuid read_cpuid(uint32_t leaf)
     __get_cpuid_count(leaf, 0, &result.eax, &result.ebx, &result.ecx, &result.edx);
     return result;
 }
+#endif
 
 /* What cpu_detect() found on the boot CPU. */
 struct x86_features {

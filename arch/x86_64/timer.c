@@ -118,7 +118,7 @@ void x86_timer_release(struct cpu *cpu)
     apic_write(APIC_LVT_TIMER, firmware->timer_lvt);
     if (firmware->timer_lvt & LVT_TSC_DEADLINE) {
         /* Orders the change of mode before the deadline, which the old mode would ignore. */
-        __asm__ volatile("mfence; lfence" : : : "memory");
+        fence_before_msr();
         write_msr(MSR_TSC_DEADLINE, firmware->timer_deadline);
     } else {
         apic_write(APIC_TIMER_INITIAL, firmware->timer_initial);

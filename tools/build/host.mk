@@ -11,9 +11,10 @@ plain_FLAGS := $(call hide_path,$(CURDIR),.) $(call hide_path,$(VENDOR),third-pa
 asan_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
 tsan_FLAGS := -fsanitize=thread
 
-IMAGE_ONLY := boot/syscalls.c arch/alarm.c arch/cpus.c arch/smp.c arch/user.c arch/world.c
-# The parts of each architecture that touch no register.
-PURE_SOURCES := $(call sources,arch/*/calls.c arch/*/cause.c arch/x86_64/mtrr.c)
+IMAGE_ONLY := boot/syscalls.c arch/alarm.c arch/cpus.c arch/user.c arch/world.c
+# The parts of each architecture that touch no register, or only through a test's model.
+PURE_SOURCES := $(call sources,arch/*/calls.c arch/*/cause.c arch/x86_64/mtrr.c \
+    arch/x86_64/apic.c arch/x86_64/launch.c)
 HOST_CORE := $(filter-out $(IMAGE_ONLY),$(PORTABLE_SOURCES)) $(PURE_SOURCES) \
     $(call sources,arch/host/*.c)
 INSPECT_SOURCES := $(call sources,tools/inspect/*.c)

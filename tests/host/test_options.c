@@ -54,6 +54,36 @@ CASE(values_reach_their_fields)
     assert_string_equal(options.log_path, "a=b.log");
 }
 
+CASE(the_duration_and_the_timeout_give_way_to_each_other)
+{
+    static const struct {
+        char *words[2];
+        uint64_t duration_us, timeout_us;
+    } cases[] = {
+        {{"--list", "--list"}, 500000, 30500000},
+        {{"--duration=600", "--list"}, 600000000, 630000000},
+        {{"--duration=0.000001", "--list"}, 1, 30000001},
+        {{"--timeout=1", "--list"}, 250000, 1000000},
+        {{"--timeout=0x10", "--list"}, 500000, 16000000},
+        {{"--timeout=1.5", "--duration=2.25"}, 2250000, 1500000},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(PARSE(cases[i].words[0], cases[i].words[1]), OK);
+        assert_int_equal(options.tests.duration_us, cases[i].duration_us);
+        assert_int_equal(options.tests.timeout_us, cases[i].timeout_us);
+    }
+}
+
+CASE(the_cpu_and_e2h_stay_as_they_are_unless_named)
+{
+    assert_int_equal(parse_words(NULL, 0), OK);
+    assert_true(options.tests.cpu == 0 && !options.e2h);
+    assert_int_equal(PARSE("--cpu=300", "--e2h=on", "--e2h=off"), OK);
+    assert_int_equal(options.tests.cpu, 300);
+    assert_string_equal(options.e2h, "off");
+}
+
 CASE(scanning_is_chosen_by_name)
 {
     assert_int_equal(PARSE("--unwind=scan"), OK);
@@ -97,6 +127,13 @@ CASE(a_usage_error_names_the_argument_and_the_remedy)
         {"--seed=1K", "expected a 64-bit number"},
         {"--seed=18446744073709551616", "out of range"},
         {"--repeat=0", "expected a number from 1 up"},
+        {"--duration=0", "expected seconds"},
+        {"--duration=1.", "expected seconds"},
+        {"--duration=0.0000001", "expected seconds"},
+        {"--timeout=5s", "expected seconds"},
+        {"--timeout=99999999999999", "out of range"},
+        {"--cpu=-1", "expected a CPU's number"},
+        {"--e2h=1", "expected on or off"},
         {"--run=a,,b", "expected patterns"},
         {"--skip=a,", "expected patterns"},
         {"--finish=off", "expected return, poweroff, reset or halt"},
@@ -222,6 +259,8 @@ int main(void)
         cmocka_unit_test(defaults_are_harmless),
         cmocka_unit_test(each_flag_sets_only_its_own_field),
         cmocka_unit_test(values_reach_their_fields),
+        cmocka_unit_test(the_duration_and_the_timeout_give_way_to_each_other),
+        cmocka_unit_test(the_cpu_and_e2h_stay_as_they_are_unless_named),
         cmocka_unit_test(scanning_is_chosen_by_name),
         cmocka_unit_test(lists_add_up_and_otherwise_the_last_wins),
         cmocka_unit_test(a_usage_error_names_the_argument_and_the_remedy),

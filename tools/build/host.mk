@@ -18,9 +18,10 @@ PURE_SOURCES := $(call sources,arch/*/calls.c arch/*/cause.c arch/x86_64/mtrr.c 
 HOST_CORE := $(filter-out $(IMAGE_ONLY),$(PORTABLE_SOURCES)) $(PURE_SOURCES) \
     $(call sources,arch/host/*.c)
 INSPECT_SOURCES := $(call sources,tools/inspect/*.c)
+MODEL_SOURCES := $(call sources,tools/mlx5-model/*.c)
 TEST_SOURCES := $(call sources,tests/host/test_*.c)
 TEST_SUPPORT := $(filter-out $(TEST_SOURCES) tools/inspect/main.c, \
-    $(call sources,tests/host/*.c) $(INSPECT_SOURCES))
+    $(call sources,tests/host/*.c) $(INSPECT_SOURCES) $(MODEL_SOURCES))
 HOST_SOURCES := $(sort $(HOST_CORE) $(INSPECT_SOURCES) $(TEST_SOURCES) $(TEST_SUPPORT))
 
 asan_TESTS := $(TEST_SOURCES:tests/host/%.c=$(HOST)/asan/%)

@@ -48,7 +48,8 @@ void crash_log_backtrace(struct unwind *unwind)
     const struct unwind start = *unwind;
     unsigned depth = 0;
 
-    log_note("backtrace:");
+    /* So that a reader knows whether the first frame is a return address too. */
+    log_note("backtrace%s:", unwind->phase == UNWIND_AT_RECORD ? " of the callers" : "");
 
     enum unwind_status status = unwind_walk(unwind, log_frame, &depth);
     if (status != UNWIND_END)

@@ -14,6 +14,7 @@ from .display import BenchDisplay, Display, RawDisplay
 from .errors import UsageError
 from .images import default_folder, find_image
 from .ktap import Verdict
+from .log_commands import add_log_commands
 from .machine import ARCHES, Machine, boot_directly, create_window
 from .run import is_query, run, with_defaults
 
@@ -37,7 +38,8 @@ def seconds(text: str) -> float:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="plumb", description="Runs Plumb's images in QEMU.",
+        prog="plumb",
+        description="Runs Plumb's images in QEMU, and reads their logs.",
         epilog=EPILOG, allow_abbrev=False)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in (
@@ -60,6 +62,7 @@ def make_parser() -> argparse.ArgumentParser:
             "--deadline", type=seconds, metavar="SECONDS",
             default=DEADLINE_SECONDS,
             help="for each boot (default: %(default)s)")
+    add_log_commands(commands.add_parser)
     return parser
 
 
@@ -100,7 +103,9 @@ def main(argv: Sequence[str]) -> int:
     split = argv.index("--") if "--" in argv else len(argv)
     parser = make_parser()
     arguments, unknown = parser.parse_known_args(argv[:split])
-    if unknown:
+    if "read_log" in arguments:
+        arguments = parser.parse_args(argv)
+    elif unknown:
         parser.error(
             f"unknown argument {unknown[0]}; the image's options follow --")
 
@@ -109,6 +114,9 @@ def main(argv: Sequence[str]) -> int:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
+        if "read_log" in arguments:
+            arguments.read_log(arguments)
+            return 0
         with tempfile.TemporaryDirectory(prefix="plumb-") as folder:
             return boot_all(arguments, list(argv[split + 1:]), Path(folder))
     except UsageError as error:

@@ -2,7 +2,7 @@
 
 
 class UsageError(Exception):
-    """Something must be corrected or installed before a machine can boot."""
+    """Something must be corrected or installed before a command can work."""
 
 
 class DeadlineError(Exception):

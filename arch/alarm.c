@@ -1,12 +1,16 @@
 #include "arch/alarm.h"
 
-#include "arch/random.h"
 #include "arch/world.h"
 
 #define OVERDUE_PERIOD_US 10000
 #define GUARD_LIMIT_US 2000000
 
 #define CALIBRATION_US 500
+
+/* A timer with a measured rate may run fast. Its tick would otherwise cost a second interrupt. */
+#define EARLY_TICK_PARTS 32
+
+#define JITTER_MULTIPLIER UINT64_C(6364136223846793005)
 
 #define SPINS_PER_NAP 64
 #define NAP_US 100
@@ -21,31 +25,46 @@ static struct {
     _Atomic uint64_t missed;
 } tick;
 
-static bool is_overdue(void)
+static bool is_overdue(uint64_t now)
 {
     uint64_t ticks = deadline_ticks;
 
-    return ticks && deadline_passed((struct deadline){ticks});
+    return ticks && now >= ticks;
+}
+
+/* Starts the guard if need be. Gives whether the deadline can be left to it. */
+static bool guard_deadline(const struct cpu *cpu)
+{
+    return cpu->index == 0 && cpu->alarm.running && deadline_ticks &&
+           timer_guard(true) == GUARD_WORKS;
+}
+
+static NOINLINE uint64_t next_deadline_check(uint64_t deadline)
+{
+    if (guard_deadline(cpu_self()))
+        return UINT64_MAX;
+    return is_overdue(clock_ticks()) ? deadline_in_us(OVERDUE_PERIOD_US).ticks : deadline;
 }
 
 /* A handler may do the same in between. It only moves times later, so the worst is an early one. */
-static void rearm(struct cpu *cpu)
+static ALWAYS_INLINE void rearm(struct cpu *cpu)
 {
-    uint64_t next = is_overdue() ? deadline_in_us(OVERDUE_PERIOD_US).ticks : deadline_ticks;
+    uint64_t due = cpu->alarm.due_ticks;
+    uint64_t next = due ? due : UINT64_MAX;
+    uint64_t deadline = deadline_ticks;
 
     if (!cpu->alarm.running)
         return;
-    if (next && cpu->index == 0 && timer_guard(true) == GUARD_WORKS)
-        next = 0;
-    if (cpu->alarm.due_ticks && (!next || cpu->alarm.due_ticks < next))
-        next = cpu->alarm.due_ticks;
-    timer_set(next);
+    if (deadline && deadline < next)
+        next = min_u64(next, next_deadline_check(deadline));
+    timer_set(next == UINT64_MAX ? 0 : next);
 }
 
 void alarm_set_deadline(struct deadline deadline, interrupt_handler *handler)
 {
     deadline_handler = handler;
     deadline_ticks = deadline.ticks;
+    guard_deadline(cpu_self());
     rearm(cpu_self());
 }
 
@@ -66,25 +85,21 @@ bool alarm_pierces_mask(void)
     return CPU_TIMER_IS_URGENT || timer_guard(true) == GUARD_WORKS;
 }
 
-/* From half the period to one and a half times it. */
-static uint64_t next_interval(struct cpu *cpu)
+/* From half the period to one and a half times it. The top of an LCG is random enough for that. */
+static ALWAYS_INLINE uint64_t next_interval(struct cpu *cpu, uint64_t period)
 {
-    struct random random = {cpu->alarm.jitter};
-    uint64_t period = tick.period;
-    uint64_t interval = period / 2 + random_below(&random, period) + 1;
-
-    cpu->alarm.jitter = random.state;
-    return interval;
+    cpu->alarm.jitter = cpu->alarm.jitter * JITTER_MULTIPLIER + 1;
+    return period / 2 + (uint64_t)((unsigned __int128)cpu->alarm.jitter * period >> 64) + 1;
 }
 
 static void begin_ticks(struct cpu *cpu)
 {
     if (tick.period && tick.source == TICK_TIMER) {
-        cpu->alarm.due_ticks = clock_ticks() + next_interval(cpu);
+        cpu->alarm.due_ticks = clock_ticks() + next_interval(cpu, tick.period);
     } else if (tick.period) {
         pmu_open(cpu);
         cpu->alarm.has_pmu = true;
-        pmu_set(next_interval(cpu));
+        pmu_set(next_interval(cpu, tick.period));
     }
 }
 
@@ -161,7 +176,8 @@ void cpu_pause(unsigned *rounds)
 
 enum error alarm_check_deadline(const struct trap *trap)
 {
-    if (!is_overdue())
+    /* A CPU that was abandoned on its way out to firmware would have no alarms from then on. */
+    if (!is_overdue(clock_ticks()) || !cpu_self()->alarm.running)
         return OK;
     if (cpu_self()->index == 0)
         return deadline_handler(trap);
@@ -181,13 +197,13 @@ void alarm_expired(const struct trap *trap)
     cpu->alarm.has_expired = true;
     if (!period) {
         cpu->alarm.due_ticks = 0;
-    } else if (due && now >= due) {
-        if (now - due >= period)
+    } else if (due && now + period / EARLY_TICK_PARTS >= due) {
+        if (now >= due + period)
             tick.missed += (now - due) / period;
         interrupt_run(tick.handler, trap);
-        cpu->alarm.due_ticks = clock_ticks() + next_interval(cpu);
+        cpu->alarm.due_ticks = clock_ticks() + next_interval(cpu, period);
     }
-    if (is_overdue())
+    if (is_overdue(now))
         interrupt_run(alarm_check_deadline, trap);
     rearm(cpu);
 }
@@ -198,7 +214,7 @@ void alarm_overflowed(const struct trap *trap)
 
     if (cpu->alarm.has_pmu && tick.period) {
         interrupt_run(tick.handler, trap);
-        pmu_set(next_interval(cpu));
+        pmu_set(next_interval(cpu, tick.period));
     } else {
         /* It struck just before the counter was put away, and must not come again. */
         pmu_set(INT32_MAX);
@@ -209,6 +225,7 @@ void alarm_resume(struct cpu *cpu)
 {
     cpu->alarm.running = true;
     begin_ticks(cpu);
+    guard_deadline(cpu);
     rearm(cpu);
 }
 

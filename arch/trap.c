@@ -25,7 +25,8 @@ void trap_set_observer(trap_reporter *new_observer)
     observer = new_observer;
 }
 
-static enum error guarded(cpu_function *function, void *argument, struct fault *expected)
+static ALWAYS_INLINE enum error guarded(cpu_function *function, void *argument,
+                                        struct fault *expected)
 {
     struct cpu *cpu = cpu_self();
     struct recovery recovery = {.outer = cpu->recovery, .expected = expected};
@@ -130,7 +131,6 @@ static void report(void *trap)
 {
     if (reporter && cpu_self()->trap_depth <= MAX_REPORT_DEPTH)
         reporter(trap);
-    cpu_throw(ERR_FAULT);
 }
 
 static bool is_precise(enum fault_kind kind)
@@ -144,7 +144,8 @@ void trap_dispatch(const struct trap *trap)
     struct recovery *probe = cpu->recovery;
 
     show_observer(trap);
-    if (probe && probe->expected && is_precise(trap->fault.kind)) {
+    /* A probe has no stack pointer yet if the stack overflowed in setting it up. */
+    if (probe && probe->expected && probe->sp && is_precise(trap->fault.kind)) {
         *probe->expected = trap->fault;
         trap_redirect(trap->frame, probe->sp, ERR_FAULT);
         return;
@@ -156,9 +157,9 @@ void trap_dispatch(const struct trap *trap)
     cpu->trap_depth++;
     enum error error = cpu_try(report, (void *)trap);
     cpu->trap_depth--;
-    /* An NMI is no fault of the code that it struck, which can go on if it must. */
-    if (trap->fault.kind != FAULT_NMI || trap_can_abandon(trap))
-        trap_abandon(trap, error);
+    /* An NMI is no fault of the code that it struck, so it is the reporter's to end that. */
+    if (trap->fault.kind != FAULT_NMI || (error != OK && trap_can_abandon(trap)))
+        trap_abandon(trap, error == OK ? ERR_FAULT : error);
 }
 
 struct access {

@@ -12,7 +12,10 @@ struct trap {
     bool unprivileged; /* it struck ring 3 or EL0 */
 };
 
-/* Called in the handler for each fault that no probe expected, before the code is abandoned. */
+/*
+ * Called in the handler for each fault that no probe expected, before the code is abandoned. After
+ * an NMI the code goes on, unless the reporter throws.
+ */
 typedef void trap_reporter(const struct trap *trap);
 
 /* Gives the one before. */

@@ -59,7 +59,9 @@ struct cpu_private {
     unsigned store_features;
     bool x2apic;
     bool timer_borrowed;
-    bool nmi_expected;
+    unsigned late_nmis; /* whose work is done, and that may yet come until: */
+    uint64_t late_nmi_ticks;
+    bool nmi_pin_reported; /* while its vector still waits */
     _Atomic uint64_t tlb_serial;
 };
 

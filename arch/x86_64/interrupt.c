@@ -9,6 +9,9 @@
 #define SPURIOUS_ENABLED 0x100U
 #define SPURIOUS_VECTOR 0xffU
 
+/* The sender may be a virtual CPU that is off its host. */
+#define LATE_NMI_LIMIT_US 5000000
+
 bool interrupt_registers(size_t index, struct phys_range *range)
 {
     const paddr_t pages[] = {x86_features.apic_page, x86_features.pit.ioapic};
@@ -62,21 +65,50 @@ enum error controller_send(struct cpu *cpu, enum cpu_signal signal)
                      signal == CPU_SIGNAL_URGENT ? APIC_DELIVER_NMI : VECTOR_SIGNAL);
 }
 
+/*
+ * A tick may serve a signal whose own NMI has merged with it, or is still on its way. Any number of
+ * ticks can come before that one, which then finds no work.
+ */
+static bool is_explained(struct cpu_private *own, bool ticked, bool signalled)
+{
+    if (own->late_nmis && deadline_passed((struct deadline){own->late_nmi_ticks}))
+        own->late_nmis = 0;
+    if (ticked && signalled) {
+        own->late_nmis++;
+        own->late_nmi_ticks = deadline_in_us(LATE_NMI_LIMIT_US).ticks;
+    } else if (!ticked && !signalled) {
+        if (!own->late_nmis)
+            return false;
+        own->late_nmis--;
+    }
+    return true;
+}
+
+static NOINLINE void report_nmi(const struct trap *trap)
+{
+    struct trap nmi = *trap;
+
+    nmi.fault = x86_decode_fault(VECTOR_NMI, 0, 0);
+    trap_dispatch(&nmi);
+}
+
 /* An NMI does not say where it came from, so each source is asked. */
-static bool handle_nmi(struct cpu *cpu, const struct trap *trap)
+static NOINLINE void handle_nmi(struct cpu *cpu, const struct trap *trap)
 {
     /* It may have struck a page fault's handler before that could read the address. */
     uint64_t fault_address = READ_REGISTER(cr2);
     bool ticked = cpu->index == 0 && x86_pit_acknowledge();
     bool signalled = interrupt_receive(CPU_SIGNAL_URGENT, trap);
-    bool explained = ticked || signalled || cpu->private.nmi_expected;
 
-    if (ticked)
+    if (!is_explained(&cpu->private, ticked, signalled)) {
+        report_nmi(trap);
+    } else if (ticked && !cpu->private.nmi_pin_reported && apic_is_requested(VECTOR_NMI_PIN)) {
+        cpu->private.nmi_pin_reported = true;
+        report_nmi(trap);
+    } else if (ticked) {
         interrupt_run(alarm_check_deadline, trap);
-    /* Two sources may have sent one NMI between them, or a second that now finds no work. */
-    cpu->private.nmi_expected = ticked && signalled;
+    }
     WRITE_REGISTER(cr2, fault_address);
-    return explained;
 }
 
 bool x86_handle_interrupt(const struct trap *trap)
@@ -85,7 +117,14 @@ bool x86_handle_interrupt(const struct trap *trap)
 
     switch (trap->fault.vector) {
     case VECTOR_NMI:
-        return handle_nmi(cpu, trap);
+        handle_nmi(cpu, trap);
+        return true;
+    case VECTOR_NMI_PIN:
+        apic_write(APIC_END_OF_INTERRUPT, 0);
+        if (!cpu->private.nmi_pin_reported)
+            report_nmi(trap);
+        cpu->private.nmi_pin_reported = false;
+        return true;
     case VECTOR_SIGNAL:
         apic_write(APIC_END_OF_INTERRUPT, 0);
         interrupt_receive(CPU_SIGNAL_ORDINARY, trap);

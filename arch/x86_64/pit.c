@@ -2,6 +2,10 @@
  * The 8254 timer, routed through the I/O APIC as an NMI: the one clock that reaches a lone CPU
  * whose interrupts are masked. It runs one 55 ms shot at a time, because its output then stays high
  * until the next and so tells its NMIs from others.
+ *
+ * Two NMIs can merge, and a hypervisor may raise the output long before it sends the NMI, so one
+ * from outside could still pass for a tick. While the timer ticks, the CPU's NMI pin is therefore
+ * given an ordinary vector, which the APIC latches. If that is masked, the next tick finds it.
  */
 #include "arch/io.h"
 #include "arch/world.h"
@@ -20,7 +24,7 @@
 
 #define IOAPIC_WINDOW 0x10
 #define IOAPIC_ROUTES 0x10
-#define ROUTE_ACTIVE_LOW 0x2000U
+#define ACTIVE_LOW 0x2000U /* in a route, and in the local APIC's table */
 
 #define SETTLE_US 20
 
@@ -32,6 +36,7 @@ static volatile enum {
 
 static volatile bool has_ticked;
 static uint32_t saved_route[2];
+static uint32_t saved_pin;
 
 static vaddr_t select_route(unsigned half)
 {
@@ -72,7 +77,14 @@ static void route(void)
 {
     mmio_write32(select_route(1), (uint32_t)cpu_self()->described.id << 24);
     mmio_write32(select_route(0),
-                 APIC_DELIVER_NMI | (x86_features.pit.active_low ? ROUTE_ACTIVE_LOW : 0));
+                 APIC_DELIVER_NMI | (x86_features.pit.active_low ? ACTIVE_LOW : 0));
+}
+
+/* Only once the timer has been seen to tick, as nothing else would look behind a mask. */
+static void divert_pin(void)
+{
+    if (has_ticked && (saved_pin & (APIC_MASKED | APIC_DELIVERY)) == APIC_DELIVER_NMI)
+        apic_write(APIC_LVT_LINT1, (saved_pin & ACTIVE_LOW) | VECTOR_NMI_PIN);
 }
 
 static void start(void)
@@ -81,9 +93,11 @@ static void start(void)
     /* A gated or absent timer reads as anything but the mode that was just set. */
     if ((read_status() & PIT_STATUS_MODE) != PIT_ONE_SHOT)
         return;
-    /* A second shot, in case the CPU was held up for all of the first and its edge went nowhere. */
+    saved_pin = apic_read(APIC_LVT_LINT1);
     state = PIT_CHANGING;
+    divert_pin();
     route();
+    /* A second shot, in case the CPU was held up for all of the first and its edge went nowhere. */
     start_shot();
     state = PIT_RUNNING;
 }
@@ -96,6 +110,7 @@ static void stop(void)
     /* Firmware would take a last NMI for a fatal error. */
     mmio_read32(select_route(0));
     clock_delay_us(SETTLE_US);
+    apic_write(APIC_LVT_LINT1, saved_pin);
     state = PIT_FIRMWARES;
 }
 
@@ -106,7 +121,7 @@ enum guard timer_guard(bool on)
 
     if (on && state == PIT_FIRMWARES && is_free())
         start();
-    else if (!on && state == PIT_RUNNING)
+    else if (!on && state != PIT_FIRMWARES) /* A timeout may have cut a change short. */
         stop();
     cpu_irq_restore(irq_state);
     return state != PIT_RUNNING ? GUARD_OFF : has_ticked ? GUARD_WORKS : GUARD_UNPROVEN;
@@ -118,7 +133,10 @@ bool x86_pit_acknowledge(void)
         return state == PIT_CHANGING;
     if (!(read_status() & PIT_STATUS_OUTPUT))
         return false;
-    has_ticked = true;
+    if (!has_ticked) {
+        has_ticked = true;
+        divert_pin();
+    }
     start_shot();
     return true;
 }

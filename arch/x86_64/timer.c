@@ -53,7 +53,7 @@ static void calibrate(void)
         ((uint64_t)(first.count - last.count) << RATE_SHIFT) / (last.ticks - first.ticks), 1);
 }
 
-static void borrow(struct cpu *cpu)
+static NOINLINE void borrow(struct cpu *cpu)
 {
     struct x86_firmware_state *firmware = &cpu->private.firmware;
 
@@ -108,9 +108,7 @@ void x86_timer_release(struct cpu *cpu)
         return;
     apic_write(APIC_LVT_TIMER, VECTOR_TIMER | APIC_MASKED);
     /* A last one may be waiting, and firmware has no handler for it. */
-    for (unsigned i = 0;
-         i < 1000 && apic_read(APIC_REQUESTS + VECTOR_TIMER / 32 * 16) & BIT(VECTOR_TIMER % 32);
-         i++)
+    for (unsigned i = 0; i < 1000 && apic_is_requested(VECTOR_TIMER); i++)
         __asm__ volatile("sti; nop; cli" : : : "memory");
 
     cpu->private.timer_borrowed = false;

@@ -12,6 +12,7 @@
 
 static atomic_bool checked;
 static atomic_bool skipped;
+static atomic_bool crashed;
 static _Atomic uint64_t failures;
 static struct message skip_reason;
 
@@ -19,18 +20,31 @@ void outcome_begin(void)
 {
     checked = false;
     skipped = false;
-    failures = 0;
     skip_reason = (struct message){0};
 }
 
 enum outcome outcome_end(struct message *reason)
 {
-    if (!failures && !skipped && !checked)
+    if (!test_has_failed() && !skipped && !checked)
         test_fail("the test made no check");
-    if (failures > MAX_SHOWN_FAILURES)
-        log_note("%" PRIu64 " more failures are not shown", failures - MAX_SHOWN_FAILURES);
+
+    uint64_t count = atomic_exchange(&failures, 0);
+    bool failed = atomic_exchange(&crashed, false) || count;
+
+    if (count > MAX_SHOWN_FAILURES)
+        log_note("%" PRIu64 " more failures are not shown", count - MAX_SHOWN_FAILURES);
     *reason = skip_reason;
-    return failures ? OUTCOME_FAIL : skipped ? OUTCOME_SKIP : OUTCOME_PASS;
+    return failed ? OUTCOME_FAIL : skipped ? OUTCOME_SKIP : OUTCOME_PASS;
+}
+
+void outcome_fail(const char *format, ...)
+{
+    va_list arguments;
+
+    crashed = true;
+    va_start(arguments, format);
+    log_vnote("FAIL ", format, arguments);
+    va_end(arguments);
 }
 
 static PRINTF_LIKE(2, 0) void fail_at(const char *place, const char *format, va_list arguments)
@@ -54,7 +68,7 @@ void test_fail(const char *format, ...)
 
 bool test_has_failed(void)
 {
-    return failures != 0;
+    return failures != 0 || crashed;
 }
 
 bool test_check(const char *place, bool held, const char *format, ...)
@@ -94,7 +108,7 @@ bool test_check_error(const char *place, const char *what, enum error actual, en
 
 void test_abandon(void)
 {
-    if (!failures)
+    if (!test_has_failed())
         test_fail("a requirement did not hold");
     cpu_throw(ERR_ABORTED);
 }

@@ -5,6 +5,7 @@
 #include "arch/clock.h"
 #include "arch/user.h"
 #include "mm/live.h"
+#include "tests/harness/outcome.h"
 #include "tests/harness/test.h"
 
 #define REGISTERS_PER_LINE 3
@@ -95,8 +96,8 @@ void crash_report(const struct trap *trap)
 
     take_turn(cpu);
     fault_describe(&trap->fault, cause, sizeof(cause));
-    test_fail("CPU %u: %s%s%s", cpu->index, cpu->trap_depth > 1 ? "while reporting: " : "",
-              is_overflow(cpu, &trap->fault) ? "stack overflow: " : "", cause);
+    outcome_fail("CPU %u: %s%s%s", cpu->index, cpu->trap_depth > 1 ? "while reporting: " : "",
+                 is_overflow(cpu, &trap->fault) ? "stack overflow: " : "", cause);
     crash_log_state(trap);
     reporting = NULL;
 }

@@ -12,5 +12,8 @@ enum outcome {
 
 void outcome_begin(void);
 
-/* *reason is set for a skip. */
+/* As test_fail(), but shown however many failures came before it. */
+void outcome_fail(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* *reason is set for a skip. A failure that comes after this counts against the next test. */
 enum outcome outcome_end(struct message *reason);

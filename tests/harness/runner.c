@@ -30,6 +30,8 @@ static void report(const struct trap *trap)
     if (trap->fault.kind == FAULT_MACHINE_ERROR)
         distrust = "the machine reported a hardware error";
     crash_report(trap);
+    if (trap->fault.kind == FAULT_NMI && watchdog_could_stop())
+        cpu_throw(ERR_FAULT);
 }
 
 static void use_format(void *argument)
@@ -63,6 +65,9 @@ static void release(void *argument)
 {
     (void)argument;
     profiling_end();
+    /* What the test took then stays taken: some CPU may still be using it. */
+    if (distrust)
+        return;
     context_release();
     stats_log_changes();
 }
@@ -119,14 +124,14 @@ static void attempt_test(const struct run *run, const struct plan_case *item)
         return;
 
     enum error error = contain_watched(call_test, &attempt, run->options->timeout_us);
-    const char *trouble = cpus_release(error == ERR_TIMEOUT);
 
+    /* The wait for other CPUs is no part of the test. */
+    test_stop_profile();
+
+    const char *trouble = cpus_release(error == ERR_TIMEOUT);
     if (trouble)
         distrust = trouble;
-    /* Otherwise what the test took stays taken: some CPU may still be using it. */
-    if (!distrust)
-        contain_watched(release, NULL, RELEASE_LIMIT_US);
-    test_drop_profile();
+    contain_watched(release, NULL, RELEASE_LIMIT_US);
     contain(fence_off, NULL);
 }
 
@@ -149,7 +154,7 @@ static void run_case(const struct run *run, const struct plan_case *item, uint64
     context_begin(run, item, run->options->seed + round);
     attempt_test(run, item);
     if (distrust)
-        test_fail("the run ends here: %s", distrust);
+        outcome_fail("the run ends here: %s", distrust);
 
     enum outcome outcome = outcome_end(&reason);
     ktap_result(name.text, outcome, reason.text);

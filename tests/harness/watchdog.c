@@ -5,6 +5,7 @@
 #include "arch/alarm.h"
 #include "arch/smp.h"
 #include "tests/harness/crash.h"
+#include "tests/harness/outcome.h"
 #include "tests/harness/test.h"
 
 /* For code that holds a lock to drop it: longer than any wait that is made under one. */
@@ -37,8 +38,8 @@ static enum error stop_here(const struct trap *trap, struct stopping *stopping)
         return OK;
     if (stopping->report) {
         stopping->report = false;
-        test_fail("CPU %u: still running after the timeout of %" PRIu64 ".%03" PRIu64 " s",
-                  cpu->index, allowed_us / 1000000, allowed_us / 1000 % 1000);
+        outcome_fail("CPU %u: still running after the timeout of %" PRIu64 ".%03" PRIu64 " s",
+                     cpu->index, allowed_us / 1000000, allowed_us / 1000 % 1000);
         crash_log_state(trap);
     }
     if (cpu->locks_held)
@@ -72,7 +73,16 @@ void watchdog_start(uint64_t timeout_us)
 void watchdog_stop(void)
 {
     alarm_clear_deadline();
+    watched = NULL;
     cpu_self()->after_unlock = NULL;
+}
+
+bool watchdog_could_stop(void)
+{
+    const struct cpu *cpu = cpu_self();
+    bool in_test = cpu->index == 0 ? cpu_is_trying(watched) : smp_is_busy(cpu);
+
+    return in_test && cpu->alarm.running && !cpu->locks_held && !log_is_busy();
 }
 
 enum error watchdog_wait_for(struct cpu *cpu)

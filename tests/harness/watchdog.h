@@ -7,6 +7,9 @@
 void watchdog_start(uint64_t timeout_us);
 void watchdog_stop(void);
 
+/* In a handler: whether this CPU was running a test, and at a place where it may be abandoned. */
+bool watchdog_could_stop(void);
+
 /*
  * As smp_wait(), until the time is up. The caller must then end the test: where the boot CPU
  * stands is of no interest, so the watchdog leaves it alone.

@@ -98,13 +98,15 @@ static NOINLINE void work_in_turn(void *argument)
     const struct profile *profile = argument;
     size_t wanted = count_in(profile, seventy_percent) + FEW_SAMPLES;
     volatile uint64_t value = 0;
+    bool sampled = false;
 
-    while (count_in(profile, seventy_percent) < wanted && profile->claimed < profile->capacity) {
+    /* Counted once a turn: a sample that is being taken still holds an older profile's frames. */
+    while (!sampled && profile->claimed < profile->capacity) {
         for (unsigned i = 0; i < 16; i++)
             value = seventy_percent(value);
+        sampled = count_in(profile, seventy_percent) >= wanted;
     }
-    CHECK(count_in(profile, seventy_percent) >= wanted, "CPU %u was not sampled",
-          cpu_self()->index);
+    CHECK(sampled, "CPU %u was not sampled", cpu_self()->index);
 }
 
 TEST(profile_cpus, "profile.cpus")

@@ -13,53 +13,51 @@ static struct profile *_Atomic running;
 struct recorder {
     uint32_t *next;
     uint32_t *end;
+    /* One past the image's start: a return address is stepped back into its call. */
+    uintptr_t return_base;
 };
 
-/* A return address is stepped back into its call, which may be a function's last instruction. */
 static ALWAYS_INLINE bool record_frame(struct unwind_frame frame, void *context)
 {
     struct recorder *recorder = context;
-    uintptr_t address = frame.pc - (uintptr_t)image_start;
+    uintptr_t address = frame.pc - recorder->return_base;
 
-    address = frame.source == UNWIND_RETURN ? address - 1 : min_u64(address, SAMPLE_NOWHERE);
+    if (frame.source != UNWIND_RETURN)
+        address = min_u64(address + 1, SAMPLE_NOWHERE);
     *recorder->next++ = (uint32_t)address | (frame.unprivileged ? SAMPLE_UNPRIVILEGED : 0);
     return recorder->next != recorder->end;
 }
 
-/* False if the chain has more to it than was recorded. */
-static bool record_chain(struct unwind *unwind, struct sample *sample, size_t *depth)
+/* An unprivileged chain is followed by the privileged one that led to it. */
+static ALWAYS_INLINE void record_chains(struct sample *sample, const struct trap *trap)
 {
-    struct recorder recorder = {sample->frames + *depth, sample->frames + SAMPLE_MAX_FRAMES};
+    struct recorder recorder = {sample->frames, sample->frames + SAMPLE_MAX_FRAMES,
+                                (uintptr_t)image_start + 1};
+    struct unwind unwind;
 
-    if (recorder.next == recorder.end)
-        return false;
-
-    enum unwind_status status = unwind_walk(unwind, record_frame, &recorder);
-    *depth = (size_t)(recorder.next - sample->frames);
-    return status == UNWIND_END;
+    unwind_from_trap(&unwind, trap);
+    sample->is_whole = unwind_walk(&unwind, record_frame, &recorder) == UNWIND_END;
+    if (UNLIKELY(trap->unprivileged) && recorder.next != recorder.end &&
+        unwind_from_user_call(&unwind, trap))
+        sample->is_whole &= unwind_walk(&unwind, record_frame, &recorder) == UNWIND_END;
+    sample->depth = (uint8_t)(recorder.next - sample->frames);
 }
 
-static void record(struct profile *profile, const struct trap *trap, bool is_fault)
+static ALWAYS_INLINE void record(struct profile *profile, const struct trap *trap, bool is_fault)
 {
     size_t index = profile->claimed++;
-    const struct mm_space *space = mm_active();
-    struct unwind unwind;
-    size_t depth = 0;
 
     if (index >= profile->capacity)
         return;
 
+    const struct mm_space *space = mm_active();
     struct sample *sample = &profile->samples[index];
+
     sample->depth = 0;
     sample->is_fault = is_fault;
     sample->code_page_shift = mm_lookup(space, vaddr(trap->at->pc)).page_shift;
     sample->data_page_shift = is_fault ? mm_lookup(space, trap->fault.address).page_shift : 0;
-
-    unwind_from_trap(&unwind, trap);
-    sample->is_whole = record_chain(&unwind, sample, &depth);
-    if (unwind_from_user_call(&unwind, trap))
-        sample->is_whole &= record_chain(&unwind, sample, &depth);
-    sample->depth = (uint8_t)depth;
+    record_chains(sample, trap);
 }
 
 static enum error on_tick(const struct trap *trap)

@@ -94,6 +94,29 @@ CASE(scanning_is_chosen_by_name)
     assert_contains(problem.text, "expected frames or scan");
 }
 
+CASE(either_profiling_option_starts_the_profiler)
+{
+    static const struct {
+        char *first, *second;
+        unsigned hz;
+        bool by_pmu;
+    } cases[] = {
+        {"--list", "--list", 0, false},
+        {"--profile=5", "--profile", 1000, false},
+        {"--profile", "--profile=1", 1, false},
+        {"--profile-source=pmu", "--list", 1000, true},
+        {"--profile=10000", "--profile-source=pmu", 10000, true},
+        {"--profile-source=pmu", "--profile=0x10", 16, true},
+        {"--profile-source=pmu", "--profile-source=timer", 1000, false},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(PARSE(cases[i].first, cases[i].second), OK);
+        assert_int_equal(options.tests.profile_hz, cases[i].hz);
+        assert_int_equal(options.tests.profile_by_pmu, cases[i].by_pmu);
+    }
+}
+
 CASE(lists_add_up_and_otherwise_the_last_wins)
 {
     assert_int_equal(PARSE("--run=a*,b", "--skip=s", "--run=c", "--bar=00:03.0/2",
@@ -134,6 +157,13 @@ CASE(a_usage_error_names_the_argument_and_the_remedy)
         {"--timeout=99999999999999", "out of range"},
         {"--cpu=-1", "expected a CPU's number"},
         {"--e2h=1", "expected on or off"},
+        {"--profile=0", "a rate from 1 to 10000"},
+        {"--profile=10001", "a rate from 1 to 10000"},
+        {"--profile=0x100000001", "a rate from 1 to 10000"},
+        {"--profile=pmu", "a rate from 1 to 10000"},
+        {"--profile=", "needs a value"},
+        {"--profile-source", "needs a value"},
+        {"--profile-source=nmi", "expected timer or pmu"},
         {"--run=a,,b", "expected patterns"},
         {"--skip=a,", "expected patterns"},
         {"--finish=off", "expected return, poweroff, reset or halt"},
@@ -262,6 +292,7 @@ int main(void)
         cmocka_unit_test(the_duration_and_the_timeout_give_way_to_each_other),
         cmocka_unit_test(the_cpu_and_e2h_stay_as_they_are_unless_named),
         cmocka_unit_test(scanning_is_chosen_by_name),
+        cmocka_unit_test(either_profiling_option_starts_the_profiler),
         cmocka_unit_test(lists_add_up_and_otherwise_the_last_wins),
         cmocka_unit_test(a_usage_error_names_the_argument_and_the_remedy),
         cmocka_unit_test(a_long_argument_leaves_room_for_the_remedy),

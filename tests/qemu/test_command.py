@@ -8,6 +8,14 @@ import pytest
 
 from support.readers import prove
 
+INSTRUCTION_LIMITS = {
+    "bench.map.4k": {"x86_64": 5, "aarch64": 5},
+    "bench.map.2m": {"x86_64": 8, "aarch64": 8},
+    "bench.lookup.4k": {"x86_64": 70, "aarch64": 52},
+    "bench.unwind": {"x86_64": 18, "aarch64": 16},
+    "bench.sample": {"x86_64": 1499, "aarch64": 1499},
+}
+
 
 @pytest.fixture
 def plumb(root, build):
@@ -46,10 +54,10 @@ def test_the_exit_status_and_prove_agree(plumb, options, status, verdict):
     assert (prove(result.stdout).returncode == 0) == (status == 0)
 
 
-def test_bench_counts_instructions(plumb, arch):
+def test_bench_counts_instructions_within_their_limits(plumb, arch):
     result = plumb("bench", f"--arch={arch}")
     assert result.returncode == 0, result.stdout
     counts = dict(re.findall(r"^(\S+) +([\d.]+) instructions per operation$",
                              result.stdout.decode(), re.MULTILINE))
-    for name in "map.4k", "map.2m", "lookup.4k", "unwind":
-        assert 1 < float(counts[f"bench.{name}"]) < 1000, name
+    for name, limits in INSTRUCTION_LIMITS.items():
+        assert 1 < float(counts[name]) <= limits[arch], name

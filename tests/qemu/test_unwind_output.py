@@ -1,12 +1,8 @@
-"""How backtraces show guesses, and what they cost."""
+"""How backtraces show guesses."""
 
 import re
 
-from plumblib.machine import NS_PER_INSTRUCTION
 from support.readers import backtrace
-
-FRAME_INSTRUCTIONS = {"x86_64": 18, "aarch64": 16}
-SAMPLE_INSTRUCTIONS = 1500
 
 
 def guesses(result):
@@ -14,19 +10,13 @@ def guesses(result):
                       "\n".join(result.notes), re.MULTILINE)
 
 
-def test_only_a_broken_chain_gets_guesses_and_the_budgets_hold(lab):
-    report = lab.run("--run=unwind.chain,unwind.scan,bench.unwind*",
-                     cpu_count=1, count_instructions=True)
+def test_only_a_broken_chain_gets_guesses(lab):
+    report = lab.run("--run=unwind.chain,unwind.scan", cpu_count=1)
     assert guesses(report.result("unwind.chain")) == []
     broken = report.result("unwind.scan")
     assert "chain_outer" in guesses(broken)
     assert [each.function for each in backtrace(broken.notes)] == [
         "chain_inner"]
-
-    cost = {each.name: each.value / NS_PER_INSTRUCTION
-            for each in report.metrics}
-    assert cost["bench.unwind"] <= FRAME_INSTRUCTIONS[lab.arch]
-    assert cost["bench.unwind.sample"] < SAMPLE_INSTRUCTIONS
 
 
 def test_the_option_adds_guesses_to_a_whole_chain(lab):

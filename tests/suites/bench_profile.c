@@ -5,39 +5,36 @@
 #define DEPTH 16
 #define SAMPLES 200
 
+/* A lap of the watching loop that lasts longer than this many plain ones was interrupted. */
+#define INTERRUPTED_LAPS 4
+
 struct trial {
     const struct profile *profile;
     uint64_t stolen_ticks;
 };
 
-/* Each lap in which a sample came is longer than a plain one by just that sample. */
+/* Every interruption counts, also one that takes no sample, less the lap that it fell in. */
 static NOINLINE void watch_samples(struct trial *trial)
 {
     size_t first = trial->profile->ticks;
-    size_t seen = first;
-    uint64_t shortest = UINT64_MAX;
-    uint64_t long_laps = 0;
+    size_t taken;
+    uint64_t plain_lap = UINT32_MAX;
+    uint64_t stolen_ticks = 0;
     uint64_t before = clock_ticks();
-    uint64_t last_lap = 0;
 
-    trial->stolen_ticks = 0;
-    while (seen < first + SAMPLES) {
-        size_t now_seen = trial->profile->ticks;
+    do {
+        taken = trial->profile->ticks - first;
+
         uint64_t now = clock_ticks();
         uint64_t lap = now - before;
 
-        /* It fell either before the count was read, or late in the lap before. */
-        if (now_seen != seen) {
-            trial->stolen_ticks += max_u64(lap, last_lap);
-            long_laps++;
-        }
-        shortest = last_lap ? min_u64(shortest, lap) : shortest;
-        seen = now_seen;
+        /* On a coarse clock, a plain lap may take no tick or one. */
+        if (lap > INTERRUPTED_LAPS * plain_lap + 1)
+            stolen_ticks += lap - plain_lap;
+        plain_lap = min_u64(plain_lap, lap);
         before = now;
-        last_lap = max_u64(lap, 1);
-    }
-    trial->stolen_ticks =
-        (trial->stolen_ticks - long_laps * shortest) * SAMPLES / max_u64(long_laps, 1);
+    } while (taken < SAMPLES);
+    trial->stolen_ticks = stolen_ticks * SAMPLES / taken;
 }
 
 /* The volatile write keeps the recursion from becoming a loop. */

@@ -4,15 +4,13 @@ import re
 import time
 from typing import Any
 
-import pe
 from elf import Elf
 from plumblib.errors import DeadlineError
 
 from .gdb import load_symbols
 from .guest import POLL_SECONDS, WAIT_SECONDS
 from .lab import Lab
-
-ENDLESS_LOOP = {"x86_64": b"\xeb\xfe", "aarch64": b"\x00\x00\x00\x14"}
+from .patch import ENDLESS_LOOP, patched_image
 
 
 class Debugger:
@@ -23,14 +21,10 @@ class Debugger:
         elf = Elf(lab.elf)
         gate = next(
             each.address for each in elf.symbols() if each.name == "efi_main")
-        image = bytearray(lab.image.read_bytes())
-        text = pe.loaded_sections(elf, elf.loads[0].address)[0]
-        start = text.file_offset + gate - text.address
         loop = ENDLESS_LOOP[lab.arch]
-        original = image[start:start + len(loop)]
-        image[start:start + len(loop)] = loop
-        copy = lab.folder / "gated.efi"
-        copy.write_bytes(image)
+        text = elf.loads[0]
+        original = elf.contents(text)[gate - text.address:][:len(loop)]
+        copy = patched_image(lab, "efi_main", loop)
 
         self.guest = lab.boot(*options, image=copy, **fields)
         self.base = self._wait_at(gate, loop)

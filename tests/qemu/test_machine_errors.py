@@ -1,0 +1,111 @@
+"""NMIs, machine checks and SErrors, sent into a test that spins for good."""
+
+import re
+import time
+
+from plumblib.ktap import Outcome, Verdict
+from support.guest import POLL_SECONDS, WAIT_SECONDS
+from support.gdb import load_symbols
+from support.readers import backtrace
+
+from elf import Elf
+
+HANGS = "--run=selftest.hang,unwind.chain", "--timeout=100000"
+NMI_COUNT = 8
+
+# Valid, uncorrected, enabled, with an address, and the context is corrupt.
+BANK_STATUS = 0xb600000000000000
+SERROR_SYNDROME = 0xbe000411
+SERROR_VECTOR_FROM_SP_EL0 = 0x180
+
+
+def start(lab, *options):
+    guest = lab.boot(*HANGS, *options, cpu_count=1, memory_mib=512)
+    return guest, int(guest.wait_for(r"base=(\w+)")[1], 16)
+
+
+def stop_in_the_spin(lab, guest, base):
+    """Leaves the machine stopped there."""
+    functions = sorted((each.address, each.name)
+                       for each in Elf(lab.elf).symbols() if each.is_function)
+    deadline = time.monotonic() + WAIT_SECONDS
+    guest.wait_for("# RUN selftest.hang")
+    while time.monotonic() < deadline:
+        guest.qmp.execute("stop")
+        pc = int(re.search(r"(?:RIP|PC)=(\w+)",
+                           guest.qmp.monitor("info registers"))[1], 16)
+        names = [name for address, name in functions if address <= pc - base]
+        if names and names[-1].startswith("hang_leaf"):
+            return
+        guest.qmp.execute("cont")
+        time.sleep(POLL_SECONDS)
+    raise AssertionError("the test never came to its spin")
+
+
+def check_report(result, pattern):
+    assert result.outcome is Outcome.FAIL
+    assert re.search(f"FAIL CPU 0: {pattern}", "\n".join(result.notes), re.S)
+    assert "hang_leaf" in [each.function for each in backtrace(result.notes)]
+
+
+def check_the_run_ended(report):
+    assert report.verdict is Verdict.FAILED
+    assert report.results[-1].reason == "the machine reported a hardware error"
+
+
+def test_each_nmi_is_reported_once_and_a_machine_check_ends_the_run(open_lab):
+    with open_lab("x86_64") as lab:
+        guest, base = start(lab, f"--repeat={NMI_COUNT + 1}")
+        for command in [*NMI_COUNT * ["nmi"],
+                        f"mce 0 1 {BANK_STATUS:#x} 0x5 0x1234000 0"]:
+            stop_in_the_spin(lab, guest, base)
+            assert guest.qmp.monitor(command) == ""
+            guest.qmp.execute("cont")
+        report = guest.wait_for_report()
+
+        *interrupted, checked = report.results[::2]
+        for result in interrupted:
+            check_report(result, "non-maskable interrupt")
+        assert guest.text.count("non-maskable interrupt") == NMI_COUNT
+        assert len(report.names(Outcome.PASS)) == NMI_COUNT
+        check_report(checked, f"machine check.* bank=0+1 +status="
+                     f"{BANK_STATUS:x} +addr=0+1234000")
+        check_the_run_ended(report)
+
+
+def test_an_nmi_that_merges_with_a_tick_of_the_watchdog_is_not_lost(open_lab):
+    """The tick's handler has yet to ask the timer when the other arrives."""
+    with open_lab("x86_64") as lab:
+        guest, base = start(lab)
+        stop_in_the_spin(lab, guest, base)
+        guest.gdb(load_symbols(lab.elf, base), "hbreak *x86_pit_acknowledge",
+                  "continue", "monitor nmi", "monitor nmi")
+        report = guest.wait_for_report()
+        check_report(report.results[0], "non-maskable interrupt")
+        assert report.names(Outcome.PASS) == ["unwind.chain"]
+
+
+def test_an_serror_ends_the_run(open_lab):
+    """QEMU cannot raise one, so gdb does what the CPU would."""
+    with open_lab("aarch64") as lab:
+        guest, base = start(lab)
+        stop_in_the_spin(lab, guest, base)
+        guest.gdb(
+            load_symbols(lab.elf, base),
+            # The stub cannot write system registers, so the guest does.
+            "set $spin = $pc", "set $state = $cpsr", "set $kept = $x0",
+            "set $code = *(unsigned *)$spin",
+            *(command for encoding, value in (
+                (0xd5185200, SERROR_SYNDROME),  # msr esr_el1, x0
+                (0xd5184020, "$spin"),  # msr elr_el1, x0
+                (0xd5184000, "$state"),  # msr spsr_el1, x0
+            ) for command in (
+                f"set *(unsigned *)$spin = {encoding}", f"set $x0 = {value}",
+                "stepi", "set $pc = $spin")),
+            "set $x0 = $kept", "set *(unsigned *)$spin = 0xd50041bf",
+            "set $cpsr = $state | 0x3c0", "stepi",  # msr spsel, #1
+            "set *(unsigned *)$spin = $code",
+            f"set $pc = $VBAR + {SERROR_VECTOR_FROM_SP_EL0}")
+        report = guest.wait_for_report()
+        check_report(report.results[0], f"SError .*ESR {SERROR_SYNDROME:#x}")
+        check_the_run_ended(report)

@@ -156,7 +156,16 @@ const char *alarm_start_ticks(enum tick_source source, unsigned hz, interrupt_ha
 
 uint64_t alarm_stop_ticks(void)
 {
-    tick.period = 0;
+    uint64_t period = atomic_exchange(&tick.period, 0);
+    uint64_t now = clock_ticks();
+
+    /* A CPU that is still masked has not counted its own. */
+    for (const struct cpu *cpu = cpus; cpu && period; cpu = cpu->next) {
+        uint64_t due = cpu->alarm.due_ticks;
+
+        if (due && now > due)
+            tick.missed += (now - due) / period;
+    }
     end_ticks(cpu_self());
     rearm(cpu_self());
     return tick.missed;

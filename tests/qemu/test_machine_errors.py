@@ -3,12 +3,11 @@
 import re
 import time
 
-from plumblib.ktap import Outcome, Verdict
-from support.guest import POLL_SECONDS, WAIT_SECONDS
-from support.gdb import load_symbols
-from support.readers import backtrace
-
 from elf import Elf
+from plumblib.ktap import Outcome, Verdict
+from support.gdb import load_symbols
+from support.guest import POLL_SECONDS, WAIT_SECONDS
+from support.readers import backtrace
 
 HANGS = "--run=selftest.hang,unwind.chain", "--timeout=100000"
 NMI_COUNT = 8
@@ -79,7 +78,7 @@ def test_an_nmi_that_merges_with_a_tick_of_the_watchdog_is_not_lost(open_lab):
         guest, base = start(lab)
         stop_in_the_spin(lab, guest, base)
         guest.gdb(load_symbols(lab.elf, base), "hbreak *x86_pit_acknowledge",
-                  "continue", "monitor nmi", "monitor nmi")
+                  "continue", "monitor nmi")
         report = guest.wait_for_report()
         check_report(report.results[0], "non-maskable interrupt")
         assert report.names(Outcome.PASS) == ["unwind.chain"]

@@ -112,6 +112,13 @@ def test_a_test_that_crashes_or_hangs_gets_its_profile(shell):
         shell.reports["beside-1"], "selftest.hang"), re.MULTILINE)
 
 
+def test_the_ticks_of_a_masked_cpu_are_sampled_or_counted_as_lost(shell):
+    notes = notes_of(shell.reports["beside-1"], "selftest.hang")
+    sampled = re.findall(r"^FOLDED \S*hang_leaf (\d+)$", notes, re.MULTILINE)
+    lost = re.search(r"lost=(\d+)", notes)[1]
+    assert 300 < sum(map(int, [*sampled, lost])) < 600
+
+
 def test_a_timeout_under_stress_stops_every_cpu_and_frees_all(shell):
     report = shell.reports["stress"]
     assert [each.outcome for each in report.results] == 2 * [

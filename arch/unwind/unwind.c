@@ -166,9 +166,8 @@ static enum unwind_status step_interrupted(struct unwind *unwind, struct unwind_
 }
 
 /* Only an exception moves a chain from one stack to another. */
-static enum unwind_status step_trap(struct unwind *unwind, struct unwind_frame *frame)
+static enum unwind_status step_trap(struct unwind *unwind, uintptr_t fp, struct unwind_frame *frame)
 {
-    uintptr_t fp = unwind->cursor.fp;
     struct unwind_trap_record trap;
     enum unwind_status status = read_stack(unwind, fp, &trap, sizeof(trap));
 
@@ -194,7 +193,7 @@ static enum unwind_status step_record(struct unwind *unwind, struct unwind_frame
         if (record.pc == UNWIND_MARK_END)
             return UNWIND_END;
         if (record.pc == UNWIND_MARK_TRAP || record.pc == UNWIND_MARK_USER_TRAP)
-            return step_trap(unwind, frame);
+            return step_trap(unwind, fp, frame);
     }
     return step_return(unwind, record, fp, frame);
 }

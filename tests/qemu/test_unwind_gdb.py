@@ -22,9 +22,17 @@ CPUS = {"x86_64": None, "aarch64": "cortex-a57"}
 REGISTERS = {"x86_64": ["pc", "sp", "rbp"],
              "aarch64": ["pc", "sp", "x29", "x30"]}
 
-# How many addresses of each kind are drawn. The run reaches only some.
-DRAWN = {"prologue": 150, "epilogue": 170, "leaf": 120, "libc": 250,
-         "libc assembly": 100, "assembly": 70, "body": 250}
+# One in so many instructions of each kind is drawn. A share, because the run
+# reaches only some, and new code elsewhere must not thin those out.
+ONE_IN = {
+    "prologue": 10,
+    "epilogue": 10,
+    "leaf": 35,
+    "libc": 19,
+    "libc assembly": 5,
+    "assembly": 4,
+    "body": 80,
+}
 LEAST_POINTS = 200
 LEAST_OF_EACH_KIND = 5
 LEAST_PRECISION = 0.3
@@ -80,8 +88,9 @@ class Code:
                 if kind != "assembly" or address - entry < ASSEMBLY_BYTES:
                     pools[kind].append(address)
         generator = random.Random(SEED)
-        return [address for kind, count in DRAWN.items()
-                for address in generator.sample(pools[kind], count)]
+        return [address for kind, share in ONE_IN.items()
+                for address in generator.sample(
+                    pools[kind], len(pools[kind]) // share)]
 
     def returns_for(self, address):
         """Where to ask gdb instead, if its rules here are absent or stale."""
@@ -163,6 +172,6 @@ def test_the_unwinder_agrees_with_gdb(lab):
             assert point["status"] == "UNWIND_UNKNOWN_CALLER"
             assert code.kind_of(sure[-1]) == "assembly"
     assert len(points) >= LEAST_POINTS
-    assert min(kinds[kind] for kind in DRAWN) >= LEAST_OF_EACH_KIND
+    assert min(kinds[kind] for kind in ONE_IN) >= LEAST_OF_EACH_KIND
     assert precision >= LEAST_PRECISION
     assert recall >= LEAST_RECALL

@@ -1,6 +1,6 @@
 /* Capability lists in a copy of configuration space: PCI Express Base Specification 5.0, 7.5-7.7.
  */
-#include "drivers/pci/pci.h"
+#include "drivers/pci/express.h"
 
 #define STATUS 0x06
 #define STATUS_HAS_CAPABILITIES BIT(4)
@@ -13,8 +13,6 @@
 #define EXPRESS_LINK_CAPABILITIES 0x0c
 #define EXPRESS_LINK_STATUS 0x12
 #define EXPRESS_BYTES_WITH_LINK 0x14
-#define EXPRESS_INTEGRATED_ENDPOINT 9
-#define EXPRESS_EVENT_COLLECTOR 10
 
 #define MSIX_CONTROL 0x02
 #define MSIX_TABLE 0x04
@@ -112,12 +110,14 @@ uint16_t pci_extended_capability_find(const struct pci_function *function, uint1
     return find(&(struct pci_capability_walk){.function = function}, true, id);
 }
 
-static bool standard_space_holds(const struct pci_function *function, size_t offset, size_t bytes)
+bool pci_capability_fits(const struct pci_function *function, size_t offset, size_t bytes)
 {
-    return offset + bytes <= min_u64(function->config_bytes, EXTENDED_START);
+    size_t end = offset < EXTENDED_START ? EXTENDED_START : PCI_CONFIG_BYTES;
+
+    return offset + bytes <= min_u64(function->config_bytes, end);
 }
 
-static unsigned link_speed_mts(uint32_t link_register)
+unsigned pci_link_speed_mts(uint32_t link_register)
 {
     static const unsigned speeds[16] = {0, 2500, 5000, 8000, 16000, 32000, 64000, 128000};
 
@@ -131,17 +131,17 @@ enum error pci_link_read(const struct pci_function *function, struct pci_link *l
         return ERR_NOT_FOUND;
 
     uint64_t type = bit_field(pci_config_u16(function, express + EXPRESS_CAPABILITIES), 7, 4);
-    if (type == EXPRESS_INTEGRATED_ENDPOINT || type == EXPRESS_EVENT_COLLECTOR)
+    if (type == PCI_PORT_INTEGRATED || type == PCI_PORT_EVENT_COLLECTOR)
         return ERR_NOT_FOUND;
-    if (!standard_space_holds(function, express, EXPRESS_BYTES_WITH_LINK))
+    if (!pci_capability_fits(function, express, EXPRESS_BYTES_WITH_LINK))
         return ERR_MALFORMED;
 
     uint32_t capabilities = pci_config_u32(function, express + EXPRESS_LINK_CAPABILITIES);
     uint16_t status = pci_config_u16(function, express + EXPRESS_LINK_STATUS);
     *link = (struct pci_link){
-        .speed_mts = link_speed_mts(status),
+        .speed_mts = pci_link_speed_mts(status),
         .width = (unsigned)bit_field(status, 9, 4),
-        .max_speed_mts = link_speed_mts(capabilities),
+        .max_speed_mts = pci_link_speed_mts(capabilities),
         .max_width = (unsigned)bit_field(capabilities, 9, 4),
     };
     return OK;
@@ -163,7 +163,7 @@ enum error pci_msix_areas(const struct pci_function *function, struct pci_msix_a
 
     if (!msix)
         return walk.incomplete ? ERR_MALFORMED : ERR_NOT_FOUND;
-    if (!standard_space_holds(function, msix, MSIX_BYTES))
+    if (!pci_capability_fits(function, msix, MSIX_BYTES))
         return ERR_MALFORMED;
 
     uint64_t vectors = bit_field(pci_config_u16(function, msix + MSIX_CONTROL), 10, 0) + 1;

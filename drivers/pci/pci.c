@@ -84,10 +84,10 @@ static unsigned bar_registers(const struct pci_function *function)
 }
 
 /* Returns how many registers the BAR takes. */
-static unsigned decode_bar(struct pci_function *function, unsigned index)
+static unsigned decode_bar(const struct pci_function *function, size_t offset, bool is_last,
+                           struct pci_bar *bar)
 {
-    struct pci_bar *bar = &function->bars[index];
-    uint32_t low = pci_config_u32(function, FIRST_BAR + 4 * index);
+    uint32_t low = pci_config_u32(function, offset);
     bool wide = bit_field(low, 2, 1) == BAR_TYPE_64;
 
     if (low == 0 || low == UINT32_MAX)
@@ -98,7 +98,7 @@ static unsigned decode_bar(struct pci_function *function, unsigned index)
         return 1;
     }
     /* The last register has no upper half, so its address is unknown. */
-    if (wide && index + 1 == bar_registers(function))
+    if (wide && is_last)
         return 1;
 
     bar->kind = wide ? PCI_BAR_MEM64 : PCI_BAR_MEM32;
@@ -106,8 +106,20 @@ static unsigned decode_bar(struct pci_function *function, unsigned index)
     bar->bus_address = low & BITS(31, 4);
     if (!wide)
         return 1;
-    bar->bus_address |= (uint64_t)pci_config_u32(function, FIRST_BAR + 4 * (index + 1)) << 32;
+    bar->bus_address |= (uint64_t)pci_config_u32(function, offset + 4) << 32;
     return 2;
+}
+
+void pci_bars_decode(const struct pci_function *function, size_t offset, unsigned count,
+                     struct pci_bar *bars)
+{
+    for (size_t i = 0; i < count;)
+        i += decode_bar(function, offset + 4 * i, i + 1 == count, &bars[i]);
+}
+
+const char *pci_bar_kind_name(enum pci_bar_kind kind)
+{
+    return kind == PCI_BAR_IO ? "io" : kind == PCI_BAR_MEM32 ? "mem32" : "mem64";
 }
 
 enum error pci_function_decode(struct pci_function *function)
@@ -128,8 +140,7 @@ enum error pci_function_decode(struct pci_function *function)
     if (gone || function->vendor_id == VENDOR_RETRY)
         return ERR_DEVICE;
 
-    for (unsigned i = 0; i < bar_registers(function);)
-        i += decode_bar(function, i);
+    pci_bars_decode(function, FIRST_BAR, bar_registers(function), function->bars);
     return OK;
 }
 

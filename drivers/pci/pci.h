@@ -78,6 +78,13 @@ uint32_t pci_config_u32(const struct pci_function *function, size_t offset);
  */
 enum error pci_function_decode(struct pci_function *function);
 
+/* The same for `count` registers from `offset` on. It changes only the BARs that are there. */
+void pci_bars_decode(const struct pci_function *function, size_t offset, unsigned count,
+                     struct pci_bar *bars);
+
+/* "io", "mem32" or "mem64". */
+const char *pci_bar_kind_name(enum pci_bar_kind kind);
+
 struct pci_bridge_buses {
     uint8_t primary;
     uint8_t secondary;
@@ -87,10 +94,16 @@ struct pci_bridge_buses {
 /* ERR_NOT_FOUND unless the function is a bridge. */
 enum error pci_bridge_buses(const struct pci_function *function, struct pci_bridge_buses *buses);
 
-/* PCI Code and ID Assignment Specification, chapter 2. */
+/* PCI Code and ID Assignment Specification, chapters 2 and 3. */
 #define PCI_CAPABILITY_PCIX 0x07
 #define PCI_CAPABILITY_EXPRESS 0x10
 #define PCI_CAPABILITY_MSIX 0x11
+#define PCI_CAPABILITY_ENHANCED_ALLOCATION 0x14
+#define PCI_EXTENDED_AER 0x01
+#define PCI_EXTENDED_ARI 0x0e
+#define PCI_EXTENDED_SRIOV 0x10
+#define PCI_EXTENDED_RESIZABLE_BAR 0x15
+#define PCI_EXTENDED_VF_RESIZABLE_BAR 0x24
 
 /* Visits the standard list and then the extended one. Start with only `function` set. */
 struct pci_capability_walk {
@@ -110,6 +123,12 @@ struct pci_capability_walk {
 /* Moves to the next capability, or returns false at the end. No offset comes twice. */
 bool pci_capability_next(struct pci_capability_walk *walk);
 
+/* Of the capability that the walk stands on. NULL if Plumb has no name for it. */
+const char *pci_capability_name(const struct pci_capability_walk *walk);
+
+/* Whether that much of the capability lies in the copy, and in the space of its own list. */
+bool pci_capability_fits(const struct pci_function *function, size_t offset, size_t bytes);
+
 /* The offset of the first capability with that ID, or 0. */
 uint16_t pci_capability_find(const struct pci_function *function, uint8_t id);
 uint16_t pci_extended_capability_find(const struct pci_function *function, uint16_t id);
@@ -121,6 +140,9 @@ struct pci_link {
     unsigned max_speed_mts;
     unsigned max_width;
 };
+
+/* From the low four bits of Link Capabilities, Link Status or Link Control 2. */
+unsigned pci_link_speed_mts(uint32_t link_register);
 
 /* ERR_NOT_FOUND for conventional PCI, and for functions inside a root complex. */
 enum error pci_link_read(const struct pci_function *function, struct pci_link *link);

@@ -90,9 +90,12 @@ def test_text_has_a_line_for_each_item(tmp_path: Path) -> None:
     result = run("pci", write(tmp_path, dump))
     rest = ("vendor=0xabcd device=0x1234 class=0x0 link=none capabilities=[] "
             "bars=[{index=0 kind=mem32 address=0xfe000000 prefetchable=true}]")
-    assert result.stdout == ("functions:\n"
-                             f"  address=0000:09:1f.7 {rest}\n"
-                             f"  address=0001:00:00.0 {rest}\n")
+    assert result.stdout.startswith("functions:\n"
+                                    f"  address=0000:09:1f.7 {rest}\n"
+                                    f"  address=0001:00:00.0 {rest}\n"
+                                    "inventory:\n"
+                                    "  PCI 0000:09 root\n")
+    assert result.stdout.endswith("\nwarnings: none\n")
     assert "left out 10000:e0:06.0" in result.stderr
 
 

@@ -127,6 +127,8 @@ static enum error print_document(const struct request *request, const struct pla
     output_begin(&output, request->json);
     request->command->report(&output, platform);
     enum error error = mappings ? mappings_report(mappings, &output) : OK;
+    if (platform->function_count)
+        error = report_inventory(&output, platform);
     output_end(&output);
     return error;
 }
@@ -161,7 +163,11 @@ static enum error inspect(const struct request *request, struct platform *platfo
     TRY(error);
     if (request->command->maps_ram)
         return print_with_mappings(request, platform);
-    return print_document(request, platform, NULL);
+    error = print_document(request, platform, NULL);
+    if (error != OK)
+        return input_fail(&(struct input){.path = request->path}, error,
+                          "cannot finish the report");
+    return OK;
 }
 
 int main(int count, char **arguments)

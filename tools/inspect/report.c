@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "drivers/pci/findings.h"
+#include "drivers/pci/inventory.h"
 #include "tools/inspect/recording.h"
 
 static void report_ranges(struct output *output, const char *key, const struct phys_range *ranges,
@@ -112,12 +114,6 @@ void report_machine(struct output *output, const struct platform *platform)
 
 static void report_bars(struct output *output, const struct pci_function *function)
 {
-    static const char *const kinds[] = {
-        [PCI_BAR_IO] = "io",
-        [PCI_BAR_MEM32] = "mem32",
-        [PCI_BAR_MEM64] = "mem64",
-    };
-
     output_open_list(output, "bars");
     for (unsigned i = 0; i < PCI_BAR_COUNT; i++) {
         const struct pci_bar *bar = &function->bars[i];
@@ -126,7 +122,7 @@ static void report_bars(struct output *output, const struct pci_function *functi
             continue;
         output_open_object(output, NULL);
         output_decimal(output, "index", i);
-        output_string(output, "kind", kinds[bar->kind]);
+        output_string(output, "kind", pci_bar_kind_name(bar->kind));
         output_hex(output, "address", bar->bus_address);
         output_bool(output, "prefetchable", bar->prefetchable);
         output_close(output);
@@ -204,6 +200,28 @@ void report_functions(struct output *output, const struct platform *platform)
     for (size_t i = 0; i < platform->function_count; i++)
         report_function(output, &platform->functions[i]);
     output_close(output);
+}
+
+static void report_line(void *output, const char *line)
+{
+    output_string(output, NULL, line);
+}
+
+enum error report_inventory(struct output *output, const struct platform *platform)
+{
+    const struct pci_printer printer = {report_line, output};
+    struct pci_tree tree;
+
+    TRY(pci_tree_build(&tree, platform->functions, platform->function_count));
+    output_open_list(output, "inventory");
+    pci_inventory_print(&tree, &printer);
+    output_close(output);
+
+    output_open_list(output, "warnings");
+    enum error error = pci_findings_print(&tree, PCI_FROM_DUMP, &printer);
+    output_close(output);
+    pci_tree_free(&tree);
+    return error;
 }
 
 void report_memory(struct output *output, const struct platform *platform)

@@ -6,4 +6,6 @@
 
 void report_machine(struct output *output, const struct platform *platform);
 void report_functions(struct output *output, const struct platform *platform);
+/* The lines that the image logs. It can fail for lack of memory. */
+enum error report_inventory(struct output *output, const struct platform *platform);
 void report_memory(struct output *output, const struct platform *platform);

@@ -1,0 +1,81 @@
+/* PCI Code and ID Assignment Specification, chapters 2 and 3. */
+#include "drivers/pci/pci.h"
+
+static const char *const standard[] = {
+    [0x01] = "power",
+    [0x02] = "agp",
+    [0x03] = "vpd",
+    [0x04] = "slot-id",
+    [0x05] = "msi",
+    [0x06] = "hot-swap",
+    [0x07] = "pci-x",
+    [0x08] = "hypertransport",
+    [0x09] = "vendor",
+    [0x0a] = "debug-port",
+    [0x0c] = "hot-plug",
+    [0x0d] = "subsystem",
+    [0x0f] = "secure",
+    [0x10] = "express",
+    [0x11] = "msi-x",
+    [0x12] = "sata",
+    [0x13] = "advanced-features",
+    [0x14] = "enhanced-allocation",
+    [0x15] = "flattening",
+};
+
+static const char *const extended[] = {
+    [0x01] = "aer",
+    [0x02] = "vc",
+    [0x03] = "serial-number",
+    [0x04] = "power-budget",
+    [0x05] = "rc-link",
+    [0x06] = "rc-internal-link",
+    [0x07] = "rc-event-collector",
+    [0x08] = "mfvc",
+    [0x09] = "vc",
+    [0x0a] = "rcrb",
+    [0x0b] = "vendor",
+    [0x0d] = "acs",
+    [0x0e] = "ari",
+    [0x0f] = "ats",
+    [0x10] = "sr-iov",
+    [0x11] = "mr-iov",
+    [0x12] = "multicast",
+    [0x13] = "pri",
+    [0x15] = "resizable-bar",
+    [0x16] = "dpa",
+    [0x17] = "tph",
+    [0x18] = "ltr",
+    [0x19] = "secondary",
+    [0x1a] = "pmux",
+    [0x1b] = "pasid",
+    [0x1c] = "lnr",
+    [0x1d] = "dpc",
+    [0x1e] = "l1-substates",
+    [0x1f] = "ptm",
+    [0x20] = "m-pcie",
+    [0x21] = "frs",
+    [0x22] = "readiness",
+    [0x23] = "dvsec",
+    [0x24] = "vf-resizable-bar",
+    [0x25] = "data-link",
+    [0x26] = "phy-16",
+    [0x27] = "margining",
+    [0x28] = "hierarchy-id",
+    [0x29] = "npem",
+    [0x2a] = "phy-32",
+    [0x2b] = "alternate-protocol",
+    [0x2c] = "sfi",
+    [0x2e] = "doe",
+    [0x2f] = "device-3",
+    [0x30] = "ide",
+    [0x31] = "phy-64",
+    [0x32] = "flit-logging",
+};
+
+const char *pci_capability_name(const struct pci_capability_walk *walk)
+{
+    if (walk->extended)
+        return walk->id < COUNT_OF(extended) ? extended[walk->id] : NULL;
+    return walk->id < COUNT_OF(standard) ? standard[walk->id] : NULL;
+}

@@ -1,0 +1,20 @@
+/* What looks wrong in a tree, as lines of the form "WARN ADDRESS KIND: TEXT". */
+#pragma once
+
+#include "drivers/pci/tree.h"
+
+enum pci_origin {
+    PCI_FROM_FIRMWARE, /* so a BAR with no CPU address is unassigned */
+    PCI_FROM_DUMP,     /* which holds neither sizes nor CPU addresses */
+};
+
+/* Takes n log n, and prints a bounded number of lines for each function. */
+MUST_CHECK enum error pci_findings_print(const struct pci_tree *tree, enum pci_origin origin,
+                                         const struct pci_printer *printer);
+
+/* For the code behind it. */
+void pci_warn(const struct pci_printer *printer, const struct pci_node *node, const char *kind,
+              const char *format, ...) PRINTF_LIKE(4, 5);
+MUST_CHECK enum error pci_address_findings_print(const struct pci_tree *tree,
+                                                 enum pci_origin origin,
+                                                 const struct pci_printer *printer);

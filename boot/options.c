@@ -186,6 +186,21 @@ static enum error parse_bind(struct options *options, const char *value)
     return add_device(options, value, true);
 }
 
+static enum error parse_expect(struct options *options, const char *value)
+{
+    struct run_options *tests = &options->tests;
+    struct pci_expectation expectation;
+
+    TRY(pci_expectation_parse(value, &expectation));
+    struct pci_expectation *all =
+        realloc(tests->expectations, (tests->expectation_count + 1) * sizeof(*all));
+    if (!all)
+        return ERR_NO_MEMORY;
+    all[tests->expectation_count++] = expectation;
+    tests->expectations = all;
+    return OK;
+}
+
 static enum error parse_paging(struct options *options, const char *value)
 {
     options->paging = value;
@@ -270,6 +285,11 @@ static const struct option table[] = {
      VALUE(parse_bind, "DEVICE/N:DRIVER",
            "DEVICE/N:DRIVER with DEVICE as [SSSS:]BB:DD.F or VVVV:DDDD and N from 0 to 5, "
            "such as 01:00.0/0:nvme")},
+    {"expect", "test that it is there, and how; may repeat",
+     VALUE(parse_expect, "DEVICE[,TERM]...",
+           "DEVICE, then any of width=1|2|4|8|12|16|32, speed=2.5|5|8|16|32|64|128 (GT/s), "
+           "id=VVVV:DDDD after an address and count=N after an ID, such as "
+           "01:00.0,width=16,speed=32")},
     {"dry-run", "say what would be written, write nothing", FLAG(tests.dry_run)},
     {"paging", "4level or 5level; on arm64 4k, 16k or 64k",
      VALUE(parse_paging, "FORMAT", "4level, 5level, 4k, 16k or 64k")},
@@ -445,6 +465,7 @@ void options_free(struct options *options)
 {
     free_patterns(&options->tests.run);
     free_patterns(&options->tests.skip);
+    free(options->tests.expectations);
     free(options->bars);
     free(options->devices);
     *options = (struct options){0};
@@ -462,6 +483,7 @@ void options_log_help(void)
     static const char *const closing[] = {
         "",
         "DEVICE is [SSSS:]BB:DD.F or VVVV:DDDD, as in lspci.",
+        "TERM is width=LANES, speed=GT/S, id=VVVV:DDDD or count=N.",
         "SPEC is io:PORT, mmio:ADDRESS[,stride=N][,width=N], pl011:ADDRESS or none.",
         "Numbers are decimal or start with 0x. Sizes may end in K, M or G.",
         "selftest.* and bench.* run only when a --run pattern starts with that prefix.",

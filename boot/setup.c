@@ -14,6 +14,7 @@
 #include "drivers/pci/efi_device.h"
 #include "drivers/pci/efi_pci.h"
 #include "drivers/platform/efi_snapshot.h"
+#include "tests/harness/pci_errors.h"
 
 static enum error explain(struct setup *setup, enum error error, const char *step)
 {
@@ -171,6 +172,7 @@ enum error setup_machine(struct setup *setup)
     TRY(explain(setup, memory_prepare(&setup->platform, console, run, &setup->problem),
                 "cannot describe the memory to map"));
     TRY(check_choices(setup));
+    TRY(explain(setup, pci_errors_prepare(run), "cannot list the functions to watch"));
     for (size_t i = 0; i < run->grant_count && !run->options->dry_run; i++)
         TRY(explain(setup, efi_pci_enable_memory(&run->grants[i]), "cannot enable a granted BAR"));
     if (setup->options.takeover && !run->options->dry_run)

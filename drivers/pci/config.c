@@ -32,17 +32,26 @@ const char *pci_config_route(const struct platform *platform, const struct pci_f
     return ports_reach(function) ? "ports" : NULL;
 }
 
+bool pci_config_reaches(const struct platform *platform, const struct pci_function *function,
+                        size_t offset)
+{
+    vaddr_t space;
+
+    if (ecam_locate(platform, function->address, &space) == OK)
+        return true;
+    return offset < function->config_bytes &&
+           (efi_pci_serves(function) || (ports_reach(function) && offset < PORT_REACH_BYTES));
+}
+
 enum error pci_config_read32(const struct platform *platform, const struct pci_function *function,
                              size_t offset, uint32_t *value)
 {
     enum error error = ecam_read32(platform, function->address, offset, value);
 
-    if (error != ERR_NOT_FOUND || offset >= function->config_bytes)
+    if (error != ERR_NOT_FOUND || !pci_config_reaches(platform, function, offset))
         return error;
     if (efi_pci_serves(function))
         return efi_pci_read32(function, offset, value);
-    if (!ports_reach(function) || offset >= PORT_REACH_BYTES)
-        return ERR_NOT_FOUND;
     select_by_port(function->address, offset);
     *value = port_read32(PORT_DATA);
     return OK;

@@ -9,6 +9,10 @@
 /* "ECAM", "firmware" or "ports"; NULL if nothing reaches the function. */
 const char *pci_config_route(const struct platform *platform, const struct pci_function *function);
 
+/* Whether a read at that offset would find a route. It touches no device. */
+bool pci_config_reaches(const struct platform *platform, const struct pci_function *function,
+                        size_t offset);
+
 /* One aligned dword. ERR_NOT_FOUND if nothing reaches the function, or that far into its space. */
 MUST_CHECK enum error pci_config_read32(const struct platform *platform,
                                         const struct pci_function *function, size_t offset,

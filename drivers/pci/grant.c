@@ -97,7 +97,7 @@ static PRINTF_LIKE(2, 3) enum error refuse(struct message *refusal, const char *
     return ERR_DENIED;
 }
 
-static bool selects(const struct pci_selector *selector, const struct pci_function *function)
+bool pci_selects(const struct pci_selector *selector, const struct pci_function *function)
 {
     if (selector->by_id)
         return function->vendor_id == selector->vendor_id &&
@@ -115,7 +115,7 @@ static enum error find_function(const struct platform *platform,
     for (size_t i = 0; i < platform->function_count; i++) {
         const struct pci_function *function = &platform->functions[i];
 
-        if (!selects(selector, function))
+        if (!pci_selects(selector, function))
             continue;
         grant->function = function;
         if (++matches <= MAX_LISTED)

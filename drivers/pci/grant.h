@@ -34,6 +34,8 @@ struct grant {
 /* Reads a DEVICE and moves the cursor past it. ERR_MALFORMED or ERR_RANGE if there is none. */
 enum error pci_selector_scan(const char **cursor, struct pci_selector *selector);
 
+bool pci_selects(const struct pci_selector *selector, const struct pci_function *function);
+
 /* Parses the value of --bar, which the request goes on pointing to. Errors are as above. */
 enum error grant_parse(const char *text, struct grant_request *request);
 

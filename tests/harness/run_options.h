@@ -1,7 +1,7 @@
 /* The options that decide which tests run, and how. */
 #pragma once
 
-#include "arch/base.h"
+#include "drivers/pci/expect.h"
 
 struct pattern_list {
     char **patterns; /* globs, with * and ? */
@@ -11,6 +11,8 @@ struct pattern_list {
 struct run_options {
     struct pattern_list run; /* empty: every test but selftest.* and bench.* */
     struct pattern_list skip;
+    struct pci_expectation *expectations;
+    size_t expectation_count;
     uint64_t seed;
     uint64_t repeat; /* at least 1 */
     uint64_t duration_us;

@@ -10,6 +10,7 @@
 #include "tests/harness/crash.h"
 #include "tests/harness/devices.h"
 #include "tests/harness/ktap.h"
+#include "tests/harness/pci_errors.h"
 #include "tests/harness/profiling.h"
 #include "tests/harness/test.h"
 #include "tests/harness/watchdog.h"
@@ -122,6 +123,7 @@ static void attempt_test(const struct run *run, const struct plan_case *item)
 
     if (contain(use_format, &attempt) != OK)
         return;
+    contain(pci_errors_before_test, NULL);
 
     enum error error = contain_watched(call_test, &attempt, run->options->timeout_us);
 
@@ -133,6 +135,7 @@ static void attempt_test(const struct run *run, const struct plan_case *item)
         distrust = trouble;
     contain_watched(release, NULL, RELEASE_LIMIT_US);
     contain(fence_off, NULL);
+    contain(pci_errors_after_test, NULL);
 }
 
 static void run_case(const struct run *run, const struct plan_case *item, uint64_t round)
@@ -163,6 +166,7 @@ static void run_case(const struct run *run, const struct plan_case *item, uint64
 void runner_run(const struct run *run)
 {
     trap_set_reporter(report);
+    pci_errors_announce();
     for (uint64_t round = 0; round < run->options->repeat; round++) {
         for (size_t i = 0; i < run->plan.count; i++)
             run_case(run, &run->plan.cases[i], round);

@@ -1,18 +1,21 @@
 /* The PCI functions that firmware found, seen again through Plumb's own tables. It only reads. */
 #include <inttypes.h>
+#include <string.h>
 
-#include "drivers/pci/ecam.h"
+#include "drivers/pci/config.h"
+#include "drivers/pci/findings.h"
+#include "drivers/pci/inventory.h"
 #include "tests/harness/test.h"
 
 #define CONFIG_ID 0x00
 #define CONFIG_CLASS 0x08
 #define CONFIG_BARS 0x10
 
-/* False if no ECAM window serves the function. */
+/* False if nothing reaches the function. */
 static bool compare_dword(const struct pci_function *function, size_t offset)
 {
     uint32_t actual;
-    enum error error = ecam_read32(test_platform(), function->address, offset, &actual);
+    enum error error = pci_config_read32(test_platform(), function, offset, &actual);
 
     if (error == ERR_NOT_FOUND)
         return false;
@@ -28,6 +31,7 @@ TEST(pci_config, "pci.config")
 {
     const struct platform *platform = test_platform();
     size_t compared = 0;
+    size_t by_ecam = 0;
 
     for (size_t i = 0; i < platform->function_count; i++) {
         const struct pci_function *function = &platform->functions[i];
@@ -35,6 +39,7 @@ TEST(pci_config, "pci.config")
         if (!compare_dword(function, CONFIG_ID))
             continue;
         compared++;
+        by_ecam += strcmp(pci_config_route(platform, function), "ECAM") == 0;
         compare_dword(function, CONFIG_CLASS);
         for (size_t bar = 0; bar < PCI_BAR_COUNT; bar++) {
             if (function->bars[bar].kind != PCI_BAR_NONE)
@@ -44,8 +49,10 @@ TEST(pci_config, "pci.config")
         }
     }
     if (compared == 0)
-        test_skip("no ECAM window serves a function that firmware found");
-    log_note("%zu of %zu functions are behind ECAM", compared, platform->function_count);
+        test_skip("nothing reaches the configuration space of a function that firmware found");
+    log_note("%zu of %zu functions are behind ECAM", by_ecam, platform->function_count);
+    if (compared > by_ecam)
+        log_note("%zu were read without it", compared - by_ecam);
 }
 
 static void check_not_cached(const struct mm_mapping *mapping, void *context)
@@ -81,4 +88,57 @@ TEST(pci_bars, "pci.bars")
     }
     if (count == 0)
         test_skip("firmware assigned no memory BAR");
+}
+
+static void free_tree(void *tree)
+{
+    pci_tree_free(tree);
+}
+
+static const struct pci_tree *build_tree(void)
+{
+    static struct pci_tree tree;
+    const struct platform *platform = test_platform();
+
+    REQUIRE_OK(pci_tree_build(&tree, platform->functions, platform->function_count));
+    test_defer(free_tree, &tree);
+    return &tree;
+}
+
+static void note(void *context, const char *line)
+{
+    (void)context;
+    log_note("%s", line);
+}
+
+static void fail(void *context, const char *line)
+{
+    (void)context;
+    test_fail("%s", line);
+}
+
+TEST(pci_inventory, "pci.inventory")
+{
+    const struct pci_printer printer = {.print = note};
+    const struct pci_tree *tree = build_tree();
+
+    if (tree->count == 0)
+        test_skip("firmware found no PCI function");
+    CHECK_EQ(pci_inventory_print(tree, &printer), test_platform()->function_count);
+    CHECK_OK(pci_findings_print(tree, PCI_FROM_FIRMWARE, &printer));
+}
+
+TEST(pci_expect, "pci.expect")
+{
+    const struct run_options *options = test_options();
+    const struct pci_tree *tree = build_tree();
+    size_t met = 0;
+
+    if (options->expectation_count == 0)
+        test_skip("nothing was stated with --expect");
+    for (size_t i = 0; i < options->expectation_count; i++)
+        met += pci_expectation_check(&options->expectations[i], tree,
+                                     &(struct pci_printer){.print = fail});
+    CHECK(met == options->expectation_count, "%zu of %zu expectations are met", met,
+          options->expectation_count);
 }

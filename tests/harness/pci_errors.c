@@ -1,0 +1,77 @@
+#include "tests/harness/pci_errors.h"
+
+#include "drivers/pci/config.h"
+#include "drivers/pci/watch.h"
+#include "tests/harness/test.h"
+
+static struct pci_watch watch;
+
+static bool is_named(const struct run *run, const struct pci_function *function)
+{
+    for (size_t i = 0; i < run->grant_count; i++) {
+        if (run->grants[i].function == function)
+            return true;
+    }
+    for (size_t i = 0; i < run->device_count; i++) {
+        if (run->devices[i].function == function)
+            return true;
+    }
+    for (size_t i = 0; i < run->options->expectation_count; i++) {
+        if (pci_selects(&run->options->expectations[i].device, function))
+            return true;
+    }
+    return false;
+}
+
+enum error pci_errors_prepare(const struct run *run)
+{
+    const struct platform *platform = run->platform;
+
+    watch = (struct pci_watch){.platform = platform};
+    for (size_t i = 0; i < platform->function_count; i++) {
+        if (is_named(run, &platform->functions[i]))
+            TRY(pci_watch_add_path(&watch, &platform->functions[i]));
+    }
+    return OK;
+}
+
+void pci_errors_announce(void)
+{
+    for (size_t i = 0; i < watch.count; i++) {
+        const struct pci_function *function = watch.watched[i].function;
+        const char *route = pci_config_route(watch.platform, function);
+        size_t aer = watch.watched[i].layout.offsets[PCI_ERRORS_CORRECTABLE];
+
+        if (!route)
+            log_note("WARN " PCI_ADDRESS_FORMAT " unwatched: nothing reaches its error status",
+                     PCI_ADDRESS_ARGS(function->address));
+        else
+            log_note("watching " PCI_ADDRESS_FORMAT " for errors through %s, %s AER",
+                     PCI_ADDRESS_ARGS(function->address), route,
+                     aer && pci_config_reaches(watch.platform, function, aer) ? "with" : "without");
+    }
+}
+
+static void warn(const struct pci_function *function, const char *news)
+{
+    log_note("WARN " PCI_ADDRESS_FORMAT " errors: before this test, it %s",
+             PCI_ADDRESS_ARGS(function->address), news);
+}
+
+static void fail(const struct pci_function *function, const char *news)
+{
+    test_fail("during this test, " PCI_ADDRESS_FORMAT " %s", PCI_ADDRESS_ARGS(function->address),
+              news);
+}
+
+void pci_errors_before_test(void *unused)
+{
+    (void)unused;
+    pci_watch_poll(&watch, warn);
+}
+
+void pci_errors_after_test(void *unused)
+{
+    (void)unused;
+    pci_watch_poll(&watch, fail);
+}

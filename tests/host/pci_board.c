@@ -44,7 +44,7 @@ struct pci_function *board_add(unsigned segment_and_bus, unsigned device, unsign
 }
 
 struct pci_function *board_add_bridge(unsigned segment_and_bus, unsigned device, unsigned secondary,
-                                    unsigned subordinate)
+                                      unsigned subordinate)
 {
     struct pci_function *bridge = board_add(segment_and_bus, device, 0);
 
@@ -65,7 +65,7 @@ void board_express(struct pci_function *function, enum pci_port_type type)
 }
 
 void board_link(struct pci_function *function, unsigned speed, unsigned width, unsigned max_speed,
-              unsigned max_width)
+                unsigned max_width)
 {
     board_put(function, BOARD_EXPRESS + 0x0c, max_width << 4 | max_speed);
     board_put(function, BOARD_EXPRESS + 0x10, (width << 4 | speed) << 16);

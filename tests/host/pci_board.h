@@ -20,7 +20,7 @@ struct pci_function *board_add(unsigned segment_and_bus, unsigned device, unsign
 
 /* Its windows are closed. */
 struct pci_function *board_add_bridge(unsigned segment_and_bus, unsigned device, unsigned secondary,
-                                    unsigned subordinate);
+                                      unsigned subordinate);
 
 /* Changes a dword of the copy, and decodes the function again. */
 void board_put(struct pci_function *function, size_t offset, uint32_t value);
@@ -30,7 +30,7 @@ void board_express(struct pci_function *function, enum pci_port_type type);
 
 /* Speeds are as the registers encode them: 1 is 2.5 GT/s. */
 void board_link(struct pci_function *function, unsigned speed, unsigned width, unsigned max_speed,
-              unsigned max_width);
+                unsigned max_width);
 
 /* A printer that gathers lines, and what it has gathered since the last call. */
 extern const struct pci_printer board_printer;

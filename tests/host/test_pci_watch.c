@@ -1,17 +1,14 @@
-/* The error watch, over an ECAM window in memory that is read-only while it polls. */
-#include <sys/mman.h>
-
+/* The error watch, over an ECAM window that takes only aligned dword reads. */
+#include "arch/io.h"
 #include "drivers/pci/ecam.h"
 #include "drivers/pci/watch.h"
 #include "tests/host/expect.h"
 #include "tests/host/pci_board.h"
 
-#define ECAM_BYTES (3 * MIB)
-
 static struct pci_function *root, *bystander, *upstream, *device;
 static struct pci_watch watch;
 static struct ecam_window window;
-static void *ecam;
+static uint32_t ecam[3 * MIB / sizeof(uint32_t)];
 
 static uint32_t *live(const struct pci_function *function, size_t offset)
 {
@@ -21,10 +18,20 @@ static uint32_t *live(const struct pci_function *function, size_t offset)
     return vaddr_pointer(vaddr_add(space, offset));
 }
 
+static uint64_t read_ecam(struct host_io *io, bool port, uint64_t address, unsigned bytes)
+{
+    (void)io;
+    assert_true(!port && bytes == 4);
+    return *(const uint32_t *)vaddr_pointer(vaddr(address));
+}
+
 static int setup(void **state)
 {
+    /* With no function for writes, one would end the program. */
+    static struct host_io io = {.read = read_ecam};
+
     (void)state;
-    ecam = mmap(NULL, ECAM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    host_io = &io;
     window = (struct ecam_window){.last_bus = 2, .base = identity_paddr(ecam)};
     board.ecam = &window;
     board.ecam_count = 1;
@@ -44,7 +51,7 @@ static int teardown(void **state)
 {
     pci_watch_free(&watch);
     board.ecam = NULL;
-    return munmap(ecam, ECAM_BYTES) || board_clear(state);
+    return board_clear(state);
 }
 
 static void report(const struct pci_function *function, const char *news)
@@ -57,9 +64,7 @@ static void report(const struct pci_function *function, const char *news)
 
 static const char *poll(void)
 {
-    assert_int_equal(mprotect(ecam, ECAM_BYTES, PROT_READ), 0);
     pci_watch_poll(&watch, report);
-    assert_int_equal(mprotect(ecam, ECAM_BYTES, PROT_READ | PROT_WRITE), 0);
     return board_printed();
 }
 

@@ -2,9 +2,10 @@
 
 #include "arch/cpu.h"
 
-#define SHORT_STALL_US 500
-#define LONG_STALL_US 5500
-#define ATTEMPTS 4
+/* Many and short, so that on a busy host some attempt is left undisturbed. */
+#define SHORT_STALL_US 100
+#define LONG_STALL_US 1100
+#define ATTEMPTS 16
 
 static uint64_t measured_hz;
 

@@ -68,6 +68,8 @@ static void run_plan(void *argument)
 
 static void run_in_world(void *argument)
 {
+    /* First, as firmware's tables need not map the UART. */
+    runner_prepare(argument);
     output_check_uart();
 
     enum error error = cpu_try(run_plan, argument);
@@ -75,11 +77,13 @@ static void run_in_world(void *argument)
     if (error != OK)
         log_note("the harness itself failed: %s", error_text(error));
     conclude();
-    /* Here, so that a debugger finds Plumb's tables in use. */
-    if (options_finish(&setup.options, !efi.boot) == FINISH_HALT) {
+
+    /* Here, while Plumb's tables are in use: for the UART, and for a debugger. */
+    bool halts = options_finish(&setup.options, !efi.boot) == FINISH_HALT;
+    if (halts || !efi.boot)
         output_close();
+    if (halts)
         cpu_halt();
-    }
 }
 
 static EFI_STATUS run_tests(void)

@@ -7,12 +7,14 @@
 #include "arch/scan.h"
 #include "drivers/console/log.h"
 #include "drivers/perf/profile.h"
+#include "drivers/wc/score.h"
 
 /* No option's name is near this long, so a longer word is not a mistyped one. */
 #define NAME_BYTES 32
 #define HELP_COLUMN 33
 
-#define US_PER_SECOND UINT64_C(1000000)
+#define MILLION UINT64_C(1000000)
+#define US_PER_SECOND MILLION
 #define MAX_SECONDS (366 * 24 * 3600)
 #define SECONDS_EXPECTED "seconds above 0 and up to a year, such as 90 or 0.5"
 #define DEFAULT_DURATION_US (US_PER_SECOND / 2)
@@ -83,23 +85,48 @@ static enum error parse_repeat(struct options *options, const char *value)
     return parse_number(value, 1, &options->tests.repeat);
 }
 
-/* Above zero, and with up to six decimals. */
+/* A number with up to six decimals, in millionths. */
+static enum error scan_decimal(const char **cursor, uint64_t most, uint64_t *millionths)
+{
+    uint64_t total;
+
+    TRY(scan_number(cursor, &total));
+    if (total > most)
+        return ERR_RANGE;
+    total *= MILLION;
+    if ((*cursor)[0] == '.' && isdigit((uint8_t)(*cursor)[1])) {
+        ++*cursor;
+        for (uint64_t unit = MILLION / 10; unit && isdigit((uint8_t) * *cursor); unit /= 10)
+            total += unit * (uint64_t)(*(*cursor)++ - '0');
+    }
+    *millionths = total;
+    return OK;
+}
+
 static enum error parse_seconds(const char *value, uint64_t *result_us)
 {
     uint64_t total;
 
-    TRY(scan_number(&value, &total));
-    if (total > MAX_SECONDS)
-        return ERR_RANGE;
-    total *= US_PER_SECOND;
-    if (value[0] == '.' && isdigit((uint8_t)value[1])) {
-        value++;
-        for (uint64_t unit = US_PER_SECOND / 10; unit && isdigit((uint8_t)*value); unit /= 10)
-            total += unit * (uint64_t)(*value++ - '0');
-    }
+    TRY(scan_decimal(&value, MAX_SECONDS, &total));
     if (*value || total == 0)
         return ERR_MALFORMED;
     *result_us = total;
+    return OK;
+}
+
+/* The sign is optional above 1, as the UEFI shell gives it a meaning of its own. */
+static enum error parse_least_rate(struct options *options, const char *value)
+{
+    uint64_t millionths;
+
+    TRY(scan_decimal(&value, 100, &millionths));
+    if (scan_literal(&value, "%") || millionths > MILLION)
+        millionths /= 100;
+    if (*value)
+        return ERR_MALFORMED;
+    if (millionths > MILLION)
+        return ERR_RANGE;
+    options->tests.least_rate = millionths * SCORE_CERTAIN / MILLION;
     return OK;
 }
 
@@ -138,7 +165,9 @@ static enum error parse_profile_source(struct options *options, const char *valu
 
 static enum error parse_cpu(struct options *options, const char *value)
 {
-    return parse_number(value, 0, &options->tests.cpu);
+    TRY(parse_number(value, 0, &options->tests.cpu));
+    options->tests.cpu_given = true;
+    return OK;
 }
 
 static enum error parse_e2h(struct options *options, const char *value)
@@ -273,7 +302,7 @@ static const struct option table[] = {
      VALUE(parse_profile, "HZ", "a rate from 1 to 10000"), .implied = "1000"},
     {"profile-source", "sample by that; implies --profile",
      VALUE(parse_profile_source, "timer|pmu", "timer or pmu")},
-    {"cpu", "the CPU that selftest.* runs on (default: 0)",
+    {"cpu", "the one CPU for selftest.* and mlx5.*",
      VALUE(parse_cpu, "N", "a CPU's number, where 0 is the boot CPU")},
     {"bar", "overwrite this part of BAR N; may repeat",
      VALUE(parse_bar, "DEVICE/N[@OFFSET+LENGTH]",
@@ -290,6 +319,8 @@ static const struct option table[] = {
            "DEVICE, then any of width=1|2|4|8|12|16|32, speed=2.5|5|8|16|32|64|128 (GT/s), "
            "id=VVVV:DDDD after an address and count=N after an ID, such as "
            "01:00.0,width=16,speed=32")},
+    {"wc-min-rate", "the least rate that counts as combining",
+     VALUE(parse_least_rate, "RATE", "a fraction up to 1 or a percentage, such as 0.9 or 90")},
     {"dry-run", "say what would be written, write nothing", FLAG(tests.dry_run)},
     {"paging", "4level or 5level; on arm64 4k, 16k or 64k",
      VALUE(parse_paging, "FORMAT", "4level, 5level, 4k, 16k or 64k")},

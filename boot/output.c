@@ -109,6 +109,7 @@ void output_close(void)
         efi_log_file_close();
 
     enum error error = uart_in_use ? uart_drain(&uart) : OK;
+    uart_in_use = false;
     if (error != OK) {
         log_note("the UART did not drain: %s", error_text(error));
         log_flush();

@@ -20,7 +20,7 @@ struct nvme_command {
     uint64_t metadata;
     uint64_t data[2];
     uint32_t dwords[6]; /* from command dword 10 */
-} __attribute__((aligned(64)));
+};
 
 struct nvme_completion {
     uint32_t result;

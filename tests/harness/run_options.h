@@ -20,6 +20,8 @@ struct run_options {
     uint64_t cpu;        /* the index of the one for tests that can run on any */
     uint64_t profile_hz; /* 0 for no profile */
     bool profile_by_pmu;
+    bool cpu_given;
+    uint64_t least_rate; /* --wc-min-rate, in thousandths of a percent */
     bool dry_run;
     bool always_scan; /* --unwind=scan */
 };

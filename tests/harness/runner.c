@@ -163,6 +163,24 @@ static void run_case(const struct run *run, const struct plan_case *item, uint64
     ktap_result(name.text, outcome, reason.text);
 }
 
+static void activate(void *argument)
+{
+    const struct run *run = argument;
+    struct phys_range culprit;
+    enum error error = mm_activate(&run->layout, run->format, &culprit);
+
+    if (error != OK)
+        cpu_throw(error);
+}
+
+void runner_prepare(const struct run *run)
+{
+    enum error error = cpu_try(activate, (void *)run);
+
+    if (error != OK)
+        log_note("still on firmware's page tables: %s", error_text(error));
+}
+
 void runner_run(const struct run *run)
 {
     trap_set_reporter(report);

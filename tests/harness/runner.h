@@ -21,3 +21,6 @@ struct run {
 
 /* Logs a result for every case of every round, and leaves the run's own format active. */
 void runner_run(const struct run *run);
+
+/* Moves onto the run's own tables. A failure is left for the first test to report. */
+void runner_prepare(const struct run *run);

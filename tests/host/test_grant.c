@@ -225,9 +225,71 @@ CASE(random_ranges_are_judged_rightly_and_suggestions_pass)
     assert_in_range(refused, 1000, 19000);
 }
 
+static bool drives_1041(const struct pci_function *function)
+{
+    return function->device_id == 0x1041;
+}
+
+static struct device_grant devices[2];
+
+/* A text with a slash is taken for a --bind. */
+static enum error resolve_devices(const char *first, const char *second)
+{
+    static const struct pci_driver driver = {"toy", drives_1041, 2};
+    const char *const texts[] = {first, second};
+    struct device_request requests[2];
+    size_t count = second ? 2 : 1;
+
+    for (size_t i = 0; i < count; i++)
+        assert_int_equal(grant_parse_device(texts[i], strchr(texts[i], '/'), &requests[i]), OK);
+    return grant_resolve_devices(&platform, &console,
+                                 (struct driver_list){(const struct pci_driver *[]){&driver}, 1},
+                                 requests, count, devices, &refusal);
+}
+
+static void assert_device_refused(const char *first, const char *second, const char *reason)
+{
+    assert_int_equal(resolve_devices(first, second), ERR_DENIED);
+    assert_contains(refusal.text, second ? second : first);
+    assert_contains(refusal.text, reason);
+}
+
+CASE(a_device_goes_to_its_driver_or_to_the_one_it_is_bound_to)
+{
+    struct device_request request;
+
+    assert_int_equal(resolve_devices("00:04.0", "1af4:1110/2:toy"), OK);
+    for (unsigned i = 0; i < 2; i++) {
+        assert_ptr_equal(devices[i].function, &functions[1 - i]);
+        assert_int_equal(devices[i].bar, 2);
+        assert_int_equal(devices[i].ordinal, i);
+    }
+    assert_int_equal(grant_parse_device("00:04.0/2", false, &request), ERR_MALFORMED);
+    assert_int_equal(grant_parse_device("00:04.0/2:", true, &request), ERR_MALFORMED);
+    assert_int_equal(grant_parse_device("00:04.0/6:toy", true, &request), ERR_RANGE);
+}
+
+CASE(a_device_passes_the_same_gate_as_a_window)
+{
+    assert_device_refused("1af4:1110", NULL, "no driver knows 1af4:1110");
+    assert_device_refused("00:03.0/2:other", NULL, "no such driver; Plumb has: toy");
+    assert_device_refused("00:03.0/1:toy", NULL, "was not assigned");
+    assert_device_refused("1af4:1041", NULL, "2 functions match");
+    assert_device_refused("00:04.0", "00:04.0/2:toy", "names the same function");
+    console = (struct uart_spec){.kind = UART_PL011, .address = WINDOW + MIB, .stride_bytes = 4};
+    assert_device_refused("00:04.0", NULL, "overlaps the console");
+    functions[1].holds_log_file = true;
+    assert_device_refused("00:04.0", NULL, "holds the log file");
+    functions[1].holds_boot_volume = true;
+    assert_device_refused("00:04.0", NULL, "holds the boot volume");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(a_device_goes_to_its_driver_or_to_the_one_it_is_bound_to,
+                               make_machine),
+        cmocka_unit_test_setup(a_device_passes_the_same_gate_as_a_window, make_machine),
         cmocka_unit_test_setup(parses_each_form_of_device, make_machine),
         cmocka_unit_test_setup(refuses_bad_syntax, make_machine),
         cmocka_unit_test_setup(grants_exactly_what_was_named, make_machine),

@@ -84,6 +84,24 @@ CASE(the_cpu_and_e2h_stay_as_they_are_unless_named)
     assert_string_equal(options.e2h, "off");
 }
 
+CASE(a_rate_is_a_fraction_or_a_percentage)
+{
+    static const struct {
+        const char *word;
+        uint64_t rate;
+    } examples[] = {
+        {"--wc-min-rate=0.9", 90000}, {"--wc-min-rate=90", 90000}, {"--wc-min-rate=1", 100000},
+        {"--wc-min-rate=1%", 1000},   {"--wc-min-rate=2.5", 2500}, {"--wc-min-rate=0", 0},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        assert_int_equal(PARSE((char *)examples[i].word), OK);
+        assert_int_equal(options.tests.least_rate, examples[i].rate);
+    }
+    assert_int_equal(PARSE("--wc-min-rate=100.1"), ERR_INVALID);
+    assert_int_equal(PARSE("--wc-min-rate=0.5x"), ERR_INVALID);
+}
+
 CASE(scanning_is_chosen_by_name)
 {
     assert_int_equal(PARSE("--unwind=scan"), OK);
@@ -291,6 +309,7 @@ int main(void)
         cmocka_unit_test(values_reach_their_fields),
         cmocka_unit_test(the_duration_and_the_timeout_give_way_to_each_other),
         cmocka_unit_test(the_cpu_and_e2h_stay_as_they_are_unless_named),
+        cmocka_unit_test(a_rate_is_a_fraction_or_a_percentage),
         cmocka_unit_test(scanning_is_chosen_by_name),
         cmocka_unit_test(either_profiling_option_starts_the_profiler),
         cmocka_unit_test(lists_add_up_and_otherwise_the_last_wins),

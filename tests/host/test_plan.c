@@ -177,6 +177,28 @@ CASE(a_name_must_be_unique_and_fit_with_its_suffix)
     assert_refused(ERR_TOO_LARGE, "is too long");
 }
 
+CASE(each_device_of_a_listed_driver_gets_a_case)
+{
+    const struct test *const per_device[] = {
+        &(const struct test){.name = "a", .cases = TEST_PER_DEVICE, .drivers = "edu,nvme"},
+        &(const struct test){.name = "b", .cases = TEST_PER_DEVICE, .drivers = "nvm,nvme2"},
+    };
+    const struct device_grant devices[] = {
+        {.driver = &(const struct pci_driver){.name = "nvme"}},
+        {.driver = &(const struct pci_driver){.name = "mlx5"}},
+        {.driver = &(const struct pci_driver){.name = "edu"}},
+    };
+
+    request.tests = per_device;
+    request.test_count = COUNT_OF(per_device);
+    request.devices = devices;
+    request.device_count = COUNT_OF(devices);
+    assert_plan("a a.device2 b");
+    assert_ptr_equal(plan.cases[0].device, &devices[0]);
+    assert_ptr_equal(plan.cases[1].device, &devices[2]);
+    assert_null(plan.cases[2].device);
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -186,6 +208,7 @@ int main(void)
         cmocka_unit_test_setup(cases_follow_the_first_pattern_that_chooses_them, start),
         cmocka_unit_test_setup(a_tests_name_stands_for_all_its_cases, start),
         cmocka_unit_test_setup(each_grant_gets_a_case_in_the_runs_own_format, start),
+        cmocka_unit_test_setup(each_device_of_a_listed_driver_gets_a_case, start),
         cmocka_unit_test_setup(skipping_wins_over_running, start),
         cmocka_unit_test_setup(a_pattern_that_chooses_nothing_is_named, start),
         cmocka_unit_test_setup(the_number_of_results_fits_32_bits, start),

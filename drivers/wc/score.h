@@ -1,0 +1,61 @@
+/* A device's count of whole writes, for each CPU and store sequence, and the verdict on it. Pure.
+ */
+#pragma once
+
+#include "arch/message.h"
+#include "arch/store.h"
+
+/* Rates are in thousandths of a percent. */
+#define SCORE_CERTAIN 100000
+
+struct score {
+    uint64_t hits;
+    uint64_t attempts; /* 0 if it did not run */
+};
+
+struct score_rate {
+    uint64_t rate;
+    uint64_t low, high; /* Wilson's 95% interval, rounded outward */
+};
+
+struct score_rate score_rate(struct score score);
+
+/* Attempts made in different ways, such as in bursts and paced. The better rate counts. */
+#define SCORE_WAYS 2
+
+enum score_control {
+    SCORE_UNCACHED,
+    SCORE_FENCED,
+    SCORE_CONTROL_COUNT,
+};
+
+/* A CPU's scores: one for each of the sequences, then the negative controls'. */
+#define SCORE_CONTROL(control) (STORE_MAX_SEQUENCES + (control))
+#define SCORE_COLUMNS SCORE_CONTROL(SCORE_CONTROL_COUNT)
+
+struct score_row {
+    bool took_part;
+    struct score scores[SCORE_COLUMNS][SCORE_WAYS];
+};
+
+struct score_table {
+    const struct store_sequence *sequences;
+    size_t sequence_count;
+    struct score_row *rows; /* by CPU number */
+    size_t row_count;
+};
+
+const char *score_column_name(const struct score_table *table, size_t column);
+
+/* Over all CPUs. */
+struct score score_total(const struct score_table *table, size_t column, size_t way);
+
+enum combining {
+    COMBINING_UNKNOWN,
+    COMBINING_NO,
+    COMBINING_YES,
+};
+
+/* A CPU combines if some sequence has a hit there, and at least that rate. */
+enum combining score_judge(const struct score_table *table, uint64_t least_rate,
+                           struct message *evidence);

@@ -1,0 +1,302 @@
+/* The NVMe driver against a small controller, for the faults that QEMU's never has. */
+#include "drivers/nvme/nvme.h"
+
+#include "arch/io.h"
+#include "tests/host/driver_rig.h"
+#include "tests/host/expect.h"
+
+#define BUFFER_BAR 2
+#define BUFFER_BYTES (16 * KIB)
+
+struct ring {
+    uint64_t submissions, completions;
+    unsigned entries, head, laps;
+};
+
+static struct controller {
+    uint32_t registers[0x60 / 4];
+    uint8_t buffer[BUFFER_BYTES];
+    uint8_t combining[BUFFER_BYTES]; /* reaches the buffer at a fence */
+    struct ring rings[2];
+    unsigned commands;
+    bool was_shut_down;
+
+    /* Faults. */
+    bool gone, never_ready, never_resets, wrong_id;
+    unsigned silent_from, fatal_from, refused;
+} controller;
+
+static struct nvme nvme;
+static struct dma_buffer page;
+
+#define REGISTER(offset) (controller.registers[(offset) / 4])
+#define REGISTER64(offset) ((uint64_t)REGISTER((offset) + 4) << 32 | REGISTER(offset))
+
+static uint8_t *reach(uint64_t bus, uint64_t bytes)
+{
+    uint64_t offset = bus - align_down(REGISTER64(0x50), 4 * KIB);
+
+    if (REGISTER(0x50) & 2 && offset < BUFFER_BYTES)
+        return controller.buffer + offset;
+
+    uint8_t *memory = rig_memory(bus, bytes);
+    assert_non_null(memory);
+    return memory;
+}
+
+static void execute(unsigned queue, const uint32_t *words)
+{
+    uint64_t data = (uint64_t)words[7] << 32 | words[6];
+    uint8_t opcode = words[0];
+
+    if (queue == 1) {
+        assert_int_equal(opcode, 0x02);
+        memset(reach(data, 512), (int)words[10], 512);
+    } else if (opcode == 0x05) {
+        controller.rings[1] = (struct ring){.completions = data, .entries = (words[10] >> 16) + 1};
+    } else if (opcode == 0x01) {
+        assert_int_equal(words[11], 0x10001);
+        controller.rings[1].submissions = data;
+    } else {
+        assert_true(opcode == 0x06 || opcode == 0x09);
+    }
+}
+
+static void ring_doorbell(unsigned queue, unsigned tail)
+{
+    struct ring *ring = &controller.rings[queue];
+    unsigned number = ++controller.commands;
+    unsigned slot = ring->head;
+    uint32_t words[16];
+
+    assert_int_equal(tail, (slot + 1) % ring->entries);
+    if (number == controller.fatal_from)
+        REGISTER(0x1c) |= 2;
+    if (number == controller.silent_from || number == controller.fatal_from)
+        return;
+    memcpy(words, reach(ring->submissions + 64 * slot, 64), 64);
+    execute(queue, words);
+
+    uint32_t status = (number == controller.refused ? 0x4102U << 1 : 0) | !(ring->laps % 2);
+    uint32_t completion[4] = {0, 0, queue << 16 | tail,
+                              status << 16 | ((words[0] >> 16) + controller.wrong_id)};
+
+    memcpy(reach(ring->completions + 16 * slot, 16), completion, 16);
+    ring->head = tail;
+    ring->laps += tail == 0;
+}
+
+static void configure(uint32_t value)
+{
+    if (value >> 14 & 3) {
+        controller.was_shut_down = true;
+        REGISTER(0x1c) |= 8;
+    } else if (value & 1) {
+        assert_int_equal(REGISTER(0x1c), 0);
+        controller.rings[0] =
+            (struct ring){REGISTER64(0x28), REGISTER64(0x30), (REGISTER(0x24) & 0xfff) + 1, 0, 0};
+        REGISTER(0x1c) = !controller.never_ready;
+    } else if (!controller.never_resets) {
+        REGISTER(0x1c) = 0;
+    }
+}
+
+static uint64_t on_read(struct host_io *io, bool port, uint64_t address, unsigned bytes)
+{
+    uint64_t offset;
+
+    (void)io;
+    assert_true(!port && bytes == 4 && rig_decode(address, &offset)->type == PAGE_DEVICE);
+    host_clock_skew_ns += 1000000;
+    return controller.gone ? UINT32_MAX : REGISTER(offset);
+}
+
+static void on_write(struct host_io *io, bool port, uint64_t address, unsigned bytes,
+                     uint64_t value)
+{
+    uint64_t offset;
+    const struct rig_mapping *mapping = rig_decode(address, &offset);
+
+    (void)io;
+    assert_false(port);
+    if (mapping->bar == BUFFER_BAR) {
+        assert_int_equal(mapping->type, PAGE_WC);
+        memcpy(controller.combining + offset, &value, bytes);
+    } else if (offset == 0x14) {
+        configure(value);
+    } else if (offset < 0x1000) {
+        REGISTER(offset) = value;
+    } else if (offset % 16 == 0) {
+        ring_doorbell((offset - 0x1000) / 16, value);
+    }
+}
+
+static void on_fence(struct host_io *io)
+{
+    (void)io;
+    memcpy(controller.buffer, controller.combining, BUFFER_BYTES);
+}
+
+static void check_is_stopped(const struct dma_buffer *buffer)
+{
+    (void)buffer;
+    assert_false(REGISTER(0x1c) & 1);
+}
+
+/* As firmware's driver leaves it: enabled. Doorbells are 8 bytes apart, and queues hold 4 entries.
+ */
+static int start(void **state)
+{
+    static struct host_io io = {on_read, on_write, on_fence};
+
+    (void)state;
+    host_io = &io;
+    rig_start("nvme");
+    rig.on_free = check_is_stopped;
+    controller = (struct controller){0};
+    REGISTER(0x00) = 1 << 24 | 3;
+    REGISTER(0x04) = 1 << 25 | 1 << 5 | 1;
+    REGISTER(0x1c) = 1;
+    REGISTER(0x38) = BUFFER_BAR;
+    REGISTER(0x3c) = BUFFER_BYTES | 1;
+    assert_int_equal(dma_alloc(&rig.dma, NVME_DATA_BYTES, 0, &page), OK);
+    stats_reset_all();
+    return 0;
+}
+
+static void assert_closes_cleanly(void)
+{
+    assert_int_equal(nvme_close(&nvme), OK);
+    assert_int_equal(nvme_close(&nvme), OK);
+    assert_int_equal(rig_buffer_count(), 1);
+    assert_int_equal(rig_mapping_count(), 0);
+    assert_false(rig.mastering || rig.device.out_of_control);
+    assert_int_equal(REGISTER64(0x50), 0);
+    assert_int_equal(stats_read(stats_find("nvme")).in_flight, 0);
+}
+
+static void assert_open_fails(enum error expected, const char *message)
+{
+    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_CONTROLLER), expected);
+    assert_contains(expected == ERR_UNSUPPORTED ? nvme.obstacle : expect_log(), message);
+    assert_closes_cleanly();
+}
+
+CASE(commands_run_from_either_place_as_the_rings_wrap)
+{
+    for (enum nvme_placement place = 0; place <= NVME_IN_CONTROLLER; place++) {
+        assert_int_equal(nvme_open(&nvme, &rig.device, place), OK);
+        for (uint8_t block = 0; block < 10; block++) {
+            uint16_t status = 1;
+
+            assert_int_equal(nvme_run(&nvme, nvme_read_block(1, block, page.bus), 512, &status),
+                             OK);
+            assert_int_equal(status, 0);
+            dma_from_device(&rig.dma, page.cpu, 512);
+            assert_int_equal(((uint8_t *)page.cpu)[511], block);
+        }
+        assert_closes_cleanly();
+        assert_true(controller.was_shut_down);
+    }
+    assert_string_equal(stats_format_io(stats_read(stats_find("nvme"))).text, "20 10240 6 0 0");
+    assert_string_equal(stats_format_io(stats_read(stats_find("nvme-cmb"))).text, "0 0 13 832 0");
+}
+
+CASE(only_known_commands_are_sent)
+{
+    uint16_t status;
+
+    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_HOST_MEMORY), OK);
+    assert_int_equal(nvme_run(&nvme, (struct nvme_command){.opcode = 0x80}, 0, &status),
+                     ERR_DENIED);
+    assert_int_equal(nvme_run(&nvme, (struct nvme_command){.opcode = 0x04}, 0, &status),
+                     ERR_DENIED);
+    assert_int_equal(controller.commands, 3);
+}
+
+CASE(a_controller_that_reads_all_ones_is_left_alone)
+{
+    controller.gone = true;
+    assert_open_fails(ERR_DEVICE, "reads as all ones");
+    assert_int_equal(REGISTER(0x1c), 1);
+}
+
+CASE(one_that_never_gets_ready_times_out)
+{
+    controller.never_ready = true;
+    assert_open_fails(ERR_TIMEOUT, "start-up did not end in 1000 ms: CSTS 0x0");
+}
+
+CASE(each_command_may_be_refused_lost_or_fatal)
+{
+    for (unsigned number = 1; number <= 3; number++) {
+        start(NULL);
+        controller.refused = number;
+        assert_open_fails(ERR_DEVICE, "ended with status type 1, code 0x02");
+        start(NULL);
+        controller.silent_from = number;
+        assert_open_fails(ERR_TIMEOUT, "did not complete in 5 s");
+        start(NULL);
+        controller.fatal_from = number;
+        assert_open_fails(ERR_DEVICE, "reports a fatal error: CSTS 0x3");
+    }
+}
+
+CASE(a_completion_for_another_command_is_an_error)
+{
+    controller.wrong_id = true;
+    assert_open_fails(ERR_DEVICE, "the completion of Set Features has ID 1");
+}
+
+CASE(an_unusable_buffer_gives_its_reason)
+{
+    REGISTER(0x3c) = BUFFER_BYTES;
+    assert_open_fails(ERR_UNSUPPORTED, "no memory buffer for submission queues");
+    REGISTER(0x3c) = BUFFER_BYTES | 1;
+    rig.device.page_bytes = 64 * KIB;
+    assert_open_fails(ERR_UNSUPPORTED, "too few whole pages");
+    rig.device.page_bytes = 4 * KIB;
+    REGISTER(0x38) = 0;
+    assert_open_fails(ERR_UNSUPPORTED, "shares a page with registers");
+    REGISTER(0x38) = 7;
+    assert_open_fails(ERR_RANGE, "cannot map the buffer that CMBLOC 0x7");
+    REGISTER(0x38) = BUFFER_BAR;
+    REGISTER(0x58) = 1;
+    assert_open_fails(ERR_DEVICE, "refuses 0x78000000 as its buffer's address");
+}
+
+CASE(each_allocation_may_fail)
+{
+    for (unsigned failing = 1; failing <= 4; failing++) {
+        rig.failing_allocation = failing;
+        assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_HOST_MEMORY), ERR_NO_MEMORY);
+        assert_closes_cleanly();
+    }
+}
+
+CASE(one_that_will_not_stop_keeps_its_memory)
+{
+    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_HOST_MEMORY), OK);
+    controller.never_resets = true;
+    assert_int_equal(nvme_close(&nvme), ERR_TIMEOUT);
+    assert_contains(expect_log(), "reset did not end");
+    assert_int_equal(rig_buffer_count(), 5);
+    assert_true(rig.device.out_of_control && !rig.mastering);
+}
+
+int main(void)
+{
+    const struct CMUnitTest cases[] = {
+        cmocka_unit_test_setup(commands_run_from_either_place_as_the_rings_wrap, start),
+        cmocka_unit_test_setup(only_known_commands_are_sent, start),
+        cmocka_unit_test_setup(a_controller_that_reads_all_ones_is_left_alone, start),
+        cmocka_unit_test_setup(one_that_never_gets_ready_times_out, start),
+        cmocka_unit_test(each_command_may_be_refused_lost_or_fatal),
+        cmocka_unit_test_setup(a_completion_for_another_command_is_an_error, start),
+        cmocka_unit_test_setup(an_unusable_buffer_gives_its_reason, start),
+        cmocka_unit_test_setup(each_allocation_may_fail, start),
+        cmocka_unit_test_setup(one_that_will_not_stop_keeps_its_memory, start),
+    };
+
+    return cmocka_run_group_tests(cases, NULL, NULL);
+}

@@ -226,7 +226,7 @@ static enum error free_what_is_safe(struct mlx5 *mlx5)
 
     if (!mlx5->initialised)
         first = mlx5_first_error(first, dma_free(dma, &mlx5->rings));
-    if (!mlx5->command.pending) {
+    if (!mlx5->command.pending && !mlx5->enabled) {
         first = mlx5_first_error(first, dma_free(dma, &mlx5->command.mailboxes));
         first = mlx5_first_error(first, dma_free(dma, &mlx5->command.queue));
     }

@@ -141,25 +141,36 @@ static enum error consume(struct round *round, const volatile uint8_t *entry)
     return OK;
 }
 
+static enum error read_completions(struct round *round)
+{
+    const volatile uint8_t *entry;
+
+    while (round->first != round->mlx5->posted) {
+        TRY(await_completion(round, &entry));
+        TRY(consume(round, entry));
+    }
+    return OK;
+}
+
 /* Rings for the closing NOP with 8 bytes, and reads every completion up to its own. */
 static enum error close_round(struct round *round)
 {
     struct mlx5 *mlx5 = round->mlx5;
     uint16_t attempts = mlx5->posted - round->first;
-    const volatile uint8_t *entry;
     union nop copy;
     vaddr_t place = post(mlx5, true, &copy);
 
     mmio_write64(place, copy.doorbell);
     /* Pushes the doorbell out of its combining buffer. */
     store_barrier_after();
-    stats_record(round->shard, STATS_WRITE, attempts + 1U,
-                 attempts * sizeof(copy) + sizeof(copy.doorbell));
-    while (round->first != mlx5->posted) {
-        TRY(await_completion(round, &entry));
-        TRY(consume(round, entry));
-    }
-    return OK;
+    for (unsigned i = 0; i <= attempts; i++)
+        stats_begin(round->shard, STATS_WRITE, i < attempts ? sizeof(copy) : sizeof(copy.doorbell));
+
+    /* NOPs run in order, so the closing one's completion stands for them all. */
+    enum error error = read_completions(round);
+    for (unsigned i = 0; i <= attempts; i++)
+        (error == OK ? stats_end : stats_drop)(round->shard);
+    return error;
 }
 
 static enum error run_round(struct round *round, const struct store_sequence *sequence,

@@ -6,7 +6,7 @@
 #include "arch/cpu.h"
 #include "tests/host/expect.h"
 
-#define POLL_NS 1000000
+#define POLL_NS 10000000
 #define MAPPING_SHIFT 32
 
 struct rig rig;

@@ -37,7 +37,7 @@ struct rig {
 
 extern struct rig rig;
 
-/* Frees what an earlier case left, and starts a fresh log. Each poll then takes a millisecond. */
+/* Frees what an earlier case left, and starts a fresh log. Each poll then takes 10 ms. */
 void rig_start(const char *name);
 void rig_end(void);
 

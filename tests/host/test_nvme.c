@@ -147,7 +147,7 @@ static void check_is_stopped(const struct dma_buffer *buffer)
  */
 static int start(void **state)
 {
-    static struct host_io io = {on_read, on_write, on_fence};
+    static struct host_io io = {.read = on_read, .write = on_write, .fence = on_fence};
 
     (void)state;
     host_io = &io;

@@ -73,12 +73,13 @@ def test_each_nmi_is_reported_once_and_a_machine_check_ends_the_run(open_lab):
 
 
 def test_an_nmi_that_merges_with_a_tick_of_the_watchdog_is_not_lost(open_lab):
-    """The tick's handler has yet to ask the timer when the other arrives."""
+    """One tick's handler is held up until both it and the next tick wait."""
     with open_lab("x86_64") as lab:
         guest, base = start(lab)
         stop_in_the_spin(lab, guest, base)
-        guest.gdb(load_symbols(lab.elf, base), "hbreak *x86_pit_acknowledge",
-                  "continue", "monitor nmi")
+        guest.gdb(load_symbols(lab.elf, base), "hbreak *interrupt_run",
+                  "continue", "monitor nmi", "set $pc = clock_delay_us",
+                  "set $rdi = 200000")
         report = guest.wait_for_report()
         check_report(report.results[0], "non-maskable interrupt")
         assert report.names(Outcome.PASS) == ["unwind.chain"]

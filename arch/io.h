@@ -13,6 +13,8 @@
  *   void store_barrier_before(void)        earlier stores, to RAM or a device, are visible to a
  *                                          device before a later block of arch/store.h
  *   void store_barrier_after(void)         an earlier block is pushed out, ahead of later stores
+ *   void load_fence(void)                  earlier loads, write-combining ones too, have their
+ *                                          values before any later access
  */
 #pragma once
 

@@ -16,6 +16,14 @@ static inline uint64_t random_mix(uint64_t value)
     return value ^ value >> 31;
 }
 
+/* The inverse of random_mix(). */
+static inline uint64_t random_unmix(uint64_t value)
+{
+    value = (value ^ value >> 31 ^ value >> 62) * UINT64_C(0x319642b2d24d8ec3);
+    value = (value ^ value >> 27 ^ value >> 54) * UINT64_C(0x96de1b173f119089);
+    return value ^ value >> 30 ^ value >> 60;
+}
+
 static inline uint64_t random_next(struct random *random)
 {
     random->state += UINT64_C(0x9e3779b97f4a7c15);

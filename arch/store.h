@@ -41,6 +41,9 @@ bool store_is_available(const struct store_sequence *sequence);
 /* Those that the running CPU has, in the same order. Returns how many. */
 size_t store_list_available(const struct store_sequence *list[STORE_MAX_SEQUENCES]);
 
+/* From "NAME,...": bit n stands for store_sequences[n]. ERR_MALFORMED leaves the set as it was. */
+MUST_CHECK enum error store_parse_names(const char *text, unsigned *set);
+
 /* The one of store_sequences[] that loads everything and then makes eight 8-byte stores. */
 extern const struct store_sequence *const store_plain;
 

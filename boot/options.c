@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "arch/scan.h"
+#include "arch/store.h"
 #include "drivers/console/log.h"
 #include "drivers/perf/profile.h"
 #include "drivers/wc/score.h"
@@ -230,6 +231,11 @@ static enum error parse_expect(struct options *options, const char *value)
     return OK;
 }
 
+static enum error parse_sequences(struct options *options, const char *value)
+{
+    return store_parse_names(value, &options->tests.wc_sequences);
+}
+
 static enum error parse_paging(struct options *options, const char *value)
 {
     options->paging = value;
@@ -322,6 +328,9 @@ static const struct option table[] = {
     {"wc-min-rate", "the least rate that counts as combining",
      VALUE(parse_least_rate, "RATE", "a fraction up to 1 or a percentage, such as 0.9 or 90")},
     {"dry-run", "say what would be written, write nothing", FLAG(tests.dry_run)},
+    {"wc-sequences", "test only these store sequences",
+     VALUE(parse_sequences, "NAME,...", "names separated by commas, from " STORE_SEQUENCE_NAMES)},
+    {"wc-partial", "also write parts of lines, with gaps", FLAG(tests.wc_partial)},
     {"paging", "4level or 5level; on arm64 4k, 16k or 64k",
      VALUE(parse_paging, "FORMAT", "4level, 5level, 4k, 16k or 64k")},
     {"unwind", "scan: add guesses to every backtrace",

@@ -3,6 +3,9 @@
 
 #include "arch/base.h"
 
+/* Those of store_sequences[], for a usage message. */
+#define STORE_SEQUENCE_NAMES "loop, str, stp, st1, st64b"
+
 #define MMIO_ACCESSORS(bits, suffix, width)                                    \
     static inline uint##bits##_t mmio_read##bits(vaddr_t address)              \
     {                                                                          \
@@ -66,4 +69,9 @@ static inline void store_barrier_before(void)
 static inline void store_barrier_after(void)
 {
     store_fence();
+}
+
+static inline void load_fence(void)
+{
+    __asm__ volatile("dsb ld" : : : "memory");
 }

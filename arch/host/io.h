@@ -16,6 +16,9 @@ struct host_io {
 
 extern struct host_io *host_io;
 
+/* Those of store_sequences[], for a usage message. */
+#define STORE_SEQUENCE_NAMES "loop, plain, single"
+
 #define MMIO_ACCESSORS(bits)                                                             \
     static inline uint##bits##_t mmio_read##bits(vaddr_t address)                        \
     {                                                                                    \
@@ -70,4 +73,9 @@ static inline void store_barrier_before(void)
 static inline void store_barrier_after(void)
 {
     store_fence();
+}
+
+static inline void load_fence(void)
+{
+    /* A model answers each load at once. */
 }

@@ -3,6 +3,9 @@
 
 #include "arch/base.h"
 
+/* Those of store_sequences[], for a usage message. */
+#define STORE_SEQUENCE_NAMES "loop, mov, rep-movsq, sse2, non-temporal, avx, avx512, movdir64b"
+
 #define MMIO_ACCESSORS(bits)                                                            \
     static inline uint##bits##_t mmio_read##bits(vaddr_t address)                       \
     {                                                                                   \
@@ -61,4 +64,9 @@ static inline void store_barrier_before(void)
 static inline void store_barrier_after(void)
 {
     __asm__ volatile("sfence" : : : "memory");
+}
+
+static inline void load_fence(void)
+{
+    __asm__ volatile("lfence" : : : "memory");
 }

@@ -8,10 +8,6 @@
 #define FIXED_RANGES_END MIB
 #define LARGEST_PAGE_BYTES GIB
 
-#define TYPE_UC 0
-#define TYPE_WT 4
-#define TYPE_WB 6
-
 /* A mask with gaps makes a stripe of many edges. Past this many, assume that the type changes. */
 #define MAX_EDGES (2 * MTRR_MAX_PAIRS + 1)
 
@@ -28,9 +24,29 @@ static uint64_t variable_type(const struct mtrr_state *state, uint64_t address)
     }
     if (!seen)
         return state->default_type & TYPE_BITS;
-    if (seen == (BIT(TYPE_WT) | BIT(TYPE_WB)))
-        return TYPE_WT;
-    return seen & (seen - 1) ? TYPE_UC : (uint64_t)__builtin_ctzll(seen);
+    if (seen == (BIT(X86_WT) | BIT(X86_WB)))
+        return X86_WT;
+    return seen & (seen - 1) ? X86_UC : (uint64_t)__builtin_ctzll(seen);
+}
+
+enum x86_type mtrr_type(const struct mtrr_state *state, paddr_t address)
+{
+    return state->default_type & DEFAULT_ENABLE ? variable_type(state, address.value) & 7 : X86_UC;
+}
+
+enum x86_type mtrr_effective_type(enum x86_type mtrr, enum x86_type pat)
+{
+    switch (pat) {
+    case X86_WB:
+        return mtrr;
+    case X86_UC_MINUS:
+        return mtrr == X86_WC || mtrr == X86_WP ? X86_WC : X86_UC;
+    case X86_WT:
+    case X86_WP:
+        return mtrr == X86_UC || mtrr == X86_WC ? X86_UC : pat;
+    default:
+        return pat;
+    }
 }
 
 /* The next address at which this pair may start or stop matching, or UINT64_MAX. */

@@ -15,6 +15,22 @@ struct mtrr_state {
     } pairs[MTRR_MAX_PAIRS];
 };
 
+/* As the MTRRs and the PAT both encode them. The last is the PAT's alone. */
+enum x86_type {
+    X86_UC = 0,
+    X86_WC = 1,
+    X86_WT = 4,
+    X86_WP = 5,
+    X86_WB = 6,
+    X86_UC_MINUS = 7,
+};
+
+/* For an address above the fixed ranges, which end at 1 MiB. UC if the MTRRs are off. */
+enum x86_type mtrr_type(const struct mtrr_state *state, paddr_t address);
+
+/* What the CPU makes of the two together (the SDM's table of effective memory types). */
+enum x86_type mtrr_effective_type(enum x86_type mtrr, enum x86_type pat);
+
 /* How far from the address the type is certain to stay the same. Past 1 GiB it may understate. */
 uint64_t mtrr_uniform_bytes(const struct mtrr_state *state, paddr_t address);
 

@@ -61,7 +61,8 @@ static enum error write_lines(struct log_sink *sink, const char *text, size_t by
 
 struct log_sink *efi_console_open(void)
 {
-    static struct log_sink sink = {.name = "firmware's console", .write = write_lines};
+    static struct log_sink sink = {
+        .name = "firmware's console", .write = write_lines, .draws_on_screen = true};
 
     on_fresh_line = false;
     return efi.system->ConOut ? &sink : NULL;

@@ -19,6 +19,7 @@ static struct {
     atomic_uint busy;
     atomic_flag overflow_reported;
     struct log_sink *sinks;
+    bool screen_paused;
 } store;
 
 void log_init(char *buffer, size_t bytes)
@@ -28,6 +29,7 @@ void log_init(char *buffer, size_t bytes)
     store.capacity = bytes;
     store.complete = 0;
     store.sinks = NULL;
+    store.screen_paused = false;
     atomic_store(&store.reserved, 0);
     atomic_flag_clear(&store.overflow_reported);
 }
@@ -141,6 +143,20 @@ void log_remove_sink(struct log_sink *sink)
     }
 }
 
+void log_pause_screen(bool paused)
+{
+    store.screen_paused = paused;
+}
+
+bool log_uses_screen(void)
+{
+    const struct log_sink *sink = store.sinks;
+
+    while (sink && !sink->draws_on_screen)
+        sink = sink->next;
+    return sink != NULL;
+}
+
 void log_flush(void)
 {
     struct log_sink *sink = store.sinks;
@@ -151,6 +167,8 @@ void log_flush(void)
         const char *text = log_text(&bytes);
         size_t start = sink->sent;
 
+        if (sink->draws_on_screen && store.screen_paused)
+            bytes = start;
         sink->sent = bytes;
         enum error error = start < bytes ? sink->write(sink, text + start, bytes - start) : OK;
         if (error == OK) {

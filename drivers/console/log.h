@@ -16,6 +16,7 @@ struct log_sink {
     const char *name;
     /* Takes whole lines that end in '\n'. A sink that fails is dropped, with a note. */
     enum error (*write)(struct log_sink *sink, const char *text, size_t bytes);
+    bool draws_on_screen;
 
     /* The log's own. */
     size_t sent;
@@ -41,6 +42,10 @@ void log_remove_sink(struct log_sink *sink);
 
 /* Hands new lines to the sinks, which may call firmware: never use it in a timed region. */
 void log_flush(void);
+
+/* Holds back the sinks that draw on a screen. They catch up at the first flush afterwards. */
+void log_pause_screen(bool paused);
+bool log_uses_screen(void);
 
 /* The complete lines so far. */
 const char *log_text(size_t *bytes);

@@ -8,6 +8,7 @@
 #include "drivers/pci/efi_pci.h"
 #include "drivers/platform/acpi.h"
 #include "drivers/platform/efi_memmap.h"
+#include "drivers/platform/efi_screens.h"
 #include "drivers/platform/fdt.h"
 
 /* Where a PC may keep its RSDP, listed in the memory map or not (ACPI 6.5, 5.2.5.1). */
@@ -107,6 +108,8 @@ static enum error fill_snapshot(struct platform *platform)
     if (error == ERR_NO_MEMORY)
         return error;
     TRY(memmap_exclude_all(&platform->memory, platform->no_map, platform->no_map_count));
+
+    efi_find_screens(platform);
 
     /* Any other failure has been logged, and the tests that need no device can still run. */
     error = efi_pci_enumerate(platform);

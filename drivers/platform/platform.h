@@ -8,6 +8,7 @@
 
 #define PLATFORM_MAX_CPUS 65536
 #define PLATFORM_MAX_RANGES 4096 /* of each: ECAM, redistributor and no-map */
+#define PLATFORM_MAX_SCREENS 16
 
 struct ecam_window {
     uint16_t segment;
@@ -29,6 +30,9 @@ struct platform {
     struct memmap memory;
     struct pci_function *functions; /* sorted by address */
     size_t function_count;
+    /* What firmware's console draws on, while firmware lasts. */
+    struct phys_range screens[PLATFORM_MAX_SCREENS];
+    size_t screen_count;
 };
 
 /* Notes the CPUs, RAM, ECAM windows, console and number of PCI functions in the log. */

@@ -1,7 +1,8 @@
 #include "drivers/wc/window.h"
 
+#include <string.h>
+
 #include "arch/random.h"
-#include "arch/store.h"
 
 enum error window_fit(struct window *window, const struct grant *grant, uint64_t page_bytes,
                       uint64_t limit_bytes)
@@ -14,16 +15,41 @@ enum error window_fit(struct window *window, const struct grant *grant, uint64_t
     *window = (struct window){
         .range = {paddr(start), min_u64(end - start, limit_bytes)},
         .bar_offset = grant->offset + (start - grant->range.base.value),
+        .read_bytes = sizeof(uint64_t),
+        .stats = stats_source("window"),
     };
-    return OK;
+    return window->stats ? OK : ERR_NO_MEMORY;
 }
 
 enum error window_map(struct window *window, struct mm_space *space, vaddr_t start,
                       enum page_type type)
 {
+    if (window->start.value)
+        TRY(mm_unmap(space, window->start, window->range.bytes));
+    window->start = vaddr(0);
+    TRY(mm_map(space, &(struct mm_mapping){start, window->range.base, window->range.bytes,
+                                           type | PAGE_WRITE, 0}));
     window->start = start;
-    return mm_map(space, &(struct mm_mapping){start, window->range.base, window->range.bytes,
-                                              type | PAGE_WRITE, 0});
+    return OK;
+}
+
+struct window window_part(const struct window *window, uint64_t offset, uint64_t bytes)
+{
+    struct window part = *window;
+
+    part.range = (struct phys_range){paddr_add(window->range.base, offset), bytes};
+    part.bar_offset += offset;
+    part.start = vaddr_add(window->start, offset);
+    return part;
+}
+
+bool window_holds_screen(const struct window *window, const struct platform *platform)
+{
+    for (size_t i = 0; i < platform->screen_count; i++) {
+        if (phys_range_overlaps(window->range, platform->screens[i]))
+            return true;
+    }
+    return false;
 }
 
 uint64_t window_pattern(uint64_t key, uint64_t bar_offset)
@@ -31,44 +57,71 @@ uint64_t window_pattern(uint64_t key, uint64_t bar_offset)
     return random_mix(bar_offset) ^ key;
 }
 
-static void write_block(const struct window *window, uint64_t key, uint64_t offset)
+void window_draw(const struct window *window, uint64_t key, uint64_t offset, uint64_t *words,
+                 uint64_t bytes)
 {
-    _Alignas(STORE_BLOCK_BYTES) uint64_t block[STORE_BLOCK_BYTES / sizeof(uint64_t)];
-
-    for (size_t i = 0; i < COUNT_OF(block); i++)
-        block[i] = window_pattern(key, window->bar_offset + offset + i * sizeof(block[0]));
-    store_block(vaddr_add(window->start, offset), block);
+    for (size_t i = 0; i < bytes / sizeof(*words); i++)
+        words[i] = window_pattern(key, window->bar_offset + offset + i * sizeof(*words));
 }
 
-void window_fill(const struct window *window, uint64_t key)
+static void write_block(const struct window *window, store_function *store, uint64_t key,
+                        uint64_t offset)
+{
+    _Alignas(STORE_BLOCK_BYTES) uint64_t block[STORE_BLOCK_WORDS];
+
+    window_draw(window, key, offset, block, sizeof(block));
+    store(vaddr_add(window->start, offset), block);
+}
+
+void window_fill(const struct window *window, store_function *store, uint64_t key,
+                 enum window_order order)
 {
     uint64_t last = window->range.bytes - STORE_BLOCK_BYTES;
 
-    write_block(window, key, 0);
-    write_block(window, key, last);
+    write_block(window, store, key, 0);
+    if (last)
+        write_block(window, store, key, last);
     /* Orders the guards before the blocks that might overwrite them. */
     store_fence();
-    for (uint64_t offset = STORE_BLOCK_BYTES; offset < last; offset += STORE_BLOCK_BYTES)
-        write_block(window, key, offset);
+    for (uint64_t step = STORE_BLOCK_BYTES; step < last; step += STORE_BLOCK_BYTES)
+        write_block(window, store, key, order == WINDOW_ASCENDING ? step : last - step);
     /* Orders every block before the reads that check it. */
     store_fence();
+    window_count(window, STATS_WRITE, window->range.bytes / STORE_BLOCK_BYTES, STORE_BLOCK_BYTES);
 }
 
-struct window_damage window_verify(const struct window *window, uint64_t key)
+bool window_is_guard(const struct window *window, uint64_t offset)
 {
-    struct window_damage damage = {0};
+    return offset < STORE_BLOCK_BYTES || offset >= window->range.bytes - STORE_BLOCK_BYTES;
+}
 
-    for (uint64_t offset = 0; offset < window->range.bytes; offset += sizeof(uint64_t)) {
-        uint64_t expected = window_pattern(key, window->bar_offset + offset);
-        uint64_t actual = mmio_read64(vaddr_add(window->start, offset));
-
-        if (actual == expected || damage.bad_words++)
-            continue;
-        damage.bar_offset = window->bar_offset + offset;
-        damage.expected = expected;
-        damage.actual = actual;
-        damage.in_guard =
-            offset < STORE_BLOCK_BYTES || offset >= window->range.bytes - STORE_BLOCK_BYTES;
+static uint64_t read_once(vaddr_t address, unsigned bytes)
+{
+    switch (bytes) {
+    case 1:
+        return mmio_read8(address);
+    case 2:
+        return mmio_read16(address);
+    case 4:
+        return mmio_read32(address);
+    default:
+        return mmio_read64(address);
     }
-    return damage;
+}
+
+void window_read_block(const struct window *window, uint64_t offset,
+                       uint64_t words[STORE_BLOCK_WORDS])
+{
+    unsigned width = window->read_bytes;
+
+    memset(words, 0, STORE_BLOCK_BYTES);
+    for (unsigned at = 0; at < STORE_BLOCK_BYTES; at += width)
+        words[at / 8] |= read_once(vaddr_add(window->start, offset + at), width) << at % 8 * 8;
+    window_count(window, STATS_READ, STORE_BLOCK_BYTES / width, width);
+}
+
+void window_count(const struct window *window, enum stats_direction direction, uint64_t count,
+                  uint64_t bytes_each)
+{
+    stats_record(stats_local(window->stats), direction, count, count * bytes_each);
 }

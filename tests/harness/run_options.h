@@ -17,8 +17,10 @@ struct run_options {
     uint64_t repeat; /* at least 1 */
     uint64_t duration_us;
     uint64_t timeout_us;
-    uint64_t cpu;        /* the index of the one for tests that can run on any */
-    uint64_t profile_hz; /* 0 for no profile */
+    uint64_t cpu;          /* the index of the one for tests that can run on any */
+    uint64_t profile_hz;   /* 0 for no profile */
+    unsigned wc_sequences; /* bit n stands for store_sequences[n]; 0 for all of them */
+    bool wc_partial;
     bool profile_by_pmu;
     bool cpu_given;
     uint64_t least_rate; /* --wc-min-rate, in thousandths of a percent */

@@ -156,6 +156,8 @@ static void run_case(const struct run *run, const struct plan_case *item, uint64
     outcome_begin();
     context_begin(run, item, run->options->seed + round);
     attempt_test(run, item);
+    /* Not left to the test's own clean-up, which may never run. */
+    log_pause_screen(false);
     if (distrust)
         outcome_fail("the run ends here: %s", distrust);
 

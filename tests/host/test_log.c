@@ -108,6 +108,25 @@ CASE(a_full_log_holds_only_whole_lines)
     assert_int_equal(bytes, sizeof(buffer));
 }
 
+CASE(a_paused_screen_catches_up_and_holds_back_no_other_sink)
+{
+    struct recorder screen = {.sink = {.write = record, .draws_on_screen = true}};
+    struct recorder file = {.sink.write = record};
+
+    log_add_sink(&file.sink);
+    assert_false(log_uses_screen());
+    log_add_sink(&screen.sink);
+    assert_true(log_uses_screen());
+    log_pause_screen(true);
+    log_line("a");
+    log_flush();
+    assert_int_equal(screen.calls, 0);
+    assert_string_equal(file.text.text, "a\n");
+    log_pause_screen(false);
+    log_flush();
+    assert_string_equal(screen.text.text, "a\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -117,6 +136,7 @@ int main(void)
         cmocka_unit_test_setup(a_failed_sink_is_dropped_and_the_others_hear_of_it, start_log),
         cmocka_unit_test_setup(a_flood_of_notes_leaves_room_for_the_verdict, start_log),
         cmocka_unit_test_setup(a_full_log_holds_only_whole_lines, start_log),
+        cmocka_unit_test_setup(a_paused_screen_catches_up_and_holds_back_no_other_sink, start_log),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -140,6 +140,32 @@ CASE(it_is_the_target_whose_types_count)
     assert_page(VIRT, 0, 4 * KIB, 0);
 }
 
+CASE(the_effective_type_follows_the_manuals_table)
+{
+    static const enum x86_type pats[] = {X86_UC, X86_UC_MINUS, X86_WC, X86_WT, X86_WB, X86_WP};
+    static const struct {
+        unsigned mtrr;
+        enum x86_type effective[COUNT_OF(pats)];
+    } rows[] = {
+        {UC, {UC, UC, WC, UC, UC, UC}},
+        {WC, {UC, WC, WC, UC, WC, UC}},
+        {WT, {UC, UC, WC, WT, WT, X86_WP}},
+        {WB, {UC, UC, WC, WT, WB, X86_WP}},
+        {X86_WP, {UC, WC, WC, WT, X86_WP, X86_WP}},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        set_default(ENABLED | WB);
+        add_range(GIB, GIB, rows[i].mtrr);
+        for (size_t j = 0; j < COUNT_OF(pats); j++)
+            assert_int_equal(mtrr_effective_type(mtrr_type(&mtrrs, paddr(GIB)), pats[j]),
+                             rows[i].effective[j]);
+    }
+    assert_int_equal(mtrr_type(&mtrrs, paddr(2 * GIB)), WB);
+    mtrrs.default_type = WB;
+    assert_int_equal(mtrr_type(&mtrrs, paddr(2 * GIB)), UC);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +178,7 @@ int main(void)
         RIG_TEST(a_mask_with_a_gap_makes_stripes),
         RIG_TEST(neither_a_map_nor_a_collapse_makes_a_large_page_over_two_types),
         RIG_TEST(it_is_the_target_whose_types_count),
+        cmocka_unit_test(the_effective_type_follows_the_manuals_table),
     };
 
     /* The first format is x86-64's. */

@@ -1,0 +1,32 @@
+/* How fast a window takes writes, and how long it takes over a read. */
+#pragma once
+
+#include "drivers/wc/window.h"
+
+/* Writes whole blocks from RAM, and pushes them out. It counts nothing, as it is there to be timed.
+ */
+void timing_write_burst(store_function *store, vaddr_t destination, const void *source,
+                        uint64_t bytes);
+
+/* In thousandths of a MB/s, where a MB is 10^6 bytes. */
+uint64_t timing_rate(uint64_t bytes, uint64_t ticks);
+
+/*
+ * The rate of bursts of that size, each at the next place in the window and each with its barrier,
+ * up to the read that shows them to have arrived. `image` holds the data for the whole window.
+ */
+uint64_t timing_throughput(const struct window *window, store_function *store, const void *image,
+                           uint64_t burst_bytes);
+
+#define TIMING_READS 1000
+
+/* In picoseconds, without the cost of reading the clock. */
+struct latency {
+    uint64_t minimum;
+    uint64_t median;
+    uint64_t percentile_99;
+    unsigned wrong_reads;
+};
+
+/* Times single 8-byte reads, all over a window that holds the key's pattern. */
+struct latency timing_latency(const struct window *window, uint64_t key);

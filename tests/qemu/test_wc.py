@@ -1,0 +1,197 @@
+"""The wc. tests on sound windows, on broken ones and on the screen."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+
+import pe
+from elf import Elf
+from plumblib.ktap import Outcome, Verdict
+from plumblib.machine import NS_PER_INSTRUCTION, WINDOW_BYTES, WINDOW_GRANT
+from support.debugger import Debugger
+from support.pattern import first_difference, pattern
+
+TESTS = [f"wc.{name}" for name in (
+    "blocks", "cpus", "handoff", "integrity", "latency", "ordering", "partial",
+    "throughput", "widths")]
+MAPPINGS = ("uncached", "combining")
+# Those that QEMU's `max` has.
+SEQUENCES = {
+    "x86_64": ["loop", "mov", "rep-movsq", "sse2", "non-temporal", "avx"],
+    "aarch64": ["loop", "str", "stp", "st1"],
+}
+EMPTY = ("-device", "pci-testdev,membar=1M")
+EMPTY_GRANT = "--bar=1b36:0005/2@0+64K"
+
+
+def notes(report, name):
+    return "\n".join(report.result(name).notes)
+
+
+@pytest.fixture(scope="module")
+def boot(arch, open_lab):
+    """A sound window, and as the second a BAR with nothing behind it."""
+    with open_lab(arch) as lab:
+        report = lab.run(
+            "--run=wc.*", "--wc-partial", WINDOW_GRANT, EMPTY_GRANT,
+            cpu_count=3, extra_arguments=EMPTY)
+        yield SimpleNamespace(arch=arch, report=report,
+                              window=lab.window.read_bytes())
+
+
+def test_every_test_passes_and_leaves_the_pattern(boot):
+    assert boot.report.names(Outcome.PASS) == TESTS
+    assert not first_difference(boot.window, pattern(
+        boot.report.result("wc.blocks"), 0, WINDOW_BYTES))
+
+
+def test_every_test_says_what_is_wrong_with_an_empty_bar(boot):
+    # That is what each board makes of a read that nothing answers.
+    cause = {"x86_64": "; rejected: ", "aarch64": "; all ones: "}[boot.arch]
+    assert boot.report.names(Outcome.FAIL) == [
+        f"{name}.grant2" for name in TESTS]
+    for name in boot.report.names(Outcome.FAIL):
+        assert cause in notes(boot.report, name)
+
+
+def test_each_sequence_goes_through_each_mapping(boot):
+    text = notes(boot.report, "wc.integrity")
+    assert re.findall(r"intact through the (\w+) mapping: (.*)", text) == [
+        (each, " ".join(SEQUENCES[boot.arch])) for each in MAPPINGS]
+    assert re.findall(r"memory type of the \w+ mapping: (.*?),", text) == {
+        "x86_64": ["UC", "WC"],
+        "aarch64": ["Device-nGnRE", "Normal non-cacheable"]}[boot.arch]
+
+
+@pytest.mark.parametrize("name, points", [
+    ("wc.throughput", [64, 256, 1024, 4096, 16384, 65536]),
+    ("wc.cpus", [1, 2, 3])])
+def test_there_is_a_curve_for_each(boot, name, points):
+    curves = re.findall(r"^CURVE id=(\S+) x=\w+ unit=MB/s (.*)$",
+                        notes(boot.report, name), re.MULTILINE)
+    assert [each for each, _ in curves] == [
+        f"{name}.{mapping}.{sequence}"
+        for mapping in MAPPINGS for sequence in SEQUENCES[boot.arch]]
+    for _, text in curves:
+        assert re.fullmatch(" ".join(rf"{x}=\d+\.\d\d" for x in points), text)
+
+
+def test_latencies_are_ranked_and_the_observer_saw_the_writer(boot):
+    values = {each.name: each.value for each in boot.report.metrics}
+    for mapping in MAPPINGS:
+        ranks = [values[f"wc.latency.{mapping}.{rank}"]
+                 for rank in ("min", "median", "p99")]
+        assert ranks == sorted(ranks)
+    assert values["wc.handoff.observed"] >= 2 * len(SEQUENCES[boot.arch])
+
+
+def test_neither_data_nor_timing_claims_combining(boot):
+    for result in boot.report.results:
+        judges = result.name.split(".")[1] in ("blocks", "throughput")
+        assert re.findall(r"combining=(\w+)", "\n".join(result.notes)) == [
+            "unknown"] * judges
+
+
+def test_a_dry_run_gives_each_tests_range_and_writes_nothing(open_lab):
+    with open_lab("aarch64") as lab:
+        report = lab.run("--run=wc.*", "--dry-run", WINDOW_GRANT)
+        assert report.names(Outcome.SKIP) == TESTS
+        assert "--wc-partial" in report.result("wc.partial").reason
+        for name in set(TESTS) - {"wc.partial"}:
+            assert re.search(r"would write \S+ BAR 2, 0x0\+0x\w+",
+                             notes(report, name))
+        assert lab.window.read_bytes() == bytes(WINDOW_BYTES)
+
+
+def patched(lab, patches):
+    """The image, with other code at the start of some functions."""
+    elf = Elf(lab.elf)
+    text = pe.loaded_sections(elf, elf.loads[0].address)[0]
+    image = bytearray(lab.image.read_bytes())
+    for symbol in elf.symbols():
+        code = bytes.fromhex(patches.get(symbol.name, ""))
+        start = text.file_offset + symbol.address - text.address
+        image[start:start + len(code)] = code
+    path = lab.folder / "patched.efi"
+    path.write_bytes(image)
+    return path
+
+
+UNDEFINED, RETURN = "00000000", "c0035fd6"
+
+
+@pytest.mark.parametrize("board, outcome", [
+    ((), Outcome.PASS), (("virtualization=on",), Outcome.FAIL)])
+def test_a_trap_is_excused_only_where_a_hypervisor_may_be(
+        open_lab, board, outcome):
+    with open_lab("aarch64") as lab:
+        report = lab.run(
+            "--run=wc.integrity", WINDOW_GRANT, board_options=board,
+            image=patched(lab, {"store_stp": UNDEFINED}))
+    text = notes(report, "wc.integrity")
+    assert report.result("wc.integrity").outcome is outcome
+    assert len(re.findall("mapping, stp: .*undefined", text, re.I)) == 2
+    assert text.count("mapping: loop str st1\n") == 2
+
+
+def test_each_test_names_a_sequence_that_writes_nothing(open_lab):
+    with open_lab("aarch64") as lab:
+        report = lab.run(
+            "--run=wc.*", "--wc-sequences=str,st1", WINDOW_GRANT, cpu_count=2,
+            image=patched(lab, {"store_st1": RETURN, "store_stp": UNDEFINED}))
+    failed = report.names(Outcome.FAIL)
+    assert failed == ["wc.cpus", "wc.handoff", "wc.integrity", "wc.ordering",
+                      "wc.throughput"]
+    for name in failed:
+        assert set(re.findall(r"mapping, (\w+):", notes(report, name))) == {
+            "st1"}
+
+
+def vector_state(debugger):
+    """CR4.OSXSAVE, and whether XCR0 has AVX on."""
+    listing = debugger.guest.qmp.monitor("info registers")
+    return (int(re.search(r"CR4=(\w+)", listing)[1], 16) >> 18 & 1,
+            "YMM00=" in listing)
+
+
+@pytest.fixture(scope="module")
+def screen(open_lab):
+    """The window is the framebuffer that firmware's console draws on."""
+    with open_lab("x86_64") as lab:
+        debugger = Debugger(
+            lab, "--run=wc.integrity", "--bar=1234:1111/0@0+64K",
+            "--finish=poweroff", cpu_count=1, memory_mib=256, nvme=False,
+            extra_arguments=("-device", "VGA"))
+        states = [vector_state(debugger)]
+        log = debugger.run_to("context_release")
+        shown, = debugger.values("efi_console_open::sink.sent")
+        states.append(vector_state(debugger))
+        debugger.run_to("output_close")
+        states.append(vector_state(debugger))
+        debugger.resume()
+        yield SimpleNamespace(log="\n".join(log), shown=shown, states=states,
+                              report=debugger.guest.wait_for_report())
+
+
+def test_the_console_waits_while_its_screen_is_the_window(screen):
+    assert screen.log[:screen.shown].endswith("the end of the test\n")
+    assert "# trying avx" in screen.log[screen.shown:]
+    assert screen.report.verdict is Verdict.PASSED
+    assert "trying avx" in notes(screen.report, "wc.integrity")
+
+
+def test_firmware_gets_its_vector_state_back(screen):
+    before, during, after = screen.states
+    assert after == before != during == (1, True)
+
+
+def test_a_block_costs_a_call_a_choice_and_a_return(lab):
+    report = lab.run("--run=bench.block", cpu_count=1, nvme=False,
+                     count_instructions=True)
+    cost = {each.name: round(each.value / NS_PER_INSTRUCTION)
+            for each in report.metrics}
+    loads_stores_and_barrier = {"x86_64": 16, "aarch64": 13}[lab.arch]
+    arguments = 2
+    assert cost["bench.block"] <= loads_stores_and_barrier + arguments + 4
+    assert 0 < cost["bench.block.choice"] <= 2

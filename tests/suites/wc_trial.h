@@ -1,0 +1,60 @@
+/* What the wc. tests share: a granted window, gone through by mapping and by store sequence. */
+#pragma once
+
+#include "drivers/wc/damage.h"
+#include "drivers/wc/order.h"
+#include "tests/harness/test.h"
+
+/* Enough for most tests. Reading it back takes about 10 ms on a real link. */
+#define WC_WINDOW_BYTES (64 * KIB)
+
+struct wc_trial {
+    struct window window;
+    uint64_t key;
+
+    /* For the test to set. */
+    bool explains;      /* prints each memory type, and names each sequence that may trap */
+    bool uses_all_cpus; /* steps run on the boot CPU, and not on the one that --cpu names */
+    void *context;      /* from test_alloc() */
+
+    /* Where the test stands. */
+    enum page_type type;
+    const struct store_sequence *sequence; /* may be NULL */
+};
+
+typedef void wc_step(struct wc_trial *trial);
+
+/*
+ * Fits the test's grant and says what will be written. It skips the test if there is no grant, if
+ * no page fits, and in a dry run. The trial lasts as long as the test.
+ */
+struct wc_trial *wc_open(uint64_t limit_bytes);
+
+void wc_map(struct wc_trial *trial, enum page_type type);
+
+/* Of the running CPU. Cheap, and for any CPU to call. */
+void wc_check_type(const struct wc_trial *trial);
+
+/* Ends the test unless plain stores to one block read back, which spares it many failures. */
+void wc_require_response(struct wc_trial *trial);
+
+/* Uncached first, then write-combining. */
+void wc_each_mapping(struct wc_trial *trial, wc_step *step);
+
+/* The same, for each sequence that is chosen, that the CPU has and that does not trap. */
+void wc_each_sequence(struct wc_trial *trial, wc_step *step);
+
+/* As in "wc.latency.uncached" and "wc.cpus.combining.avx". */
+struct message wc_id(const struct wc_trial *trial, const char *prefix);
+
+/* Gives whether there was no damage. Ends the test if the device no longer answers. */
+bool wc_check(const struct wc_trial *trial, const char *detail, struct damage damage);
+
+bool wc_check_order(const struct wc_trial *trial, struct order_fault fault);
+
+/* Leaves the key's pattern in the window, as wc.blocks does, unless the test has failed. */
+void wc_close(struct wc_trial *trial);
+
+/* A CURVE line: start it, add each point, and note its text. */
+struct message wc_curve_start(const struct wc_trial *trial, const char *prefix, const char *x);
+void wc_curve_add(struct message *curve, uint64_t x, uint64_t thousandths);

@@ -308,7 +308,7 @@ static const struct option table[] = {
      VALUE(parse_profile, "HZ", "a rate from 1 to 10000"), .implied = "1000"},
     {"profile-source", "sample by that; implies --profile",
      VALUE(parse_profile_source, "timer|pmu", "timer or pmu")},
-    {"cpu", "the one CPU for selftest.* and mlx5.*",
+    {"cpu", "the one CPU for selftest.*, wc.* and mlx5.*",
      VALUE(parse_cpu, "N", "a CPU's number, where 0 is the boot CPU")},
     {"bar", "overwrite this part of BAR N; may repeat",
      VALUE(parse_bar, "DEVICE/N[@OFFSET+LENGTH]",

@@ -51,7 +51,7 @@ static void drain(struct host_io *io)
 
 struct window model_start(model_path *path)
 {
-    static struct host_io io = {read_model, write_model, drain};
+    static struct host_io io = {.read = read_model, .write = write_model, .fence = drain};
     struct grant grant = {.offset = MODEL_BAR_OFFSET,
                           .range = {paddr(MODEL_BAR_BASE + MODEL_BAR_OFFSET), MODEL_BYTES}};
     struct window window;

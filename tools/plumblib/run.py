@@ -33,8 +33,9 @@ def with_defaults(options: Sequence[str]) -> list[str]:
         options = [each for each in options
                    if each not in ("--finish=halt", "--finish=return")]
     given = {option.partition("=")[0] for option in options}
-    defaults = [each for each in (WINDOW_GRANT, NVME_GRANT, "--finish=poweroff")
-                if each.partition("=")[0] not in given]
+    defaults = [
+        each for each in (WINDOW_GRANT, NVME_GRANT, "--finish=poweroff")
+        if each.partition("=")[0] not in given]
     return [*defaults, *options]
 
 

@@ -134,6 +134,12 @@ CASE(gaps_take_every_choice_of_words_and_spare_the_guards)
         assert_true(!choice || !window_is_guard(&window, block * STORE_BLOCK_BYTES));
     }
     assert_null(memchr(chosen, false, sizeof(chosen)));
+
+    /* At this size, the last block's turn would be a choice of some words. */
+    window = window_part(&window, 0, 4 * KIB);
+    assert_int_equal(narrow_provoke_gaps(&window, MODEL_KEY).kind, DAMAGE_NONE);
+    for (uint64_t offset = 4 * KIB - STORE_BLOCK_BYTES; offset < 4 * KIB; offset += 8)
+        assert_true(model_holds(offset, ~MODEL_KEY));
 }
 
 CASE(a_write_that_spills_into_a_gap_shows)

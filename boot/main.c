@@ -7,6 +7,7 @@
 #include "boot/efi_pages.h"
 #include "boot/efi_services.h"
 #include "boot/memory.h"
+#include "boot/network.h"
 #include "boot/output.h"
 #include "boot/setup.h"
 #include "drivers/pci/efi_pci.h"
@@ -71,12 +72,14 @@ static void run_in_world(void *argument)
     /* First, as firmware's tables need not map the UART. */
     runner_prepare(argument);
     output_check_uart();
+    network_start(&setup);
 
     enum error error = cpu_try(run_plan, argument);
 
     if (error != OK)
         log_note("the harness itself failed: %s", error_text(error));
     conclude();
+    network_stop();
 
     /* Here, while Plumb's tables are in use: for the UART, and for a debugger. */
     bool halts = options_finish(&setup.options, !efi.boot) == FINISH_HALT;
@@ -90,6 +93,8 @@ static EFI_STATUS run_tests(void)
 {
     enum error error = setup_machine(&setup);
 
+    if (error == OK)
+        error = network_prepare(&setup);
     if (error != OK) {
         restore_devices(NULL);
         return give_up(error);

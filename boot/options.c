@@ -285,6 +285,29 @@ static enum error parse_console(struct options *options, const char *value)
     return OK;
 }
 
+static enum error note_soundness(struct net_settings *net, enum error error)
+{
+    net->unsound |= error != OK;
+    return error;
+}
+
+static enum error parse_net(struct options *options, const char *value)
+{
+    TRY(note_soundness(&options->net, net_parse_addressing(value, &options->net.addressing)));
+    options->net.enabled = true;
+    return OK;
+}
+
+static enum error parse_nic(struct options *options, const char *value)
+{
+    return note_soundness(&options->net, net_parse_nic(value, &options->net.nic));
+}
+
+static enum error parse_net_wait(struct options *options, const char *value)
+{
+    return parse_seconds(value, &options->net.wait_us);
+}
+
 #define FLAG(member) .flag = offsetof(struct options, member)
 #define VALUE(parser, form, in_full) .parse = parser, .value = form, .expected = in_full
 
@@ -341,6 +364,14 @@ static const struct option table[] = {
      VALUE(parse_finish, "ACTION", "return, poweroff, reset or halt")},
     {"out", "the log file (default: plumb-NNNN.log)",
      VALUE(parse_out, "PATH|none", "a file's path, or none")},
+    {"net", "bring up the network",
+     VALUE(
+         parse_net, "dhcp|IP/BITS[,GATEWAY]",
+         "dhcp, or ADDRESS/BITS[,GATEWAY] with both on one subnet, such as 10.0.0.7/24,10.0.0.1")},
+    {"nic", "default: the boot NIC, or else the first",
+     VALUE(parse_nic, "MAC|DEVICE", "a MAC address, [SSSS:]BB:DD.F or VVVV:DDDD")},
+    {"net-wait", "for a link and an address (default: 60)",
+     VALUE(parse_net_wait, "SECONDS", SECONDS_EXPECTED)},
     {"console", "the UART to use after --takeover",
      VALUE(parse_console, "SPEC",
            "io:PORT (x86-64 only), mmio:ADDRESS[,stride=N][,width=N], pl011:ADDRESS or none")},
@@ -472,7 +503,7 @@ enum error options_parse(struct options *options, const struct arguments *argume
 {
     enum error first = OK;
 
-    *options = (struct options){.tests.repeat = 1};
+    *options = (struct options){.net.wait_us = NET_DEFAULT_WAIT_US, .tests.repeat = 1};
     *problem = (struct message){0};
     for (size_t i = 0; i < arguments->count; i++) {
         struct message message;
@@ -491,7 +522,7 @@ enum error options_parse(struct options *options, const struct arguments *argume
                              "expected poweroff, reset or halt");
         return ERR_INVALID;
     }
-    return first;
+    return first == OK ? net_check_settings(&options->net, problem) : first;
 }
 
 static void free_patterns(struct pattern_list *list)

@@ -4,6 +4,7 @@
 #include "arch/message.h"
 #include "boot/arguments.h"
 #include "drivers/console/uart.h"
+#include "drivers/net/settings.h"
 #include "drivers/pci/grant.h"
 #include "tests/harness/run_options.h"
 
@@ -37,6 +38,8 @@ struct options {
     size_t bar_count;
     struct device_request *devices;
     size_t device_count;
+
+    struct net_settings net;
 
     bool seed_given;
     struct run_options tests;

@@ -1,4 +1,4 @@
-/* lwIP's configuration: IPv4 with TCP, UDP and DHCP, polled from one CPU. */
+/* lwIP's configuration: IPv4 with TCP, UDP, DHCP and DNS, polled from one CPU. */
 #pragma once
 
 #define NO_SYS 1
@@ -11,6 +11,20 @@
 #define LWIP_TCP 1
 #define LWIP_UDP 1
 #define LWIP_DHCP 1
+#define LWIP_DNS 1
+#define DNS_MAX_NAME_LENGTH 128
+
+/* Nothing here sends or expects a datagram larger than a frame. */
+#define IP_REASSEMBLY 0
+#define IP_FRAG 0
+#define LWIP_STATS 0
+#define LWIP_SINGLE_NETIF 1
+
+/* Probing the offered address would add a second to every boot; servers probe it themselves. */
+#define DHCP_DOES_ARP_CHECK 0
+
+/* Otherwise each boot would start from the same number, and be taken for the one before. */
+#define LWIP_HOOK_TCP_ISN(local_ip, local_port, remote_ip, remote_port) LWIP_RAND()
 
 /* Pools of its own, so that traffic cannot use up the heap that the log lives in. */
 #define MEM_ALIGNMENT 8

@@ -332,6 +332,16 @@ static enum error find_driver(struct driver_list list, const struct device_reque
                   grant->function->class_code, names.text);
 }
 
+static enum error check_every_bar(const struct platform *platform, const struct uart_spec *console,
+                                  const struct pci_function *function, struct message *refusal)
+{
+    for (size_t bar = 0; bar < PCI_BAR_COUNT; bar++) {
+        if (is_usable_memory(&function->bars[bar]))
+            TRY(check_machine(platform, console, function->bars[bar].cpu, refusal));
+    }
+    return OK;
+}
+
 enum error grant_resolve_devices(const struct platform *platform, const struct uart_spec *console,
                                  struct driver_list drivers, const struct device_request *requests,
                                  size_t count, struct device_grant *grants, struct message *refusal)
@@ -346,10 +356,7 @@ enum error grant_resolve_devices(const struct platform *platform, const struct u
         TRY(check_function(grant->function, refusal));
         TRY(find_driver(drivers, &requests[i], grant, refusal));
         TRY(check_bar(grant->function, grant->bar, refusal));
-        for (size_t bar = 0; bar < PCI_BAR_COUNT; bar++) {
-            if (is_usable_memory(&grant->function->bars[bar]))
-                TRY(check_machine(platform, console, grant->function->bars[bar].cpu, refusal));
-        }
+        TRY(check_every_bar(platform, console, grant->function, refusal));
         for (size_t j = 0; j < i; j++) {
             if (grants[j].function == grant->function)
                 return refuse(refusal, "%s names the same function", requests[j].text);
@@ -358,4 +365,36 @@ enum error grant_resolve_devices(const struct platform *platform, const struct u
     }
     *refusal = (struct message){0};
     return OK;
+}
+
+enum error grant_find(const struct platform *platform, const struct pci_selector *selector,
+                      const struct pci_function **function, struct message *refusal)
+{
+    struct grant found;
+
+    TRY(find_function(platform, selector, &found, refusal));
+    *function = found.function;
+    return OK;
+}
+
+enum error grant_check_nic(const struct platform *platform, const struct uart_spec *console,
+                           const struct pci_function *function, struct other_grants others,
+                           struct message *refusal)
+{
+    struct pci_function but_for_booting = *function;
+
+    but_for_booting.holds_boot_volume = false;
+    TRY(check_function(&but_for_booting, refusal));
+    if (!pci_is_network(function))
+        return refuse(refusal, PCI_ADDRESS_FORMAT " is not a NIC: its class is %06" PRIx32,
+                      PCI_ADDRESS_ARGS(function->address), function->class_code);
+    for (size_t i = 0; i < others.bar_count; i++) {
+        if (pci_selects(&others.bars[i].device, function))
+            return refuse(refusal, "--bar=%s names the same function", others.bars[i].text);
+    }
+    for (size_t i = 0; i < others.device_count; i++) {
+        if (pci_selects(&others.devices[i].device, function))
+            return refuse(refusal, "it is given to a driver as %s", others.devices[i].text);
+    }
+    return check_every_bar(platform, console, function, refusal);
 }

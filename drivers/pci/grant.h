@@ -78,3 +78,19 @@ enum error grant_resolve_devices(const struct platform *platform, const struct u
                                  struct driver_list drivers, const struct device_request *requests,
                                  size_t count, struct device_grant *grants,
                                  struct message *refusal);
+
+/* The one function that the selector matches, or ERR_DENIED with the reason added. */
+enum error grant_find(const struct platform *platform, const struct pci_selector *selector,
+                      const struct pci_function **function, struct message *refusal);
+
+struct other_grants {
+    const struct grant_request *bars;
+    size_t bar_count;
+    const struct device_request *devices;
+    size_t device_count;
+};
+
+/* The gate for --net, which may have the NIC that booted the machine, but shares with no test. */
+enum error grant_check_nic(const struct platform *platform, const struct uart_spec *console,
+                           const struct pci_function *function, struct other_grants others,
+                           struct message *refusal);

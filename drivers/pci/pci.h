@@ -61,6 +61,11 @@ struct pci_function {
     void *firmware_handle; /* for the drivers that wrap firmware's PCI protocol */
 };
 
+static inline bool pci_is_network(const struct pci_function *function)
+{
+    return function->class_code >> 16 == 0x02;
+}
+
 /* Negative, zero or positive, in the order of segment, bus, device and function. */
 int pci_address_compare(struct pci_address a, struct pci_address b);
 void pci_functions_sort(struct pci_function *functions, size_t count);

@@ -11,7 +11,7 @@ VENDOR_READY := $(VENDOR)/ready
 VENDOR_INCLUDES := -isystem $(VENDOR)/gnu-efi/inc -isystem $(VENDOR)/lwip/src/include \
     -isystem drivers/net -DGNU_EFI_USE_MS_ABI
 
-LWIP_SOURCES := $(addprefix core/,def inet_chksum init ip mem memp netif pbuf stats tcp tcp_in \
+LWIP_SOURCES := $(addprefix core/,def dns inet_chksum init ip mem memp netif pbuf stats tcp tcp_in \
     tcp_out timeouts udp $(addprefix ipv4/,dhcp etharp icmp ip4 ip4_addr ip4_frag)) netif/ethernet
 LWIP_PORT := drivers/net/lwipopts.h drivers/net/arch/cc.h
 

@@ -14,6 +14,10 @@ WINDOW_BYTES = 2 * MIB
 WINDOW_GRANT = "--bar=1af4:1110/2"
 NVME_GRANT = "--device=1b36:0010"
 
+# On a NIC's network: what DHCP gives the guest, and where its services are.
+GUEST_ADDRESS = "10.0.2.15"
+SERVICE_ADDRESS = "10.0.2.100"
+
 # With counted instructions, each advances the guest's clocks by this much.
 ICOUNT_SHIFT = 7
 NS_PER_INSTRUCTION = 1 << ICOUNT_SHIFT
@@ -46,6 +50,42 @@ def option_value(path: Path) -> str:
 
 
 @dataclass(frozen=True)
+class Nic:
+    """A NIC on a network of its own, which reaches only what is listed."""
+
+    model: str = "virtio-net-pci"
+    mac: str = "52:54:00:12:34:56"
+    # Pairs of a port on the host's loopback and the guest's port behind it.
+    forwards: tuple[tuple[int, int], ...] = ()
+    # Pairs of a port at SERVICE_ADDRESS and a command, which is started for
+    # each connection and has it as standard input and output.
+    services: tuple[tuple[int, str], ...] = ()
+    # Where to record every frame, in pcap format.
+    capture: Path | None = None
+    network_options: tuple[str, ...] = ()
+    device_options: tuple[str, ...] = ()
+
+    def arguments(self, name: str) -> list[str]:
+        network = [f"user,id={name},restrict=on", *self.network_options]
+        network += [f"hostfwd=tcp:127.0.0.1:{host}-:{guest}"
+                    for host, guest in self.forwards]
+        network += [f"guestfwd=tcp:{SERVICE_ADDRESS}:{port}-cmd:"
+                    + command.replace(",", ",,")
+                    for port, command in self.services]
+        device = [f"{self.model},netdev={name},mac={self.mac}",
+                  *self.device_options]
+        if self.model.startswith("virtio"):
+            # Firmware has a driver of its own, which a ROM would displace.
+            device.append("romfile=")
+        arguments = ["-netdev", ",".join(network), "-device", ",".join(device)]
+        if self.capture:
+            arguments += [
+                "-object", f"filter-dump,id={name}-dump,netdev={name},"
+                f"file={option_value(self.capture)}"]
+        return arguments
+
+
+@dataclass(frozen=True)
 class Machine:
     arch: str
     cpu: str | None = None
@@ -56,6 +96,7 @@ class Machine:
     # The file behind BAR 2 of an ivshmem device.
     window: Path | None = None
     nvme: bool = False
+    nics: tuple[Nic, ...] = ()
     count_instructions: bool = False
     extra_arguments: tuple[str, ...] = ()
 
@@ -94,6 +135,8 @@ class Machine:
                 "-device",
                 "nvme,bus=nvme-port,serial=plumb,drive=nvme-disk,"
                 "cmb_size_mb=16"]
+        for index, nic in enumerate(self.nics):
+            arguments += nic.arguments(f"net{index}")
         return arguments
 
     def command(self, boot: Sequence[str]) -> list[str]:

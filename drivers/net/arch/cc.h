@@ -13,7 +13,8 @@
 /* newlib's ctype tables would bring its locale data into the image. */
 #define LWIP_NO_CTYPE_H 1
 
-#define LWIP_RAND() ((u32_t)rand())
+unsigned net_random(void);
+#define LWIP_RAND() net_random()
 
 /* Not from log.h, which brings arch/error.h: that and lwIP both define ERR_TIMEOUT. */
 void log_note(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,0 +1,13 @@
+/* The network's part in a run. Without --net, each of these does nothing. */
+#pragma once
+
+#include "boot/setup.h"
+
+/* In firmware's world: chooses the NIC. Only a refused --nic is an error, and a usage error. */
+MUST_CHECK enum error network_prepare(struct setup *setup);
+
+/* Inside Plumb's world: opens the NIC and waits for an address. A failure costs only a note. */
+void network_start(struct setup *setup);
+
+/* There too, after the end line: gives the NIC back. */
+void network_stop(void);

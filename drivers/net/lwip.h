@@ -1,0 +1,20 @@
+/* lwIP's raw interface. Include it only through here: it and arch/error.h both name ERR_TIMEOUT. */
+#pragma once
+
+#include "arch/error.h"
+
+#define ERR_TIMEOUT LWIP_ERR_TIMEOUT
+#include <lwip/err.h>
+#undef ERR_TIMEOUT
+
+#include <lwip/dhcp.h>
+#include <lwip/dns.h>
+#include <lwip/etharp.h>
+#include <lwip/init.h>
+#include <lwip/netif.h>
+#include <lwip/prot/dhcp.h>
+#include <lwip/sys.h>
+#include <lwip/tcp.h>
+#include <lwip/timeouts.h>
+#include <lwip/udp.h>
+#include <netif/ethernet.h>

@@ -25,7 +25,7 @@ include tools/build/package.mk
 
 define HELP
 Targets
-  all       both images and plumb-inspect (the default); never installs a package
+  all       both images and the host tools (the default); never installs a package
   run       install what is missing, build, and boot both images in QEMU
   test      install what is missing, lint, and run every test
   lint      clang-format, clang-tidy, flake8 and mypy

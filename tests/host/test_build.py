@@ -155,7 +155,7 @@ def test_a_copy_elsewhere_builds_and_packages_the_same(
         tar.extractall(tmp_path / "unpacked")
     unpacked, = (tmp_path / "unpacked").iterdir()
     assert run("sha256sum", "-c", "SHA256SUMS", cwd=unpacked).returncode == 0
-    for name in ["host/plumb-inspect", *(
+    for name in ["host/plumb-inspect", "host/mlx5-model.so", *(
             f"{arch}/plumb.{kind}" for arch in ARCHES
             for kind in ("efi", "elf"))]:
         packaged = unpacked / name.removeprefix("host/")

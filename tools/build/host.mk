@@ -19,10 +19,12 @@ HOST_CORE := $(filter-out $(IMAGE_ONLY),$(PORTABLE_SOURCES)) $(PURE_SOURCES) \
     $(call sources,arch/host/*.c)
 INSPECT_SOURCES := $(call sources,tools/inspect/*.c)
 MODEL_SOURCES := $(call sources,tools/mlx5-model/*.c)
+PLUGIN_SOURCES := $(call sources,tools/mlx5-model/qemu/*.c)
 TEST_SOURCES := $(call sources,tests/host/test_*.c)
 TEST_SUPPORT := $(filter-out $(TEST_SOURCES) tools/inspect/main.c, \
     $(call sources,tests/host/*.c) $(INSPECT_SOURCES) $(MODEL_SOURCES))
-HOST_SOURCES := $(sort $(HOST_CORE) $(INSPECT_SOURCES) $(TEST_SOURCES) $(TEST_SUPPORT))
+HOST_SOURCES := $(sort $(HOST_CORE) $(INSPECT_SOURCES) $(TEST_SOURCES) $(TEST_SUPPORT) \
+    $(PLUGIN_SOURCES))
 
 asan_TESTS := $(TEST_SOURCES:tests/host/%.c=$(HOST)/asan/%)
 tsan_TESTS := $(patsubst tests/host/%.c,$(HOST)/tsan/%,$(filter %_threads.c,$(TEST_SOURCES)))
@@ -30,8 +32,14 @@ plain_INSPECT := $(HOST)/plumb-inspect
 asan_INSPECT := $(HOST)/asan/plumb-inspect
 
 .PHONY: host-tools host-tests
-host-tools: $(plain_INSPECT)
+host-tools: $(plain_INSPECT) $(HOST)/mlx5-model.so
 host-tests: $(asan_TESTS) $(tsan_TESTS) $(asan_INSPECT)
+
+# Only the two symbols that QEMU looks for are exported.
+$(HOST)/plain/obj/tools/mlx5-model/%.o: private plain_FLAGS += -fPIC -fvisibility=hidden
+$(HOST)/mlx5-model.so: $(call objects,$(HOST)/plain,$(MODEL_SOURCES) $(PLUGIN_SOURCES))
+	$(call step,LD)
+	$(Q)$(HOST_CC) -shared -pthread $(plain_FLAGS) -o $@ $^
 
 define host_rules
 $(HOST)/$(1)/flags: FORCE | need-host $$(VENDOR_READY)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from . import mlx5
 from .display import BenchDisplay, Display, RawDisplay
 from .errors import UsageError
 from .images import default_folder, find_image
@@ -62,6 +63,10 @@ def make_parser() -> argparse.ArgumentParser:
             "--deadline", type=seconds, metavar="SECONDS",
             default=DEADLINE_SECONDS,
             help="for each boot (default: %(default)s)")
+        command.add_argument(
+            "--mlx5", type=mlx5.mode, metavar="MODEL",
+            help="attach and grant a model of an mlx5 card: combining, "
+            "splitting, flaky:P or silent")
     add_log_commands(commands.add_parser)
     return parser
 
@@ -72,15 +77,22 @@ def boot_all(arguments: argparse.Namespace, options: list[str], folder: Path
     if bench and not any(each.startswith("--run=") for each in options):
         options = ["--run=bench.*", *options]
     options = with_defaults(options)
+    if arguments.mlx5:
+        options = mlx5.with_model_grant(options)
 
     # Everything is looked for first, so that nothing is missed halfway.
-    commands = {}
+    commands, models = {}, {}
     for arch in arguments.arch or ARCHES:
         (folder / arch).mkdir(exist_ok=True)
         machine = Machine(arch, window=create_window(folder / arch), nvme=True)
         if bench:
             machine = replace(machine, cpu_count=1, count_instructions=True)
         image = find_image(arguments.images, arch)
+        if arguments.mlx5:
+            plugin = mlx5.find_plugin(arguments.images)
+            models[arch] = mlx5.Model(
+                arguments.mlx5, plugin, image, folder / arch)
+            machine = models[arch].attach(machine)
         commands[arch] = machine.command(boot_directly(image, options))
 
     display = (RawDisplay() if arguments.raw
@@ -90,8 +102,12 @@ def boot_all(arguments: argparse.Namespace, options: list[str], folder: Path
         display.heading(f"{arch}: booting with {' '.join(options)}")
         conclusions[arch] = run(
             command, display, arguments.deadline, is_query(options))
+        if arch in models:
+            conclusions[arch] = models[arch].judge(conclusions[arch])
 
     for arch, each in conclusions.items():
+        for note in each.notes:
+            display.verdict(Verdict.FAILED, f"{arch}: {note}")
         if each.verdict is not Verdict.PASSED or not is_query(options):
             display.verdict(
                 each.verdict, f"{arch}: {each.verdict.name} in "

@@ -49,6 +49,17 @@ def option_value(path: Path) -> str:
     return str(path).replace(",", ",,")
 
 
+def shared_memory(name: str, path: Path) -> list[str]:
+    return ["-object", f"memory-backend-file,id={name},share=on,"
+            f"size={path.stat().st_size},mem-path={option_value(path)}"]
+
+
+def ivshmem(name: str, path: Path, *properties: str) -> list[str]:
+    """A device with that file behind its BAR 2."""
+    return [*shared_memory(name, path), "-device",
+            ",".join(["ivshmem-plain", f"memdev={name}", *properties])]
+
+
 @dataclass(frozen=True)
 class Nic:
     """A NIC on a network of its own, which reaches only what is listed."""
@@ -121,12 +132,7 @@ class Machine:
     def devices(self) -> list[str]:
         arguments = []
         if self.window:
-            arguments += [
-                "-object",
-                "memory-backend-file,id=window,share=on,"
-                f"size={self.window.stat().st_size},"
-                f"mem-path={option_value(self.window)}",
-                "-device", "ivshmem-plain,memdev=window"]
+            arguments += ivshmem("window", self.window)
         if self.nvme:
             arguments += [
                 "-device", "pcie-root-port,id=nvme-port,chassis=1",

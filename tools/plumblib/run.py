@@ -20,6 +20,7 @@ class Conclusion:
     verdict: Verdict
     detail: str
     seconds: float
+    notes: tuple[str, ...] = ()
 
 
 def is_query(options: Sequence[str]) -> bool:

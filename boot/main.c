@@ -32,8 +32,10 @@ static struct message identity(void)
 static EFI_STATUS give_up(enum error error)
 {
     output_use_firmware_console();
+    network_start_for_refusal(&setup);
     if (setup.usage_error) {
         ktap_usage_error(setup.problem.text);
+        network_stop();
         return EFI_INVALID_PARAMETER;
     }
     /* As a failed test, so that every reader of KTAP takes it for a failure. */
@@ -41,6 +43,7 @@ static EFI_STATUS give_up(enum error error)
     log_note("FAIL %s: %s", setup.problem.text, error_text(error));
     ktap_result("boot.setup", OUTCOME_FAIL, NULL);
     ktap_end();
+    network_stop();
     return EFI_ABORTED;
 }
 

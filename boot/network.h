@@ -9,5 +9,8 @@ MUST_CHECK enum error network_prepare(struct setup *setup);
 /* Inside Plumb's world: opens the NIC and waits for an address. A failure costs only a note. */
 void network_start(struct setup *setup);
 
-/* There too, after the end line: gives the NIC back. */
+/* In place of those two when the run cannot start, so that --report still learns why. */
+void network_start_for_refusal(struct setup *setup);
+
+/* After the end line, in the same world: delivers the rest of the log and gives the NIC back. */
 void network_stop(void);

@@ -6,12 +6,11 @@
 
 #include "arch/scan.h"
 #include "arch/store.h"
+#include "boot/option_words.h"
 #include "drivers/console/log.h"
 #include "drivers/perf/profile.h"
 #include "drivers/wc/score.h"
 
-/* No option's name is near this long, so a longer word is not a mistyped one. */
-#define NAME_BYTES 32
 #define HELP_COLUMN 33
 
 #define MILLION UINT64_C(1000000)
@@ -20,18 +19,6 @@
 #define SECONDS_EXPECTED "seconds above 0 and up to a year, such as 90 or 0.5"
 #define DEFAULT_DURATION_US (US_PER_SECOND / 2)
 #define DEFAULT_TIMEOUT_US (30 * US_PER_SECOND) /* beyond the duration */
-
-struct option {
-    const char *name;
-    const char *help;
-    /* A flag has no parser, and sets the bool at this offset in struct options. */
-    size_t flag;
-    /* A parser changes nothing when it refuses the value. */
-    enum error (*parse)(struct options *options, const char *value);
-    const char *value;    /* its form, for --help */
-    const char *expected; /* the same in full, for a usage error */
-    const char *implied;  /* if the value may be left out */
-};
 
 static enum error parse_patterns(struct pattern_list *list, const char *value)
 {
@@ -285,22 +272,32 @@ static enum error parse_console(struct options *options, const char *value)
     return OK;
 }
 
-static enum error note_soundness(struct net_settings *net, enum error error)
-{
-    net->unsound |= error != OK;
-    return error;
-}
-
 static enum error parse_net(struct options *options, const char *value)
 {
-    TRY(note_soundness(&options->net, net_parse_addressing(value, &options->net.addressing)));
+    TRY(net_parse_addressing(value, &options->net.addressing));
     options->net.enabled = true;
     return OK;
 }
 
 static enum error parse_nic(struct options *options, const char *value)
 {
-    return note_soundness(&options->net, net_parse_nic(value, &options->net.nic));
+    return net_parse_nic(value, &options->net.nic);
+}
+
+static enum error parse_net_peer(struct options *options, const char *value)
+{
+    return net_parse_host(value, &options->net.peer);
+}
+
+static enum error parse_report(struct options *options, const char *value)
+{
+    struct net_settings *net = &options->net;
+
+    if (net->report_count == NET_MAX_REPORTS)
+        return ERR_TOO_LARGE;
+    TRY(net_parse_url(value, &net->reports[net->report_count]));
+    net->report_count++;
+    return OK;
 }
 
 static enum error parse_net_wait(struct options *options, const char *value)
@@ -310,6 +307,7 @@ static enum error parse_net_wait(struct options *options, const char *value)
 
 #define FLAG(member) .flag = offsetof(struct options, member)
 #define VALUE(parser, form, in_full) .parse = parser, .value = form, .expected = in_full
+#define NETWORK .network = true
 
 static const struct option table[] = {
     {"help", "print this text", FLAG(help)},
@@ -365,128 +363,23 @@ static const struct option table[] = {
     {"out", "the log file (default: plumb-NNNN.log)",
      VALUE(parse_out, "PATH|none", "a file's path, or none")},
     {"net", "bring up the network",
-     VALUE(
-         parse_net, "dhcp|IP/BITS[,GATEWAY]",
-         "dhcp, or ADDRESS/BITS[,GATEWAY] with both on one subnet, such as 10.0.0.7/24,10.0.0.1")},
+     VALUE(parse_net, "dhcp|IP/BITS[,GATEWAY]",
+           "dhcp, or ADDRESS/BITS[,GATEWAY] with both on one subnet, such as 10.0.0.7/24,10.0.0.1"),
+     NETWORK},
     {"nic", "default: the boot NIC, or else the first",
-     VALUE(parse_nic, "MAC|DEVICE", "a MAC address, [SSSS:]BB:DD.F or VVVV:DDDD")},
+     VALUE(parse_nic, "MAC|DEVICE", "a MAC address, [SSSS:]BB:DD.F or VVVV:DDDD"), NETWORK},
     {"net-wait", "for a link and an address (default: 60)",
      VALUE(parse_net_wait, "SECONDS", SECONDS_EXPECTED)},
+    {"net-peer", "has echo, discard and chargen, for tests",
+     VALUE(parse_net_peer, "HOST", "an IPv4 address or a name")},
+    {"report", "send the log there; may repeat",
+     VALUE(parse_report, "URL",
+           "at most 4 of tcp://HOST:PORT, syslog://HOST[:PORT] and http://HOST[:PORT][/PATH]"),
+     NETWORK},
     {"console", "the UART to use after --takeover",
      VALUE(parse_console, "SPEC",
            "io:PORT (x86-64 only), mmio:ADDRESS[,stride=N][,width=N], pl011:ADDRESS or none")},
 };
-
-static const struct option *find_option(const char *name, size_t length)
-{
-    for (size_t i = 0; i < COUNT_OF(table); i++) {
-        if (strlen(table[i].name) == length && memcmp(table[i].name, name, length) == 0)
-            return &table[i];
-    }
-    return NULL;
-}
-
-/* Edits that turn one word into the other, ignoring case; a swap of neighbours counts as one. */
-static size_t edit_distance(const char *typed, size_t typed_length, const char *name)
-{
-    size_t name_length = strlen(name);
-    uint8_t cost[NAME_BYTES + 1][NAME_BYTES + 1];
-
-    for (size_t i = 0; i <= typed_length; i++) {
-        for (size_t j = 0; j <= name_length; j++) {
-            if (i == 0 || j == 0) {
-                cost[i][j] = (uint8_t)(i + j);
-                continue;
-            }
-            bool differs = tolower((uint8_t)typed[i - 1]) != name[j - 1];
-            uint64_t best = min_u64(cost[i - 1][j], cost[i][j - 1]) + 1;
-
-            best = min_u64(best, cost[i - 1][j - 1] + differs);
-            if (i > 1 && j > 1 && typed[i - 1] == name[j - 2] && typed[i - 2] == name[j - 1])
-                best = min_u64(best, cost[i - 2][j - 2] + 1);
-            cost[i][j] = (uint8_t)best;
-        }
-    }
-    return cost[typed_length][name_length];
-}
-
-/* NULL if no option is near enough to be worth suggesting. */
-static const struct option *nearest_option(const char *word)
-{
-    while (*word && !isalnum((uint8_t)*word))
-        word++;
-
-    size_t length = strcspn(word, "=");
-    const struct option *nearest = NULL;
-    size_t least = length / 3 + 1;
-
-    if (length == 0 || length > NAME_BYTES)
-        return NULL;
-    for (size_t i = 0; i < COUNT_OF(table); i++) {
-        bool abbreviated = strncmp(table[i].name, word, length) == 0;
-        size_t distance = abbreviated ? 0 : edit_distance(word, length, table[i].name);
-
-        if (distance < least) {
-            least = distance;
-            nearest = &table[i];
-        }
-    }
-    return nearest;
-}
-
-static enum error refuse_unknown(const char *word, struct message *problem)
-{
-    const struct option *nearest = nearest_option(word);
-
-    if (nearest)
-        message_add(problem, "unknown option; did you mean --%s?", nearest->name);
-    else
-        message_add(problem, "unknown option; --help lists them");
-    return ERR_INVALID;
-}
-
-static enum error parse_value(struct options *options, const struct option *option,
-                              const char *value, struct message *problem)
-{
-    if (!*value) {
-        message_add(problem, "needs a value after '='; expected %s", option->expected);
-        return ERR_INVALID;
-    }
-
-    enum error error = option->parse(options, value);
-    if (error == OK || error == ERR_NO_MEMORY)
-        return error;
-    if (error == ERR_RANGE)
-        message_add(problem, "a number is out of range; ");
-    if (error == ERR_ALIGNMENT)
-        message_add(problem, "the address is misaligned; ");
-    message_add(problem, "expected %s", option->expected);
-    return ERR_INVALID;
-}
-
-static enum error parse_word(struct options *options, const char *word, struct message *problem)
-{
-    const char *cursor = word;
-    bool has_dashes = scan_literal(&cursor, "--");
-    size_t name_length = strcspn(cursor, "=");
-    const struct option *option = has_dashes ? find_option(cursor, name_length) : NULL;
-
-    message_start(problem, "", *word ? word : "\"\"");
-    if (!option)
-        return refuse_unknown(word, problem);
-
-    cursor += name_length;
-    bool has_value = scan_literal(&cursor, "=");
-    if (option->parse)
-        return parse_value(options, option,
-                           !has_value && option->implied ? option->implied : cursor, problem);
-    if (has_value) {
-        message_add(problem, "--%s takes no value", option->name);
-        return ERR_INVALID;
-    }
-    *(bool *)((char *)options + option->flag) = true;
-    return OK;
-}
 
 /* Each gives way to the other, if only that one was given. */
 static void default_times(struct run_options *tests)
@@ -507,7 +400,8 @@ enum error options_parse(struct options *options, const struct arguments *argume
     *problem = (struct message){0};
     for (size_t i = 0; i < arguments->count; i++) {
         struct message message;
-        enum error error = parse_word(options, arguments->words[i], &message);
+        enum error error = option_parse_word((struct option_table){table, COUNT_OF(table)}, options,
+                                             arguments->words[i], &message);
 
         if (error == ERR_NO_MEMORY)
             message_add(&message, "%s", error_text(error));

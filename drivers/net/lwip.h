@@ -18,3 +18,6 @@
 #include <lwip/timeouts.h>
 #include <lwip/udp.h>
 #include <netif/ethernet.h>
+
+/* The address itself if it is on the NIC's subnet, else the gateway; NULL if there is none. */
+const ip4_addr_t *net_next_hop(const ip4_addr_t *address);

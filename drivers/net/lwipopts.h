@@ -28,11 +28,14 @@
 
 /* Pools of its own, so that traffic cannot use up the heap that the log lives in. */
 #define MEM_ALIGNMENT 8
-#define MEM_SIZE (128 * 1024)
+#define MEM_SIZE (256 * 1024)
+#define MEMP_NUM_TCP_PCB 16
+#define MEMP_NUM_UDP_PCB 10
 #define PBUF_POOL_SIZE 32
 
 /* What an Ethernet frame of 1500 bytes holds after the IPv4 and TCP headers. */
 #define TCP_MSS 1460
 #define TCP_WND (16 * TCP_MSS)
 #define TCP_SND_BUF (16 * TCP_MSS)
-#define MEMP_NUM_TCP_SEG TCP_SND_QUEUELEN
+/* So that receivers that have stopped reading leave some for the others. */
+#define MEMP_NUM_TCP_SEG (6 * TCP_SND_QUEUELEN)

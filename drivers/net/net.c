@@ -308,6 +308,15 @@ void net_close(void)
         log_note("net: the NIC did not stop: %s", error_text(error));
 }
 
+const ip4_addr_t *net_next_hop(const ip4_addr_t *address)
+{
+    const ip4_addr_t *gateway = netif_ip4_gw(&net.netif);
+
+    if (ip4_addr_netcmp(address, netif_ip4_addr(&net.netif), netif_ip4_netmask(&net.netif)))
+        return address;
+    return ip4_addr_isany(gateway) ? NULL : gateway;
+}
+
 void net_add_task(struct net_task *task)
 {
     task->next = net.tasks;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "arch/io.h"
 #include "drivers/console/log.h"
 
 #define ETHERNET_HEADER_BYTES 14
@@ -52,6 +53,9 @@ enum error nic_exchange(struct nic *nic)
 {
     if (nic->stats)
         stats_poll(nic->stats);
+    /* memcpy() may use non-temporal stores: this orders frames before their descriptors. */
+    if (nic->tx.announced != nic->tx.posted)
+        store_fence();
     TRY(nic->exchange(nic));
     while (oldest_is_finished(&nic->tx)) {
         retire(&nic->tx);

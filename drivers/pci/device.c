@@ -63,18 +63,27 @@ static enum error check_combining(const struct device *device, unsigned bar, uin
     return error;
 }
 
-static enum error map(struct device *device, unsigned bar, uint64_t offset, uint64_t bytes,
-                      enum page_type type, vaddr_t *start)
+enum error device_locate(const struct device *device, unsigned bar, uint64_t offset, uint64_t bytes,
+                         struct phys_range *range)
 {
-    struct device_claim *claim = (struct device_claim *)device;
     const struct pci_bar *whole = &device->function->bars[bar % PCI_BAR_COUNT];
-    size_t slot = DEVICE_MAX_MAPPINGS;
 
     if (bar >= PCI_BAR_COUNT || whole->kind == PCI_BAR_IO || bytes == 0 ||
         offset >= whole->cpu.bytes || bytes > whole->cpu.bytes - offset)
         return ERR_RANGE;
+    *range = (struct phys_range){paddr_add(whole->cpu.base, offset), bytes};
+    return OK;
+}
 
-    struct phys_range range = {paddr_add(whole->cpu.base, offset), bytes};
+static enum error map(struct device *device, unsigned bar, uint64_t offset, uint64_t bytes,
+                      enum page_type type, vaddr_t *start)
+{
+    struct device_claim *claim = (struct device_claim *)device;
+    size_t slot = DEVICE_MAX_MAPPINGS;
+    struct phys_range range;
+
+    TRY(device_locate(device, bar, offset, bytes, &range));
+
     uint64_t first = align_down(range.base.value, device->page_bytes);
     struct phys_range pages = {paddr(first),
                                align_up(phys_range_end(range), device->page_bytes) - first};

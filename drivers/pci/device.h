@@ -31,3 +31,7 @@ MUST_CHECK enum error device_take(struct device_claim *claim, const struct platf
 MUST_CHECK enum error device_fence_off(struct device_claim *claim);
 
 MUST_CHECK enum error device_give_back(struct device_claim *claim);
+
+/* Where that part of a BAR is. ERR_RANGE unless all of it is in a memory BAR. */
+MUST_CHECK enum error device_locate(const struct device *device, unsigned bar, uint64_t offset,
+                                    uint64_t bytes, struct phys_range *range);

@@ -138,7 +138,7 @@ void stats_log_changes(void)
         struct stats_values now = read_totals(source);
         struct message line = {0};
 
-        if (memcmp(now.counters, source->logged, sizeof(now.counters)) == 0)
+        if (source->unlogged || memcmp(now.counters, source->logged, sizeof(now.counters)) == 0)
             continue;
         for (size_t i = 0; i < COUNT_OF(names); i++)
             message_add(&line, " %s=%" PRIu64, names[i], now.counters[i] - source->logged[i]);

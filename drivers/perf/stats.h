@@ -39,6 +39,7 @@ struct stats_source {
     struct stats_source *next;
     _Atomic uint64_t baseline[STATS_COUNTER_COUNT];
     uint64_t logged[STATS_COUNTER_COUNT];
+    bool unlogged; /* stats_log_changes() leaves it out */
     struct stats_shard shards[];
 };
 

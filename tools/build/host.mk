@@ -28,6 +28,7 @@ HOST_SOURCES := $(sort $(HOST_CORE) $(INSPECT_SOURCES) $(TEST_SOURCES) $(TEST_SU
 
 asan_TESTS := $(TEST_SOURCES:tests/host/%.c=$(HOST)/asan/%)
 tsan_TESTS := $(patsubst tests/host/%.c,$(HOST)/tsan/%,$(filter %_threads.c,$(TEST_SOURCES)))
+asan_LWIP := $(LWIP_SOURCES:%=$(HOST)/asan/lwip/%.o)
 plain_INSPECT := $(HOST)/plumb-inspect
 asan_INSPECT := $(HOST)/asan/plumb-inspect
 
@@ -52,7 +53,12 @@ $(HOST)/$(1)/obj/%.o: %.c $(HOST)/$(1)/flags
 	$$(call step,CC)
 	$$(Q)$$(HOST_GCC) $$($(1)_FLAGS) -MD -MP -c $$< -o $$@
 
-$(HOST)/$(1)/libplumb.a: $$(call objects,$(HOST)/$(1),$$(HOST_CORE)) $(HOST)/$(1)/members
+$(HOST)/$(1)/lwip/%.o: $$(LWIP_PORT) $(HOST)/$(1)/flags
+	@mkdir -p $$(@D)
+	$$(Q)$$(HOST_GCC) $$($(1)_FLAGS) -c $$(VENDOR)/lwip/src/$$*.c -o $$@
+
+$(HOST)/$(1)/libplumb.a: $$(call objects,$(HOST)/$(1),$$(HOST_CORE)) $(HOST)/$(1)/members \
+    $$($(1)_LWIP)
 	$$(call step,AR)
 	$$(Q)$$(call archive,$$(AR))
 

@@ -1,0 +1,26 @@
+/* Matching one word against the table of options, and saying what is wrong with it. */
+#pragma once
+
+#include "boot/options.h"
+
+struct option {
+    const char *name;
+    const char *help;
+    /* A flag has no parser, and sets the bool at this offset in struct options. */
+    size_t flag;
+    /* A parser changes nothing when it refuses the value. */
+    enum error (*parse)(struct options *options, const char *value);
+    const char *value;    /* its form, for --help */
+    const char *expected; /* the same in full, for a usage error */
+    const char *implied;  /* if the value may be left out */
+    bool network;         /* if it is refused, the network stays off */
+};
+
+struct option_table {
+    const struct option *options;
+    size_t count;
+};
+
+/* ERR_INVALID is a usage error, which `problem` describes. */
+enum error option_parse_word(struct option_table table, struct options *options, const char *word,
+                             struct message *problem);

@@ -1,0 +1,17 @@
+/*
+ * --report: sends the log to each URL, from the network's polls. A receiver that is dead or slow
+ * costs a note and a bounded wait, never the run.
+ */
+#pragma once
+
+/* Once the network is open. It gives the receivers a moment to answer. */
+void report_open(void);
+
+/* Polls, until new lines are on the wire. A receiver that has fallen behind is not waited for. */
+void report_flush(void);
+
+/* After an end line: delivers all of the log so far, or notes why it could not. It may repeat. */
+void report_deliver(void);
+
+/* Before the network closes. */
+void report_close(void);

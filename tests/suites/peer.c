@@ -1,0 +1,82 @@
+#include "tests/suites/peer.h"
+
+#include <inttypes.h>
+
+#include "arch/clock.h"
+#include "tests/harness/test.h"
+
+static struct lookup lookup;
+static struct stream connection;
+
+void peer_need_network(void)
+{
+    net_poll();
+    if (!net_nic())
+        test_skip("the network is off; --net turns it on");
+    if (net_obstacle())
+        test_skip("%s", net_obstacle());
+}
+
+static bool has_address(void *argument)
+{
+    (void)argument;
+    return lookup.state != LOOKUP_PENDING;
+}
+
+static bool has_answer(void *argument)
+{
+    (void)argument;
+    return connection.state != STREAM_CONNECTING;
+}
+
+static void disconnect(void *argument)
+{
+    (void)argument;
+    stream_close(&connection);
+}
+
+struct stream *peer_connect(uint16_t port,
+                            void (*receive)(struct stream *stream, const char *data, size_t bytes))
+{
+    peer_need_network();
+
+    const struct net_host *peer = &net_settings()->peer;
+    if (!peer->name[0])
+        test_skip("no peer was named with --net-peer");
+    lookup_start(&lookup, peer);
+    REQUIRE(CHECK(net_wait(has_address, NULL, PEER_WAIT_US) && lookup.state == LOOKUP_FOUND,
+                  "DNS gives no address for %s", peer->name));
+    test_defer(disconnect, NULL);
+    stream_connect(&connection, &lookup.address, port, receive);
+
+    bool answered = net_wait(has_answer, NULL, PEER_WAIT_US);
+    REQUIRE(CHECK(connection.state == STREAM_OPEN, "port %u of %s: %s", port, peer->name,
+                  answered ? connection.failure : "it does not answer"));
+    return &connection;
+}
+
+void peer_transfer(struct stream *stream, const uint8_t *block, size_t block_bytes,
+                   uint64_t send_bytes, uint64_t receive_bytes)
+{
+    uint64_t send_end = stream->written + send_bytes;
+    uint64_t receive_end = stream->received + receive_bytes;
+    struct deadline deadline = deadline_in_us(PEER_WAIT_US);
+    uint64_t moved = 0;
+
+    while (stream->acknowledged < send_end || stream->received < receive_end) {
+        size_t offset = stream->written % block_bytes;
+        bool late = deadline_passed(deadline);
+
+        stream_write(stream, block + offset,
+                     min_u64(block_bytes - offset, send_end - stream->written));
+        net_poll();
+        if (moved != stream->acknowledged + stream->received) {
+            moved = stream->acknowledged + stream->received;
+            deadline = deadline_in_us(PEER_WAIT_US);
+        } else if (late || stream->state != STREAM_OPEN) {
+            test_fail("after %" PRIu64 " bytes out and %" PRIu64 " in, %s", stream->acknowledged,
+                      stream->received, stream->failure ? stream->failure : "nothing moves");
+            test_abandon();
+        }
+    }
+}

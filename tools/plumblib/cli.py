@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import mlx5
+from .collect import add_collect_command
 from .display import BenchDisplay, Display, RawDisplay
 from .errors import UsageError
 from .images import default_folder, find_image
@@ -68,6 +69,7 @@ def make_parser() -> argparse.ArgumentParser:
             help="attach and grant a model of an mlx5 card: combining, "
             "splitting, flaky:P or silent")
     add_log_commands(commands.add_parser)
+    add_collect_command(commands.add_parser)
     return parser
 
 
@@ -119,7 +121,7 @@ def main(argv: Sequence[str]) -> int:
     split = argv.index("--") if "--" in argv else len(argv)
     parser = make_parser()
     arguments, unknown = parser.parse_known_args(argv[:split])
-    if "read_log" in arguments:
+    if "perform" in arguments:
         arguments = parser.parse_args(argv)
     elif unknown:
         parser.error(
@@ -130,8 +132,8 @@ def main(argv: Sequence[str]) -> int:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
-        if "read_log" in arguments:
-            arguments.read_log(arguments)
+        if "perform" in arguments:
+            arguments.perform(arguments)
             return 0
         with tempfile.TemporaryDirectory(prefix="plumb-") as folder:
             return boot_all(arguments, list(argv[split + 1:]), Path(folder))

@@ -52,7 +52,7 @@ def add_log_commands(add_parser: Callable[..., argparse.ArgumentParser]
         parser.add_argument(
             "log", metavar="LOG",
             help="a log file or a serial capture; - is standard input")
-        parser.set_defaults(read_log=command)
+        parser.set_defaults(perform=command)
         return parser
 
     for parser in (

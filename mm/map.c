@@ -28,6 +28,9 @@ static enum error map_leaves(struct mapper *mapper, struct table table, uint64_t
             .page_bytes = mapper->update.largest_page_bytes,
         };
         update_fill_leaves(format, table, &leaves);
+        if (table.linked)
+            table_write_back(mapper->update.space,
+                             &table.entries[paging_index(format, table.level, start)], count);
         return OK;
     }
     /* No table is ever left empty, so a link in the way means a mapping in the way. */

@@ -22,6 +22,9 @@ struct mm_backend {
     /* How far from the address one block may reach. NULL if there is no limit. */
     uint64_t (*uniform_bytes)(struct mm_backend *backend, paddr_t address);
 
+    /* Makes entries visible to a walker that does not see the CPU's caches. NULL if it does. */
+    void (*write_back)(struct mm_backend *backend, const uint64_t *entries, size_t count);
+
     /* These three are called only while the space is live. They match arch/mmu.h. */
     void (*publish)(struct mm_backend *backend);
     enum error (*invalidate)(struct mm_backend *backend, vaddr_t start, uint64_t bytes);

@@ -84,6 +84,7 @@ enum error mm_space_init(struct mm_space *space, const struct paging_format *for
     if (!space->root)
         return ERR_NO_MEMORY;
     memset(space->root, 0, table_bytes(space));
+    table_write_back(space, space->root, table_length(format));
     return OK;
 }
 
@@ -248,12 +249,15 @@ void update_link(struct update *update, struct table parent, uint64_t address, s
     struct mm_space *space = update->space;
     uint64_t *slot = &parent.entries[paging_index(update->format, parent.level, address)];
 
+    table_write_back(space, child.entries, table_length(update->format));
     /* Orders the child's entries before the link, for hardware's walks. */
     if (parent.linked && space->live)
         space->backend->publish(space->backend);
     /* The same for lookups; pairs with cpu_load_entry(). */
     __atomic_store_n(slot, update->format->table_entry(identity_paddr(child.entries)),
                      __ATOMIC_RELEASE);
+    if (parent.linked)
+        table_write_back(space, slot, 1);
 }
 
 static void break_row(struct update *update, struct table table, uint64_t address, size_t count)
@@ -265,6 +269,7 @@ static void break_row(struct update *update, struct table table, uint64_t addres
     /* Release: a lookup that reads a broken link must still see the table behind it. */
     for (size_t i = index; i < index + count; i++)
         __atomic_store_n(&table.entries[i], format->broken(table_read(table, i)), __ATOMIC_RELEASE);
+    table_write_back(update->space, &table.entries[index], count);
 
     enum error error =
         backend->invalidate(backend, vaddr(address), count * entry_bytes(format, table.level));
@@ -280,6 +285,9 @@ void update_replace(struct update *update, struct table table, uint64_t address,
     uint64_t old = table_read(table, index);
     bool walked = table.linked && space->live;
 
+    if (entry_is_table(format, table.level, row.first))
+        table_write_back(space, table_child(format, table, row.first).entries,
+                         table_length(format));
     if (walked) {
         atomic_fetch_add(&space->break_sequence, 1);
         break_row(update, table, address, row.count);
@@ -287,6 +295,8 @@ void update_replace(struct update *update, struct table table, uint64_t address,
     /* Release: orders a new table's entries before its link; pairs with cpu_load_entry(). */
     for (size_t i = 0; i < row.count; i++)
         __atomic_store_n(&table.entries[index + i], row.first + i * row.step, __ATOMIC_RELEASE);
+    if (table.linked)
+        table_write_back(space, &table.entries[index], row.count);
     if (walked) {
         space->backend->publish(space->backend);
         atomic_fetch_add(&space->break_sequence, 1);

@@ -57,6 +57,14 @@ void update_link(struct update *update, struct table parent, uint64_t address, s
  */
 void update_replace(struct update *update, struct table table, uint64_t address, struct row row);
 
+/* Follows stores to a linked table, and precedes the linking of a new one. */
+static inline void table_write_back(const struct mm_space *space, const uint64_t *entries,
+                                    size_t count)
+{
+    if (UNLIKELY(space->backend->write_back))
+        space->backend->write_back(space->backend, entries, count);
+}
+
 static inline struct table update_root(const struct update *update)
 {
     return (struct table){update->space->root, update->format->levels - 1, true};

@@ -113,6 +113,11 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+static inline unsigned bits_to_hold(uint64_t value)
+{
+    return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
+}
+
 static inline uint64_t bit_field(uint64_t value, unsigned high, unsigned low)
 {
     return (value & BITS(high, low)) >> low;

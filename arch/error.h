@@ -30,6 +30,12 @@ enum error {
 /* The cause and its code, such as "out of memory (ERR_NO_MEMORY)". Never NULL. */
 const char *error_text(enum error error);
 
+/* For steps that must all run, whichever fail. */
+static inline enum error error_first(enum error earlier, enum error later)
+{
+    return earlier != OK ? earlier : later;
+}
+
 /* Returns from the calling function unless the expression gives OK. */
 #define TRY(expression)                      \
     do {                                     \

@@ -84,8 +84,9 @@ static const struct table_parser {
     const char *signature;
     enum error (*parse)(struct platform *platform, struct span table);
 } parsers[] = {
-    {"APIC", acpi_parse_madt}, {"DBG2", acpi_parse_dbg2}, {"FACP", parse_fadt},
-    {"GTDT", parse_gtdt},      {"MCFG", parse_mcfg},      {"SPCR", acpi_parse_spcr},
+    {"APIC", acpi_parse_madt},   {"DBG2", acpi_parse_dbg2},   {"FACP", parse_fadt},
+    {"GTDT", parse_gtdt},        {"MCFG", parse_mcfg},        {"SPCR", acpi_parse_spcr},
+    {"DMAR", acpi_parse_iommus}, {"IORT", acpi_parse_iommus}, {"IVRS", acpi_parse_iommus},
 };
 
 static const struct table_parser *find_parser(const void *signature)

@@ -5,5 +5,6 @@
 #include "drivers/platform/span.h"
 
 enum error acpi_parse_madt(struct platform *platform, struct span table);
+enum error acpi_parse_iommus(struct platform *platform, struct span table); /* DMAR, IORT, IVRS */
 enum error acpi_parse_spcr(struct platform *platform, struct span table);
 enum error acpi_parse_dbg2(struct platform *platform, struct span table);

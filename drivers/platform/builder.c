@@ -114,6 +114,40 @@ enum error platform_add_no_map(struct platform *platform, struct phys_range rang
     return OK;
 }
 
+enum error platform_add_iommu(struct platform *platform, struct iommu_spec unit, size_t *index)
+{
+    struct dma_map *map = &platform->dma;
+    uint64_t base = unit.registers.base.value;
+
+    for (*index = 0; *index < map->iommu_count; ++*index) {
+        if (map->iommus[*index].registers.base.value == base)
+            return OK;
+    }
+    /* It stays in the list, so that its devices are not taken for another unit's. */
+    if (!base || phys_range_end(unit.registers) < base ||
+        !is_aligned(base, unit.kind == IOMMU_SMMU_V3 ? SMMU_PAGE_BYTES : 4 * KIB))
+        unit.registers.bytes = 0;
+    APPEND(map->iommus, map->iommu_count, PLATFORM_MAX_RANGES, unit);
+    return OK;
+}
+
+enum error platform_add_dma_scope(struct platform *platform, struct dma_scope scope)
+{
+    if (scope.reserved.base.value >= BIT(63) || scope.reserved.bytes >= BIT(62))
+        return ERR_RANGE;
+    APPEND(platform->dma.scopes, platform->dma.scope_count, PLATFORM_MAX_RANGES, scope);
+    return OK;
+}
+
+enum error platform_end_dma_map(struct platform *platform, enum error error)
+{
+    if (error != OK) {
+        platform->dma.damaged = true;
+        log_note("firmware's description of the IOMMUs is damaged: %s", error_text(error));
+    }
+    return error == ERR_NO_MEMORY ? error : OK;
+}
+
 static bool is_register_width(unsigned bytes)
 {
     return bytes == 1 || bytes == 2 || bytes == 4;

@@ -20,5 +20,12 @@ enum error platform_add_redistributors(struct platform *platform, struct phys_ra
 
 enum error platform_add_no_map(struct platform *platform, struct phys_range range);
 
+/* Gives the index of the unit at that address, which may be known already. */
+enum error platform_add_iommu(struct platform *platform, struct iommu_spec unit, size_t *index);
+enum error platform_add_dma_scope(struct platform *platform, struct dma_scope scope);
+
+/* Takes a parser's result. Bad input only marks the map as damaged, with a note. */
+enum error platform_end_dma_map(struct platform *platform, enum error error);
+
 /* Takes the UART as the console unless it is a placeholder or cannot be accessed as described. */
 void platform_offer_console(struct platform *platform, struct uart_spec uart);

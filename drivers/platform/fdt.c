@@ -3,7 +3,7 @@
 
 #include "drivers/console/log.h"
 #include "drivers/platform/builder.h"
-#include "drivers/platform/fdt_tree.h"
+#include "drivers/platform/fdt_iommu.h"
 
 #define SOURCE "device tree"
 
@@ -28,12 +28,6 @@ static bool has_string(const struct fdt_node *node, const char *name, const char
     return fdt_string_index(node, name, text) >= 0;
 }
 
-static bool is_enabled(const struct fdt_node *node)
-{
-    return !fdt_property(node, "status").data || has_string(node, "status", "okay") ||
-           has_string(node, "status", "ok");
-}
-
 static bool is_compatible(const struct fdt_node *node, const char *const *models)
 {
     for (; *models; models++) {
@@ -46,7 +40,7 @@ static bool is_compatible(const struct fdt_node *node, const char *const *models
 static const struct fdt_node *find_enabled(const struct fdt_tree *tree, const char *const *models)
 {
     for (size_t i = 0; i < tree->count; i++) {
-        if (is_compatible(&tree->nodes[i], models) && is_enabled(&tree->nodes[i]))
+        if (is_compatible(&tree->nodes[i], models) && fdt_is_enabled(&tree->nodes[i]))
             return &tree->nodes[i];
     }
     return NULL;
@@ -87,7 +81,7 @@ static enum error parse_cpus(struct platform *platform, const struct fdt_tree *t
         bool is_cpu = has_string(node, "device_type", "cpu") ||
                       strncmp(node->name, prefix, strlen(prefix)) == 0;
 
-        if (is_cpu && is_enabled(node))
+        if (is_cpu && fdt_is_enabled(node))
             TRY(parse_cpu(platform, node));
     }
     return platform_drop_duplicate_cpus(platform);
@@ -157,7 +151,7 @@ static void parse_private_irqs(struct machine_gic *result, const struct fdt_tree
     for (size_t i = 0; i < tree->count && !result->pmu_irq; i++) {
         const struct fdt_node *node = &tree->nodes[i];
 
-        if (is_cpu_pmu(node) && is_enabled(node) && !fdt_property(node, "reg").data)
+        if (is_cpu_pmu(node) && fdt_is_enabled(node) && !fdt_property(node, "reg").data)
             result->pmu_irq = private_irq(gic, node, 0);
     }
 }
@@ -216,7 +210,7 @@ static void parse_console(struct platform *platform, const struct fdt_tree *tree
     const struct fdt_node *node = find_stdout(tree);
     struct phys_range reg;
 
-    if (!node || !is_enabled(node))
+    if (!node || !fdt_is_enabled(node))
         return;
     if (!fdt_cpu_reg(node, 0, &reg)) {
         note_ignored(node, "reg");
@@ -269,7 +263,7 @@ static enum error parse_ecam_host(struct platform *platform, const struct fdt_no
 static enum error parse_ecam_hosts(struct platform *platform, const struct fdt_tree *tree)
 {
     for (size_t i = 0; i < tree->count; i++) {
-        if (is_compatible(&tree->nodes[i], ecam_models) && is_enabled(&tree->nodes[i]))
+        if (is_compatible(&tree->nodes[i], ecam_models) && fdt_is_enabled(&tree->nodes[i]))
             TRY(parse_ecam_host(platform, &tree->nodes[i]));
     }
     return OK;
@@ -282,7 +276,7 @@ static enum error parse_no_map(struct platform *platform, const struct fdt_tree 
     struct phys_range range;
 
     while ((node = fdt_next_child(reserved, node))) {
-        if (!fdt_property(node, "no-map").data || !is_enabled(node))
+        if (!fdt_property(node, "no-map").data || !fdt_is_enabled(node))
             continue;
         for (size_t i = 0; fdt_cpu_reg(node, i, &range) || fdt_reg(node, i, &range); i++)
             TRY(platform_add_no_map(platform, range));
@@ -298,6 +292,7 @@ static enum error parse_tree(struct platform *platform, const struct fdt_tree *t
     TRY(parse_no_map(platform, tree));
     TRY(parse_cpus(platform, tree));
     TRY(parse_gic(platform, tree));
+    TRY(fdt_parse_iommus(platform, tree));
     return parse_ecam_hosts(platform, tree);
 }
 

@@ -339,3 +339,9 @@ bool fdt_cpu_reg(const struct fdt_node *node, size_t index, struct phys_range *r
     }
     return true;
 }
+
+bool fdt_is_enabled(const struct fdt_node *node)
+{
+    return !fdt_property(node, "status").data || fdt_string_index(node, "status", "okay") >= 0 ||
+           fdt_string_index(node, "status", "ok") >= 0;
+}

@@ -48,6 +48,8 @@ const char *fdt_next_string(struct span *list);
 /* The position of the text in a list of strings, or -1. */
 int fdt_string_index(const struct fdt_node *node, const char *name, const char *text);
 
+bool fdt_is_enabled(const struct fdt_node *node);
+
 /* One entry of `reg`, in the parent bus's addresses. False if absent or wider than 64 bits. */
 bool fdt_reg(const struct fdt_node *node, size_t index, struct phys_range *range);
 

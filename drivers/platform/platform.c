@@ -54,6 +54,14 @@ static void describe_pci(const struct platform *platform)
         log_note("ECAM: and %lu more", (unsigned long)(platform->ecam_count - shown));
 }
 
+static void describe_iommus(const struct dma_map *map)
+{
+    if (map->iommu_count)
+        log_note("IOMMU: %lu unit%s; the first is %s at 0x%" PRIx64,
+                 (unsigned long)map->iommu_count, plural(map->iommu_count),
+                 iommu_kind_name(map->iommus->kind), map->iommus->registers.base.value);
+}
+
 static void describe_console(const struct uart_spec *uart)
 {
     if (uart->kind == UART_NONE)
@@ -72,6 +80,7 @@ void platform_describe(const struct platform *platform)
     describe_cpus(platform);
     describe_ram(&platform->memory);
     describe_pci(platform);
+    describe_iommus(&platform->dma);
     describe_console(&platform->console);
 }
 
@@ -84,6 +93,8 @@ void platform_free(struct platform *platform)
     free(platform->machine.gic.redistributor_regions);
     free(platform->ecam);
     free(platform->no_map);
+    free(platform->dma.iommus);
+    free(platform->dma.scopes);
     memmap_free(&platform->memory);
     *platform = (struct platform){0};
 }

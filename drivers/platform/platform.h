@@ -4,10 +4,11 @@
 #include "arch/machine.h"
 #include "drivers/console/uart.h"
 #include "drivers/pci/pci.h"
+#include "drivers/platform/dma_map.h"
 #include "drivers/platform/memmap.h"
 
 #define PLATFORM_MAX_CPUS 65536
-#define PLATFORM_MAX_RANGES 4096 /* of each: ECAM, redistributor and no-map */
+#define PLATFORM_MAX_RANGES 4096 /* of each: ECAM, redistributor, no-map, IOMMU and scope */
 #define PLATFORM_MAX_SCREENS 16
 
 struct ecam_window {
@@ -26,6 +27,7 @@ struct platform {
     /* RAM that the device tree marks no-map. */
     struct phys_range *no_map;
     size_t no_map_count;
+    struct dma_map dma;
 
     struct memmap memory;
     struct pci_function *functions; /* sorted by address */

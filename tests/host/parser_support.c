@@ -92,6 +92,14 @@ void assert_snapshot_is_sound(const struct platform *platform)
         assert_true(platform->ecam[i].first_bus <= platform->ecam[i].last_bus);
     for (size_t i = 0; i < platform->no_map_count; i++)
         assert_true(phys_range_end(platform->no_map[i]) >= platform->no_map[i].base.value);
+    for (size_t i = 0; i < platform->dma.scope_count; i++) {
+        const struct dma_scope *scope = &platform->dma.scopes[i];
+
+        assert_true(scope->iommu < platform->dma.iommu_count ||
+                    (scope->iommu == DMA_NO_IOMMU && scope->kind != DMA_SCOPE_STREAMS));
+        assert_true(scope->first <= scope->last && scope->path_length <= DMA_MAX_PATH);
+        assert_true(phys_range_end(scope->reserved) >= scope->reserved.base.value);
+    }
     if (console->kind != UART_NONE) {
         assert_in_range(console->address, 1, console->port_io ? UINT16_MAX : BIT(52));
         assert_in_range(console->stride_bytes, 1, 4);

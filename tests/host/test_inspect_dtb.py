@@ -188,3 +188,40 @@ def test_qemu_virt(tmp_path: Path, gic: int, cpus: int, regions: int,
     assert found["console"]["address"] == 0x9000000
     assert found["ecam"] == [{"segment": 0, "base": 0x4010000000,
                               "first_bus": 0, "last_bus": 255}]
+
+
+SMMUS = """
+    one: smmu@10000 { compatible = "arm,smmu-v3"; #iommu-cells = <1>;
+                      reg = <0 0x10000 0 0x20000>; dma-coherent; };
+    old: smmu@50000 { compatible = "arm,mmu-500"; #iommu-cells = <2>;
+                      reg = <0 0x50000 0 0x8000>; };
+    off: smmu@90000 { compatible = "arm,smmu-v3"; #iommu-cells = <1>;
+                      reg = <0 0x90000 0 0x20000>; status = "disabled"; };
+"""
+
+
+def test_iommus_and_the_devices_behind_them(tmp_path: Path) -> None:
+    found = parse(tmp_path, SMMUS + """
+        usb { iommus = <&old 5 0xff>, <&off 6>, <&one 0x20007>; };
+        pcie { device_type = "pci"; linux,pci-domain = <3>; dma-coherent;
+               dma-ranges = <0x2000000 0 0x80000000 0 0x80000000 0x1f 0>;
+               iommu-map = <0x100 &one 0x10000 0x200>;
+               iommu-map-mask = <0xfff8>;
+               port { device_type = "pci"; }; };""")
+    host = {"segment": 3, "coherent": True, "address_bits": 36}
+    assert found["iommus"] == [
+        {"kind": "SMMUv3", "base": 0x10000, "bytes": 0x20000,
+         "coherent": True},
+        {"kind": "SMMUv2", "base": 0x50000, "bytes": 0x8000}]
+    assert found["dma_scopes"] == [
+        {"kind": "streams", "iommu": 1, "first": 5, "last": 5},
+        {"kind": "streams", "iommu": 0, "first": 0x20007, "last": 0x20007},
+        {"kind": "segment", **host},
+        {"kind": "ids", "iommu": 0, "first": 0x100, "last": 0x2ff,
+         "mask": 0xfff8, "first_stream": 0x10000, **host}]
+
+
+def test_a_link_to_no_iommu_is_noted(tmp_path: Path) -> None:
+    result = run("dtb", compile_tree(
+        tmp_path, SMMUS + "usb { iommus = <0x77 5>; };"))
+    assert "description of the IOMMUs is damaged" in result.stderr

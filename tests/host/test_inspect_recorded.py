@@ -57,6 +57,78 @@ def test_acpi_agrees_with_iasl(folder: Path, tmp_path: Path) -> None:
         assert console.get("source") != "SPCR"
 
 
+def dmar_by_iasl(listing: str) -> tuple[list[Any], list[Any]]:
+    units: list[Any] = []
+    scopes = []
+    for record in listing.split("Subtable Type")[1:]:
+        head, *entries = record.split("Device Scope Type")
+        if "Hardware Unit" not in head and "Reserved Memory" not in head:
+            continue
+        base, = fields(head, "Base Address")
+        common = {"segment": fields(head, "PCI Segment Number")[0]}
+        if "Hardware Unit" in head:
+            common["iommu"] = len(units)
+            units.append(("VT-d", base))
+            if fields(head, "Flags")[0] & 1:
+                scopes.append({"kind": "segment", **common})
+        else:
+            last, = fields(head, r"End Address \(limit\)")
+            common["reserved"] = [{"base": base, "bytes": last + 1 - base}]
+        scopes += [
+            {"kind": "bridge" if "PCI Bridge" in entry else "device",
+             "bus": fields(entry, "PCI Bus Number")[0], **common,
+             "path": [int(device, 16) << 3 | int(function, 16)
+                      for device, function in
+                      re.findall(r"PCI Path : (\w+),(\w+)", entry)]}
+            for entry in entries if not re.search("IOAPIC|HPET", entry)]
+    return units, scopes
+
+
+def iort_by_iasl(listing: str) -> tuple[list[Any], list[Any]]:
+    parts = re.split(r"\[(\w+)h \d+ +1\] +Type : (\w+)", listing)
+    nodes = [(int(offset, 16), int(kind, 16), text) for offset, kind, text in
+             zip(parts[1::3], parts[2::3], parts[3::3])]
+    smmus = {offset: (f"SMMUv{kind - 1}", fields(text, "Base Address")[0])
+             for offset, kind, text in nodes if kind in (3, 4)}
+    scopes = []
+    for _, kind, text in nodes:
+        for first, more, stream, target, single in zip(*(
+                fields(text, name) for name in (
+                    "Input base", "ID Count", "Output Base",
+                    "Output Reference", "Single Mapping"))):
+            first, more = (0, 0) if single else (first, more)
+            if kind == 2:
+                scopes.append((smmus.get(target), stream, first, first + more,
+                               fields(text, "PCI Segment Number")[0]))
+            elif kind == 1 and target in smmus:
+                scopes.append(
+                    (smmus[target], None, stream, stream + more, None))
+    return list(smmus.values()), scopes
+
+
+@pytest.mark.parametrize("folder", recordings("acpi"))
+def test_iommus_agree_with_iasl(folder: Path, tmp_path: Path) -> None:
+    found = inspect("acpi", folder)
+    units = [(unit["kind"], unit["base"]) for unit in found.get("iommus", [])]
+    scopes = found.get("dma_scopes", [])
+    dmar, iort, ivrs = (disassemble(folder / f"{name}.dat", tmp_path)
+                        for name in ("DMAR", "IORT", "IVRS"))
+
+    if dmar:
+        assert (units, scopes) == dmar_by_iasl(dmar)
+    elif iort:
+        smmus, mappings = iort_by_iasl(iort)
+        assert sorted(units) == sorted(smmus)
+        assert mappings == [
+            (units[each["iommu"]] if "iommu" in each else None,
+             each.get("first_stream"), each["first"], each["last"],
+             each.get("segment"))
+            for each in scopes if "reserved" not in each]
+    else:
+        assert units == [("AMD-Vi", base) for base in
+                         dict.fromkeys(fields(ivrs, "Base Address"))]
+
+
 @pytest.mark.parametrize("folder", recordings("acpi"))
 def test_acpidump_text_reads_like_the_folder(folder: Path,
                                              tmp_path: Path) -> None:

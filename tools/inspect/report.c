@@ -95,6 +95,59 @@ static void report_pit(struct output *output, const struct machine_pit_route *pi
     output_close(output);
 }
 
+static void report_dma_scope(struct output *output, const struct dma_scope *scope)
+{
+    static const char *const kinds[] = {"streams", "segment", "ids", "bridge", "device"};
+
+    output_open_object(output, NULL);
+    output_string(output, "kind", kinds[scope->kind]);
+    if (scope->iommu != DMA_NO_IOMMU)
+        output_decimal(output, "iommu", scope->iommu);
+    if (scope->kind != DMA_SCOPE_STREAMS)
+        output_hex(output, "segment", scope->segment);
+    if (scope->kind == DMA_SCOPE_STREAMS || scope->kind == DMA_SCOPE_IDS) {
+        output_hex(output, "first", scope->first);
+        output_hex(output, "last", scope->last);
+    }
+    if (scope->kind == DMA_SCOPE_IDS) {
+        output_hex(output, "mask", scope->mask);
+        output_hex(output, "first_stream", scope->first_stream);
+    }
+    if (scope->path_length) {
+        output_hex(output, "bus", scope->bus);
+        output_open_list(output, "path");
+        for (size_t i = 0; i < scope->path_length; i++)
+            output_hex(output, NULL, scope->path[i]);
+        output_close(output);
+    }
+    if (scope->coherent)
+        output_bool(output, "coherent", true);
+    if (scope->address_bits)
+        output_decimal(output, "address_bits", scope->address_bits);
+    if (scope->reserved.bytes)
+        report_ranges(output, "reserved", &scope->reserved, 1);
+    output_close(output);
+}
+
+static void report_dma_map(struct output *output, const struct dma_map *map)
+{
+    output_open_list(output, "iommus");
+    for (size_t i = 0; i < map->iommu_count; i++) {
+        output_open_object(output, NULL);
+        output_string(output, "kind", iommu_kind_name(map->iommus[i].kind));
+        output_hex(output, "base", map->iommus[i].registers.base.value);
+        output_hex(output, "bytes", map->iommus[i].registers.bytes);
+        if (map->iommus[i].coherent)
+            output_bool(output, "coherent", true);
+        output_close(output);
+    }
+    output_close(output);
+    output_open_list(output, "dma_scopes");
+    for (size_t i = 0; i < map->scope_count; i++)
+        report_dma_scope(output, &map->scopes[i]);
+    output_close(output);
+}
+
 void report_machine(struct output *output, const struct platform *platform)
 {
     const struct machine *machine = &platform->machine;
@@ -110,6 +163,8 @@ void report_machine(struct output *output, const struct platform *platform)
         report_pit(output, &machine->pit);
     if (platform->no_map_count)
         report_ranges(output, "no_map", platform->no_map, platform->no_map_count);
+    if (platform->dma.iommu_count || platform->dma.scope_count)
+        report_dma_map(output, &platform->dma);
 }
 
 static void report_bars(struct output *output, const struct pci_function *function)

@@ -1,0 +1,105 @@
+#include "drivers/platform/platform.h"
+
+const char *iommu_kind_name(enum iommu_kind kind)
+{
+    static const char *const names[] = {
+        [IOMMU_VTD] = "VT-d",
+        [IOMMU_SMMU_V3] = "SMMUv3",
+        [IOMMU_SMMU_V2] = "SMMUv2",
+        [IOMMU_AMD] = "AMD-Vi",
+    };
+
+    return names[kind];
+}
+
+const struct pci_function *dma_function(const struct platform *platform, uint16_t segment,
+                                        uint16_t requester)
+{
+    for (size_t i = 0; i < platform->function_count; i++) {
+        const struct pci_function *function = &platform->functions[i];
+
+        if (function->address.segment == segment && dma_requester(function->address) == requester)
+            return function;
+    }
+    return NULL;
+}
+
+/* A bridge that firmware gave no buses leads nowhere. */
+static bool buses_below(const struct platform *platform, uint16_t segment, uint16_t requester,
+                        struct pci_bridge_buses *buses)
+{
+    const struct pci_function *bridge = dma_function(platform, segment, requester);
+
+    return bridge && pci_bridge_buses(bridge, buses) == OK && buses->secondary > requester >> 8;
+}
+
+bool dma_scope_follow(const struct platform *platform, const struct dma_scope *scope,
+                      uint16_t *requester)
+{
+    struct pci_bridge_buses buses = {.secondary = scope->bus};
+
+    for (size_t i = 0; i < scope->path_length; i++) {
+        if (i > 0 && !buses_below(platform, scope->segment, *requester, &buses))
+            return false;
+        *requester = (uint16_t)(buses.secondary << 8 | scope->path[i]);
+    }
+    return scope->path_length > 0;
+}
+
+static bool is_within(uint32_t value, uint32_t first, uint32_t last)
+{
+    return value >= first && value <= last;
+}
+
+bool dma_scope_has(const struct platform *platform, const struct dma_scope *scope,
+                   const struct dma_route *route)
+{
+    struct pci_bridge_buses buses;
+    uint16_t end = 0;
+
+    if (scope->kind == DMA_SCOPE_STREAMS)
+        return route->iommu == &platform->dma.iommus[scope->iommu] &&
+               is_within(route->stream, scope->first, scope->last);
+    if (scope->segment != route->segment)
+        return false;
+    if (scope->kind == DMA_SCOPE_SEGMENT)
+        return true;
+    if (scope->kind == DMA_SCOPE_IDS)
+        return is_within(route->requester & scope->mask, scope->first, scope->last);
+    if (!dma_scope_follow(platform, scope, &end))
+        return false;
+    return end == route->requester ||
+           (scope->kind == DMA_SCOPE_BRIDGE && buses_below(platform, scope->segment, end, &buses) &&
+            is_within(route->requester >> 8, buses.secondary, buses.subordinate));
+}
+
+/* Many an IORT counts one ID too many, so of two ranges that overlap the later one wins. */
+static bool is_stronger(const struct dma_scope *scope, const struct dma_scope *other)
+{
+    return scope->kind != other->kind ? scope->kind > other->kind : scope->first > other->first;
+}
+
+struct dma_route dma_route_find(const struct platform *platform, uint16_t segment,
+                                uint16_t requester)
+{
+    struct dma_route route = {segment, requester, .stream = requester, .address_bits = 64};
+    const struct dma_scope *best = NULL;
+
+    for (size_t i = 0; i < platform->dma.scope_count; i++) {
+        const struct dma_scope *scope = &platform->dma.scopes[i];
+
+        if (!scope->reserved.bytes && (!best || is_stronger(scope, best)) &&
+            dma_scope_has(platform, scope, &route))
+            best = scope;
+    }
+    if (!best)
+        return route;
+    if (best->iommu != DMA_NO_IOMMU)
+        route.iommu = &platform->dma.iommus[best->iommu];
+    if (best->kind == DMA_SCOPE_IDS)
+        route.stream = best->first_stream + ((requester & best->mask) - best->first);
+    if (best->address_bits)
+        route.address_bits = best->address_bits;
+    route.coherent = best->coherent;
+    return route;
+}

@@ -1,0 +1,139 @@
+/* A device tree's SMMUs, by the generic `iommus` and PCI `iommu-map` bindings. */
+#include "drivers/platform/fdt_iommu.h"
+
+#include "drivers/platform/builder.h"
+
+#define MAP_ENTRY_CELLS 4
+#define PCI_ADDRESS_CELLS 3
+
+static uint32_t cell(struct span value, size_t index)
+{
+    return (uint32_t)span_be(value, index * FDT_CELL_BYTES, FDT_CELL_BYTES);
+}
+
+static bool is_model(const struct fdt_node *node, const char *model)
+{
+    return fdt_string_index(node, "compatible", model) >= 0;
+}
+
+/* A device inherits this from its buses. */
+static bool is_coherent(const struct fdt_node *node)
+{
+    while (node && !fdt_property(node, "dma-noncoherent").data) {
+        if (fdt_property(node, "dma-coherent").data)
+            return true;
+        node = node->parent;
+    }
+    return false;
+}
+
+/* Finds or adds the SMMU that the node describes, if it is one. */
+static enum error parse_smmu(struct platform *platform, const struct fdt_node *node, size_t *index)
+{
+    struct iommu_spec unit = {IOMMU_SMMU_V2, .coherent = is_coherent(node)};
+
+    *index = DMA_NO_IOMMU;
+    if (is_model(node, "arm,smmu-v3"))
+        unit.kind = IOMMU_SMMU_V3;
+    else if (!is_model(node, "arm,smmu-v2") && !is_model(node, "arm,mmu-500"))
+        return OK;
+    if (!fdt_is_enabled(node))
+        return OK;
+    if (!fdt_cpu_reg(node, 0, &unit.registers))
+        return ERR_MALFORMED;
+    if (unit.kind == IOMMU_SMMU_V3)
+        unit.registers.bytes = fdt_property(node, "cavium,cn9900-broken-page1-regspace").data
+                                   ? SMMU_PAGE_BYTES
+                                   : 2 * SMMU_PAGE_BYTES;
+    return platform_add_iommu(platform, unit, index);
+}
+
+static enum error follow(struct platform *platform, const struct fdt_tree *tree, uint32_t phandle,
+                         size_t *index, size_t *cells)
+{
+    for (const struct fdt_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
+        if (phandle && fdt_u32(node, "phandle", 0) == phandle) {
+            *cells = fdt_u32(node, "#iommu-cells", 1);
+            return parse_smmu(platform, node, index);
+        }
+    }
+    return ERR_MALFORMED;
+}
+
+static enum error parse_master(struct platform *platform, const struct fdt_tree *tree,
+                               struct span list)
+{
+    for (size_t at = 0, cells = 0; at < list.bytes / FDT_CELL_BYTES; at += 1 + cells) {
+        struct dma_scope scope = {.first = cell(list, at + 1), .last = cell(list, at + 1)};
+
+        TRY(follow(platform, tree, cell(list, at), &scope.iommu, &cells));
+        if (scope.iommu != DMA_NO_IOMMU)
+            TRY(platform_add_dma_scope(platform, scope));
+    }
+    return OK;
+}
+
+/* The address bits that the highest inbound window fills, or 0 if the host states none. */
+static uint8_t inbound_bits(const struct fdt_node *host)
+{
+    struct span ranges = fdt_property(host, "dma-ranges");
+    size_t size_at = PCI_ADDRESS_CELLS + (size_t)host->parent->address_cells;
+    uint64_t end = 1;
+
+    for (; ranges.bytes; ranges = span_from(ranges, (size_at + 2) * FDT_CELL_BYTES))
+        end = max_u64(end, span_be(ranges, FDT_CELL_BYTES, 8) +
+                               span_be(ranges, size_at * FDT_CELL_BYTES, 8));
+    return (uint8_t)(bits_to_hold(end) - 1);
+}
+
+static enum error parse_host(struct platform *platform, const struct fdt_tree *tree,
+                             const struct fdt_node *host, uint32_t ordinal)
+{
+    struct span map = fdt_property(host, "iommu-map");
+    struct dma_scope scope = {.kind = DMA_SCOPE_SEGMENT,
+                              .segment = (uint16_t)fdt_u32(host, "linux,pci-domain", ordinal),
+                              .mask = fdt_u32(host, "iommu-map-mask", UINT16_MAX),
+                              .iommu = DMA_NO_IOMMU,
+                              .coherent = is_coherent(host),
+                              .address_bits = inbound_bits(host)};
+    size_t cells;
+
+    TRY(platform_add_dma_scope(platform, scope));
+    scope.kind = DMA_SCOPE_IDS;
+    for (size_t at = 0; at < map.bytes / FDT_CELL_BYTES; at += MAP_ENTRY_CELLS) {
+        uint64_t count = cell(map, at + 3);
+
+        scope.first = cell(map, at);
+        scope.last = (uint32_t)min_u64(scope.first + count - 1, UINT32_MAX);
+        scope.first_stream = cell(map, at + 2);
+        TRY(count ? follow(platform, tree, cell(map, at + 1), &scope.iommu, &cells)
+                  : ERR_MALFORMED);
+        TRY(platform_add_dma_scope(platform, scope));
+    }
+    return OK;
+}
+
+static bool is_pci_bus(const struct fdt_node *node)
+{
+    return fdt_string_index(node, "device_type", "pci") >= 0;
+}
+
+static enum error parse_nodes(struct platform *platform, const struct fdt_tree *tree)
+{
+    uint32_t hosts = 0;
+    size_t index;
+
+    for (const struct fdt_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
+        TRY(parse_smmu(platform, node, &index));
+        /* Even a disabled one: firmware may have left it at work. */
+        TRY(parse_master(platform, tree, fdt_property(node, "iommus")));
+        if (node->parent && is_pci_bus(node) && !is_pci_bus(node->parent) && fdt_is_enabled(node))
+            TRY(parse_host(platform, tree, node, hosts++));
+    }
+    return OK;
+}
+
+enum error fdt_parse_iommus(struct platform *platform, const struct fdt_tree *tree)
+{
+    return platform_end_dma_map(platform, parse_nodes(platform, tree));
+}

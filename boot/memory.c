@@ -9,6 +9,7 @@
 #include "boot/efi_pages.h"
 #include "boot/heap.h"
 #include "drivers/console/log.h"
+#include "drivers/iommu/iommu.h"
 #include "drivers/pci/ecam.h"
 #include "mm/frames.h"
 
@@ -152,6 +153,20 @@ static enum error add_ecam(struct mm_layout *layout, struct platform *platform)
     return OK;
 }
 
+/* Mapping them touches nothing. A unit may stay on from one test and format to the next. */
+static enum error add_iommus(struct mm_layout *layout, struct platform *platform)
+{
+    for (size_t i = 0; i < platform->dma.iommu_count; i++) {
+        struct iommu_spec *unit = &platform->dma.iommus[i];
+
+        if (!can_be_device(&platform->memory, unit->registers))
+            unit->registers.bytes = 0;
+        if (iommu_is_supported(unit) && unit->registers.bytes)
+            TRY(mm_layout_add(layout, MM_REGION_DEVICE, unit->registers));
+    }
+    return OK;
+}
+
 static enum error check_is_ram(const struct memmap *map, const char *what, struct phys_range range,
                                struct message *problem)
 {
@@ -197,6 +212,7 @@ enum error memory_prepare(struct platform *platform, struct phys_range console, 
     TRY(add_image_and_stacks(layout));
     TRY(mm_layout_add(layout, MM_REGION_HOLE, run->unmapped_ram));
     TRY(add_interrupt_registers(layout, map));
+    TRY(add_iommus(layout, platform));
     if (console.bytes)
         TRY(mm_layout_add(layout, MM_REGION_DEVICE, console));
     return add_ecam(layout, platform);

@@ -29,7 +29,12 @@ static void flush(struct dma_domain *domain, const volatile void *start, size_t 
     mmu_flush_cache(vaddr_of(start), bytes);
 }
 
+struct dma_domain dma_direct_domain_for(bool coherent)
+{
+    return (struct dma_domain){alloc_frames, free_frames, coherent ? NULL : flush, 64};
+}
+
 struct dma_domain dma_direct_domain(void)
 {
-    return (struct dma_domain){alloc_frames, free_frames, CPU_DMA_IS_COHERENT ? NULL : flush, 64};
+    return dma_direct_domain_for(CPU_DMA_IS_COHERENT);
 }

@@ -114,3 +114,17 @@ uint64_t frames_free_bytes(void)
 {
     return arena.free_count * FRAME_BYTES;
 }
+
+void *frames_alloc_table(struct mm_backend *backend, size_t bytes)
+{
+    (void)backend;
+    return frames_alloc(bytes, bytes);
+}
+
+void frames_free_table(struct mm_backend *backend, void *table, size_t bytes)
+{
+    (void)backend;
+    /* Only a corrupt table can name a child that the arena never gave out. */
+    if (frames_free(table, bytes) != OK)
+        __builtin_trap();
+}

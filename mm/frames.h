@@ -16,3 +16,8 @@ void *frames_alloc(uint64_t bytes, uint64_t alignment);
 MUST_CHECK enum error frames_free(void *start, uint64_t bytes);
 
 uint64_t frames_free_bytes(void);
+
+/* For a backend of mm/space.h whose tables are frames. */
+struct mm_backend;
+void *frames_alloc_table(struct mm_backend *backend, size_t bytes);
+void frames_free_table(struct mm_backend *backend, void *table, size_t bytes);

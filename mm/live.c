@@ -7,20 +7,6 @@ static struct mm_space spaces[2];
 static struct mm_space *_Atomic active;
 static uint64_t reserved_bytes;
 
-static void *alloc_table(struct mm_backend *backend, size_t bytes)
-{
-    (void)backend;
-    return frames_alloc(bytes, bytes);
-}
-
-static void free_table(struct mm_backend *backend, void *table, size_t bytes)
-{
-    (void)backend;
-    /* Only a corrupt table can name a child that the arena never gave out. */
-    if (frames_free(table, bytes) != OK)
-        __builtin_trap();
-}
-
 static uint64_t uniform_bytes(struct mm_backend *backend, paddr_t address)
 {
     (void)backend;
@@ -48,8 +34,8 @@ static void flush_cache(struct mm_backend *backend, vaddr_t start, uint64_t byte
 struct mm_backend *mm_native_backend(void)
 {
     static struct mm_backend backend = {
-        .alloc_table = alloc_table,
-        .free_table = free_table,
+        .alloc_table = frames_alloc_table,
+        .free_table = frames_free_table,
         .uniform_bytes = uniform_bytes,
         .publish = publish,
         .invalidate = invalidate,

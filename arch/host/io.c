@@ -1,9 +1,17 @@
 /* The host's side of arch/io.h and arch/store.h. A model sees each block as 8-byte writes. */
 #include <string.h>
 
+#include "arch/mmu.h"
 #include "arch/store.h"
 
 struct host_io *host_io;
+void (*host_flush_cache)(vaddr_t start, uint64_t bytes);
+
+void mmu_flush_cache(vaddr_t start, uint64_t bytes)
+{
+    if (host_flush_cache)
+        host_flush_cache(start, bytes);
+}
 
 static void store_words(vaddr_t destination, const void *source, size_t first, size_t end)
 {

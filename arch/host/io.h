@@ -16,6 +16,9 @@ struct host_io {
 
 extern struct host_io *host_io;
 
+/* If set, stands for mmu_flush_cache(), so that a model can have a cache. */
+extern void (*host_flush_cache)(vaddr_t start, uint64_t bytes);
+
 /* Those of store_sequences[], for a usage message. */
 #define STORE_SEQUENCE_NAMES "loop, plain, single"
 

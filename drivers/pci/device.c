@@ -5,6 +5,7 @@
 
 #include "drivers/console/log.h"
 #include "drivers/pci/config.h"
+#include "drivers/platform/efi.h"
 #include "mm/dma_direct.h"
 #include "mm/live.h"
 
@@ -147,6 +148,39 @@ static enum error check_is_awake(struct device_claim *claim)
     return error != OK ? error : ERR_DEVICE;
 }
 
+struct message device_iommu_obstacles(const struct platform *platform,
+                                      const struct device_grant *grant)
+{
+    struct message text = {0};
+
+    if (grant)
+        text = iommu_obstacle(platform, grant->function);
+    else
+        message_add(&text, "%sno device that can do DMA was named with --device",
+                    platform->dma.iommu_count ? "" : "firmware describes no IOMMU; ");
+    if (efi.boot)
+        message_add(&text, "%sfirmware keeps the IOMMUs without --takeover",
+                    text.text[0] ? "; " : "");
+    return text;
+}
+
+/* Once firmware is gone: through the device's IOMMU if there is a usable one, else directly. */
+static enum error route_dma(struct device_claim *claim)
+{
+    enum error error = iommu_open(&claim->iommu, claim->platform, claim->device.function);
+
+    if (error == OK)
+        claim->device.dma = &claim->iommu.dma;
+    if (!claim->iommu.obstacle.text[0])
+        return error;
+    if (claim->iommu.route.iommu)
+        log_note("%s: its DMA is not translated: %s", claim->device.name,
+                 claim->iommu.obstacle.text);
+    if (claim->iommu.route.coherent)
+        claim->direct = dma_direct_domain_for(true);
+    return OK;
+}
+
 enum error device_take(struct device_claim *claim, const struct platform *platform,
                        const struct device_grant *grant)
 {
@@ -154,6 +188,7 @@ enum error device_take(struct device_claim *claim, const struct platform *platfo
         .device = {.function = grant->function,
                    .bar = grant->bar,
                    .dma = &claim->direct,
+                   .iommu = &claim->iommu,
                    .map = map,
                    .unmap = unmap,
                    .page_bytes = paging_page_bytes(mm_active()->format),
@@ -170,6 +205,8 @@ enum error device_take(struct device_claim *claim, const struct platform *platfo
         claim->device.dma = &claim->firmware.dma;
     TRY(check_is_awake(claim));
     TRY(device_fence_off(claim));
+    if (!efi.boot)
+        TRY(route_dma(claim));
     return enable_path(claim, PCI_COMMAND_MEMORY);
 }
 
@@ -177,13 +214,14 @@ enum error device_give_back(struct device_claim *claim)
 {
     enum error fenced = device_fence_off(claim);
     bool usable = fenced == OK && !claim->device.out_of_control;
+    enum error closed = iommu_close(&claim->iommu, !usable);
 
     if (!usable) {
         log_note("%s: it may still be at work, so firmware does not get it back",
                  claim->device.name);
-        return fenced;
+        return error_first(fenced, closed);
     }
     if (!claim->had_memory)
         TRY(change_command(claim, claim->device.function, 0, PCI_COMMAND_MEMORY));
-    return efi_device_give_back(&claim->firmware);
+    return error_first(closed, efi_device_give_back(&claim->firmware));
 }

@@ -1,6 +1,7 @@
 /* Taking a granted function from firmware for one of Plumb's drivers, and giving it back. */
 #pragma once
 
+#include "drivers/iommu/iommu.h"
 #include "drivers/pci/driver.h"
 #include "drivers/pci/efi_device.h"
 #include "drivers/pci/grant.h"
@@ -12,6 +13,7 @@ struct device_claim {
     const struct platform *platform;
     struct efi_device firmware;
     struct dma_domain direct;
+    struct iommu_domain iommu;
     bool had_memory; /* decoding was on before */
     struct {
         vaddr_t start;
@@ -26,6 +28,10 @@ struct device_claim {
  */
 MUST_CHECK enum error device_take(struct device_claim *claim, const struct platform *platform,
                                   const struct device_grant *grant);
+
+/* All that is known to keep its DMA from an IOMMU of Plumb's, or nothing. The grant may be NULL. */
+struct message device_iommu_obstacles(const struct platform *platform,
+                                      const struct device_grant *grant);
 
 /* Stops its DMA, and no more. It takes no lock, so it works whatever state a test has left. */
 MUST_CHECK enum error device_fence_off(struct device_claim *claim);

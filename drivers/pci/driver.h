@@ -24,6 +24,7 @@ struct device {
     const struct pci_function *function;
     unsigned bar;
     struct dma_domain *dma;
+    struct iommu_domain *iommu; /* for tests of the IOMMU itself; drivers need only `dma` */
     char name[16]; /* the driver's, with a number from the second device on; for statistics */
 
     /*

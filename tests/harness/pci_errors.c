@@ -5,6 +5,7 @@
 #include "tests/harness/test.h"
 
 static struct pci_watch watch;
+static bool provoked;
 
 static bool is_named(const struct run *run, const struct pci_function *function)
 {
@@ -64,14 +65,26 @@ static void fail(const struct pci_function *function, const char *news)
               news);
 }
 
+static void excuse(const struct pci_function *function, const char *news)
+{
+    log_note("WARN " PCI_ADDRESS_FORMAT " errors: with requests refused on purpose, it %s",
+             PCI_ADDRESS_ARGS(function->address), news);
+}
+
+void test_provoke_pci_errors(void)
+{
+    provoked = true;
+}
+
 void pci_errors_before_test(void *unused)
 {
     (void)unused;
+    provoked = false;
     pci_watch_poll(&watch, warn);
 }
 
 void pci_errors_after_test(void *unused)
 {
     (void)unused;
-    pci_watch_poll(&watch, fail);
+    pci_watch_poll(&watch, provoked ? excuse : fail);
 }

@@ -42,6 +42,9 @@ const struct grant *test_grant(void);
 /* That of a TEST_PER_DEVICE case, or NULL. tests/harness/devices.h takes the device. */
 const struct device_grant *test_device_grant(void);
 
+/* For a test that has requests refused on purpose: PCI errors then warn, and do not fail it. */
+void test_provoke_pci_errors(void);
+
 /* The --seed that repeats this case, and a generator that follows from it and the case's name. */
 uint64_t test_seed(void);
 struct random *test_random(void);

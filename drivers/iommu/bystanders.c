@@ -1,0 +1,125 @@
+/*
+ * The other devices behind a unit. Firmware may still be using them, as it does USB controllers and
+ * displays, so they pass through untranslated, which also keeps their reserved regions in reach.
+ */
+#include "drivers/iommu/unit.h"
+#include "drivers/pci/config.h"
+#include "drivers/pci/express.h"
+
+#define FUNCTIONS_PER_DEVICE 8
+
+/* Such a bridge sends the requests from below it under its own ID, or its secondary bus's first. */
+static bool takes_ownership(const struct pci_function *bridge)
+{
+    struct pci_express express;
+
+    return pci_express_read(bridge, &express) != OK || express.type == PCI_PORT_TO_PCI;
+}
+
+static enum error pass_stream(struct iommu_unit *unit, uint64_t stream)
+{
+    /* The table reaches as far as the unit's IDs do. */
+    return stream < unit->shape.objects ? unit_set_context(unit, (uint32_t)stream, NULL) : OK;
+}
+
+/* Another function number of the same device, which firmware's tables need not mention. */
+static struct dma_route sibling(const struct platform *platform, const struct dma_route *route,
+                                unsigned distance)
+{
+    struct dma_route other = dma_route_find(platform, route->segment, route->requester ^ distance);
+
+    if (route->iommu && route->iommu->kind == IOMMU_VTD &&
+        !dma_function(platform, other.segment, other.requester))
+        other.iommu = route->iommu;
+    return other;
+}
+
+/* With every function number: some devices hide functions, or use numbers that they do not have. */
+static enum error pass_device(struct iommu_unit *unit, uint16_t segment, uint16_t requester)
+{
+    struct dma_route route = dma_route_find(unit->platform, segment, requester);
+
+    for (unsigned i = 0; i < FUNCTIONS_PER_DEVICE && route.iommu == unit->spec; i++) {
+        struct dma_route other = sibling(unit->platform, &route, i);
+
+        if (other.iommu == unit->spec)
+            TRY(pass_stream(unit, other.stream));
+    }
+    return OK;
+}
+
+static enum error pass_scope(struct iommu_unit *unit, const struct dma_scope *scope)
+{
+    uint16_t requester;
+
+    if (dma_scope_follow(unit->platform, scope, &requester))
+        return pass_device(unit, scope->segment, requester);
+    if (scope->kind != DMA_SCOPE_STREAMS || &unit->platform->dma.iommus[scope->iommu] != unit->spec)
+        return OK;
+    for (uint64_t stream = scope->first; stream <= min_u64(scope->last, unit->shape.objects);
+         stream++)
+        TRY(pass_stream(unit, stream));
+    return OK;
+}
+
+enum error bystanders_pass(struct iommu_unit *unit)
+{
+    const struct platform *platform = unit->platform;
+
+    for (size_t i = 0; i < platform->function_count; i++) {
+        const struct pci_function *function = &platform->functions[i];
+        struct pci_bridge_buses buses;
+
+        TRY(pass_device(unit, function->address.segment, dma_requester(function->address)));
+        if (pci_bridge_buses(function, &buses) == OK && takes_ownership(function))
+            TRY(pass_device(unit, function->address.segment, buses.secondary << 8));
+    }
+    for (size_t i = 0; i < platform->dma.scope_count; i++)
+        TRY(pass_scope(unit, &platform->dma.scopes[i]));
+    return OK;
+}
+
+static bool has_reserved_region(const struct platform *platform, const struct dma_route *route)
+{
+    for (size_t i = 0; i < platform->dma.scope_count; i++) {
+        if (platform->dma.scopes[i].reserved.bytes &&
+            dma_scope_has(platform, &platform->dma.scopes[i], route))
+            return true;
+    }
+    return false;
+}
+
+/* An alias that passed through would take a bus address for a physical one. */
+enum error bystanders_block_aliases(struct iommu_unit *unit, const struct dma_route *route)
+{
+    const struct platform *platform = unit->platform;
+
+    for (unsigned i = 1; i < FUNCTIONS_PER_DEVICE; i++) {
+        struct dma_route alias = sibling(platform, route, i);
+
+        if (!dma_function(platform, alias.segment, alias.requester) &&
+            !has_reserved_region(platform, &alias) && alias.iommu == unit->spec &&
+            !bystanders_share_stream(platform, &alias))
+            TRY(unit_clear_context(unit, alias.stream));
+    }
+    return OK;
+}
+
+bool bystanders_share_stream(const struct platform *platform, const struct dma_route *route)
+{
+    const struct pci_function *own = dma_function(platform, route->segment, route->requester);
+
+    for (const struct pci_function *above = own; above && (above = pci_parent(platform, above));) {
+        if (takes_ownership(above))
+            return true;
+    }
+    for (size_t i = 0; i < platform->function_count; i++) {
+        struct pci_address address = platform->functions[i].address;
+        struct dma_route other = dma_route_find(platform, address.segment, dma_requester(address));
+
+        if (&platform->functions[i] != own && other.iommu && other.iommu == route->iommu &&
+            other.stream == route->stream)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,131 @@
+/* One IOMMU: what all kinds share, and what the driver of each kind supplies. */
+#pragma once
+
+#include "arch/io.h"
+#include "drivers/iommu/iommu.h"
+#include "drivers/perf/stats.h"
+#include "mm/context_table.h"
+
+#define IOMMU_LIMIT_US 1000000
+#define IOMMU_QUEUE_SHIFT 8 /* a page of commands */
+#define IOMMU_CONTEXT_WORDS 2
+#define IOMMU_CONTEXT_VALID 1U
+
+/* Every unit has at least 16 tags. Tag 0 may be reserved, and tag 1 is for passing through. */
+#define IOMMU_PASS_ID 1
+#define IOMMU_ID_COUNT 16
+
+struct iommu_command {
+    uint64_t words[2];
+};
+
+struct iommu_progress {
+    bool done;     /* up to the last fence */
+    bool rejected; /* the unit has stopped at `head` */
+    uint32_t head;
+    uint32_t code;
+};
+
+struct iommu_driver {
+    /* Only reads, and fills the unit's abilities. Gives the reason if it cannot be used. */
+    const char *(*probe)(struct iommu_unit *unit);
+    /* From any state to translation off with the queues running, and from there to all off. */
+    enum error (*start)(struct iommu_unit *unit);
+    enum error (*stop)(struct iommu_unit *unit);
+    enum error (*set_root)(struct iommu_unit *unit, uint64_t bus);
+    enum error (*translate)(struct iommu_unit *unit, bool on);
+
+    /* A context's first words; the rest are zeros. With no domain, the device passes through. */
+    void (*describe)(const struct iommu_unit *unit, struct iommu_domain *domain, uint64_t *words);
+    struct iommu_command (*forget_pages)(const struct iommu_domain *domain, uint64_t start,
+                                         uint64_t bytes);
+
+    /* Completes when all before it have. `position` is what `tail` will be after it. */
+    struct iommu_command (*fence)(const struct iommu_unit *unit, uint32_t position);
+    /* Announces the tail. `resume` also takes back a rejection. */
+    void (*ring)(struct iommu_unit *unit, bool resume);
+    struct iommu_progress (*progress)(struct iommu_unit *unit);
+
+    bool (*next_fault)(struct iommu_unit *unit, struct iommu_fault *fault);
+};
+
+struct iommu_unit {
+    const struct platform *platform;
+    const struct iommu_spec *spec;
+    const struct iommu_driver *driver;
+    char name[32];
+
+    /* From probe(). */
+    uint64_t features[2]; /* the driver's own */
+    struct context_shape shape;
+    uint64_t link_bits; /* beside the address, in an entry that names a chunk */
+    struct paging_format format;
+    unsigned physical_bits;
+    unsigned queue_shift;
+    bool coherent;         /* its own accesses see the CPU's caches */
+    bool caches_absence;   /* a new mapping needs an invalidation too */
+    bool has_descriptors;  /* each domain needs a page for describe() */
+    bool was_on;           /* firmware left it translating */
+    bool blocked_everyone; /* or off and blocking, so that nobody needs to pass through */
+    bool had_protection;   /* or guarding ranges of memory */
+    struct iommu_command forget_all[2]; /* the contexts, then the translations */
+
+    struct dma_domain memory;
+    struct context_table contexts;
+    struct dma_buffer commands, reports; /* a page each; the unit writes the second */
+    uint32_t tail;                       /* counts commands, and never wraps at the ring's end */
+    uint32_t last_rejection;             /* the unit's code */
+    bool stuck;                          /* the queue is out of use */
+    bool translating;
+    uint32_t ids; /* a bit for each open domain */
+    struct stats_shard *stats;
+    struct iommu_unit *next;
+};
+
+extern const struct iommu_driver vtd_driver, smmu_driver;
+
+static inline vaddr_t unit_register(const struct iommu_unit *unit, uint64_t offset)
+{
+    return vaddr(unit->spec->registers.base.value + offset);
+}
+
+static inline uint32_t unit_read(const struct iommu_unit *unit, uint64_t offset)
+{
+    return mmio_read32(unit_register(unit, offset));
+}
+
+static inline void unit_write(const struct iommu_unit *unit, uint64_t offset, uint32_t value)
+{
+    mmio_write32(unit_register(unit, offset), value);
+}
+
+/* Waits until those bits of a register have that value. */
+MUST_CHECK enum error unit_await(const struct iommu_unit *unit, unsigned offset, uint32_t mask,
+                                 uint32_t wanted, const char *step);
+
+/* Runs one command to completion. After ERR_DEVICE, a rejection, the queue still works. */
+MUST_CHECK enum error unit_submit(struct iommu_unit *unit, struct iommu_command command);
+
+/* Empties every cache of the unit. */
+MUST_CHECK enum error unit_forget_all(struct iommu_unit *unit);
+
+/* Finds or starts the unit of the domain's route, and gives the domain a tag. */
+MUST_CHECK enum error unit_join(struct iommu_domain *domain, const struct platform *platform);
+
+/* With its last domain, the unit is turned off and freed. */
+MUST_CHECK enum error unit_leave(struct iommu_unit *unit, unsigned id);
+
+/* A valid context holds one reference on its object. These replace and remove whatever is there. */
+MUST_CHECK enum error unit_set_context(struct iommu_unit *unit, uint32_t stream,
+                                       struct iommu_domain *domain);
+MUST_CHECK enum error unit_clear_context(struct iommu_unit *unit, uint32_t stream);
+
+/* Lets every device that may be behind the unit pass through. */
+MUST_CHECK enum error bystanders_pass(struct iommu_unit *unit);
+
+/* Blocks the function numbers beside the route's that nobody has, as they may be its aliases. */
+MUST_CHECK enum error bystanders_block_aliases(struct iommu_unit *unit,
+                                               const struct dma_route *route);
+
+/* Whether the IOMMU cannot tell this function's requests from another's. */
+bool bystanders_share_stream(const struct platform *platform, const struct dma_route *route);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "drivers/console/log.h"
 #include "drivers/pci/config.h"
@@ -12,6 +13,12 @@
 #define CAPABILITY_POWER 0x01
 #define POWER_CONTROL 4
 #define POWER_STATE 3
+
+/* Those that could not be stopped. Bus mastering would set one loose again. */
+static struct lost_function {
+    const struct pci_function *function;
+    struct lost_function *next;
+} * lost_functions;
 
 static enum error change_command(const struct device_claim *claim,
                                  const struct pci_function *function, uint16_t set, uint16_t clear)
@@ -46,7 +53,7 @@ static enum error allow_dma(struct device *device, bool allowed)
 
 enum error device_fence_off(struct device_claim *claim)
 {
-    return change_command(claim, claim->device.function, 0, PCI_COMMAND_MASTER);
+    return claim->held ? change_command(claim, claim->device.function, 0, PCI_COMMAND_MASTER) : OK;
 }
 
 static enum error check_combining(const struct device *device, unsigned bar, uint64_t offset,
@@ -100,13 +107,14 @@ static enum error map(struct device *device, unsigned bar, uint64_t offset, uint
     }
     if (slot == DEVICE_MAX_MAPPINGS)
         return ERR_TOO_LARGE;
-    TRY(mm_reserve(pages.bytes, 0, start));
+
+    vaddr_t *place = &claim->mappings[slot].start;
+    TRY(mm_reserve(pages.bytes, 0, place));
     TRY(mm_map(mm_active(),
-               &(struct mm_mapping){*start, pages.base, pages.bytes, type | PAGE_WRITE, 0}));
-    claim->mappings[slot].start = *start;
+               &(struct mm_mapping){*place, pages.base, pages.bytes, type | PAGE_WRITE, 0}));
     claim->mappings[slot].pages = pages;
     claim->mappings[slot].type = type;
-    *start = vaddr_add(*start, range.base.value - first);
+    *start = vaddr_add(*place, range.base.value - first);
     return OK;
 }
 
@@ -125,6 +133,27 @@ static enum error unmap(struct device *device, vaddr_t start)
     return ERR_NOT_FOUND;
 }
 
+static void remember_as_lost(const struct pci_function *function)
+{
+    struct lost_function *lost = malloc(sizeof(*lost));
+
+    if (!lost)
+        return;
+    *lost = (struct lost_function){function, lost_functions};
+    lost_functions = lost;
+}
+
+static enum error check_is_not_lost(const struct device *device)
+{
+    for (const struct lost_function *lost = lost_functions; lost; lost = lost->next) {
+        if (lost->function == device->function) {
+            log_note("%s: an earlier test could not stop it, so it is left alone", device->name);
+            return ERR_BUSY;
+        }
+    }
+    return OK;
+}
+
 static enum error check_is_awake(struct device_claim *claim)
 {
     const struct pci_function *function = claim->device.function;
@@ -135,7 +164,8 @@ static enum error check_is_awake(struct device_claim *claim)
 
     if (error == OK && power)
         error = pci_config_read32(claim->platform, function, power + POWER_CONTROL, &control);
-    claim->had_memory = command & PCI_COMMAND_MEMORY;
+    if (!claim->held)
+        claim->had_memory = command & PCI_COMMAND_MEMORY;
     if (error != OK)
         log_note("%s: its configuration space is out of reach: %s", claim->device.name,
                  error_text(error));
@@ -195,14 +225,17 @@ enum error device_take(struct device_claim *claim, const struct platform *platfo
                    .allow_dma = allow_dma},
         .platform = platform,
         .direct = dma_direct_domain(),
-        .had_memory = true,
     };
     snprintf(claim->device.name, sizeof(claim->device.name), grant->ordinal ? "%s%u" : "%s",
              grant->driver->name, grant->ordinal + 1);
 
+    TRY(check_is_not_lost(&claim->device));
+    TRY(check_is_awake(claim));
     TRY(efi_device_take(&claim->firmware, grant->function));
+    claim->held = true;
     if (claim->firmware.taken)
         claim->device.dma = &claim->firmware.dma;
+    /* Again, as firmware's driver may power it down on its way out. */
     TRY(check_is_awake(claim));
     TRY(device_fence_off(claim));
     if (!efi.boot)
@@ -212,16 +245,25 @@ enum error device_take(struct device_claim *claim, const struct platform *platfo
 
 enum error device_give_back(struct device_claim *claim)
 {
+    if (!claim->held)
+        return OK;
+
     enum error fenced = device_fence_off(claim);
     bool usable = fenced == OK && !claim->device.out_of_control;
     enum error closed = iommu_close(&claim->iommu, !usable);
 
     if (!usable) {
-        log_note("%s: it may still be at work, so firmware does not get it back",
+        log_note("%s: it may still be at work, so firmware does not get it back; reset the machine "
+                 "before anything else uses it",
                  claim->device.name);
+        remember_as_lost(claim->device.function);
         return error_first(fenced, closed);
     }
     if (!claim->had_memory)
         TRY(change_command(claim, claim->device.function, 0, PCI_COMMAND_MEMORY));
-    return error_first(closed, efi_device_give_back(&claim->firmware));
+    TRY(efi_device_give_back(&claim->firmware));
+    /* Firmware goes by its own record, which need not know that decoding was on. */
+    if (claim->had_memory)
+        TRY(change_command(claim, claim->device.function, PCI_COMMAND_MEMORY, 0));
+    return closed;
 }

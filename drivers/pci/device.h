@@ -15,6 +15,7 @@ struct device_claim {
     struct dma_domain direct;
     struct iommu_domain iommu;
     bool had_memory; /* decoding was on before */
+    bool held;       /* no driver of firmware's is using it */
     struct {
         vaddr_t start;
         struct phys_range pages; /* no bytes if the slot is free */

@@ -15,13 +15,14 @@ struct record {
     void *block;
     UINTN pages;
     void *mapping;
+    bool mapped;
 };
 
 struct call {
     enum error (*function)(struct call *call, EFI_PCI_IO_PROTOCOL *io);
     struct efi_device *device;
     struct record *record;
-    uint64_t bus;
+    EFI_PHYSICAL_ADDRESS bus;
     enum error result;
 };
 
@@ -58,20 +59,48 @@ static enum error find_driver(EFI_HANDLE handle, bool *found)
     return users ? efi_check("FreePool", efi.boot->FreePool(users)) : OK;
 }
 
-static enum error take(struct call *call, EFI_PCI_IO_PROTOCOL *io)
+/* The call succeeds if any one of several drivers stops. */
+static enum error disconnect(EFI_HANDLE handle)
 {
-    struct efi_device *device = call->device;
-    EFI_HANDLE handle = device->function->firmware_handle;
+    bool remains = false;
+
+    TRY(efi_check("DisconnectController", efi.boot->DisconnectController(handle, NULL, NULL)));
+    TRY(find_driver(handle, &remains));
+    if (remains)
+        log_note("firmware: a driver still holds the function after DisconnectController");
+    return remains ? ERR_BUSY : OK;
+}
+
+static enum error reconnect(const struct efi_device *device)
+{
+    if (!device->had_driver)
+        return OK;
+    return efi_check("ConnectController", efi.boot->ConnectController(
+                                              device->function->firmware_handle, NULL, NULL, TRUE));
+}
+
+static enum error try_to_take(struct efi_device *device, EFI_PCI_IO_PROTOCOL *io)
+{
     UINT64 attributes;
 
-    TRY(find_driver(handle, &device->had_driver));
+    TRY(find_driver(device->function->firmware_handle, &device->had_driver));
     if (device->had_driver)
-        TRY(efi_check("DisconnectController", efi.boot->DisconnectController(handle, NULL, NULL)));
+        TRY(disconnect(device->function->firmware_handle));
     TRY(change_attributes(io, EfiPciIoAttributeOperationGet, 0, &attributes));
     device->attributes = attributes;
-    device->taken = true;
     return change_attributes(io, EfiPciIoAttributeOperationEnable, EFI_PCI_IO_ATTRIBUTE_MEMORY,
                              NULL);
+}
+
+static enum error take(struct call *call, EFI_PCI_IO_PROTOCOL *io)
+{
+    enum error error = try_to_take(call->device, io);
+
+    call->device->taken = error == OK;
+    /* Some of its drivers may have stopped. A failure to start them has been logged. */
+    if (error != OK)
+        reconnect(call->device);
+    return error;
 }
 
 static enum error allow_dma(struct call *call, EFI_PCI_IO_PROTOCOL *io)
@@ -88,17 +117,14 @@ static enum error give_back(struct call *call, EFI_PCI_IO_PROTOCOL *io)
     UINT64 attributes = device->attributes & ~(UINT64)EFI_PCI_IO_ATTRIBUTE_BUS_MASTER;
 
     TRY(change_attributes(io, EfiPciIoAttributeOperationSet, attributes, NULL));
-    if (!device->had_driver)
-        return OK;
-    return efi_check("ConnectController", efi.boot->ConnectController(
-                                              device->function->firmware_handle, NULL, NULL, TRUE));
+    return reconnect(device);
 }
 
 static enum error release_record(struct call *call, EFI_PCI_IO_PROTOCOL *io)
 {
     const struct record *record = call->record;
 
-    if (call->bus)
+    if (record->mapped)
         TRY(efi_check("PciIo.Unmap", io->Unmap(io, record->mapping)));
     return efi_check("PciIo.FreeBuffer", io->FreeBuffer(io, record->pages, record->block));
 }
@@ -121,7 +147,6 @@ static enum error fill_record(struct call *call, EFI_PCI_IO_PROTOCOL *io)
 {
     struct record *record = call->record;
     UINTN bytes = record->pages * DMA_PAGE_BYTES;
-    EFI_PHYSICAL_ADDRESS bus;
 
     TRY(widen_addresses(call->device, io));
 
@@ -133,9 +158,8 @@ static enum error fill_record(struct call *call, EFI_PCI_IO_PROTOCOL *io)
 
     enum error error =
         efi_check("PciIo.Map", io->Map(io, EfiPciIoOperationBusMasterCommonBuffer, record->block,
-                                       &bytes, &bus, &record->mapping));
-    if (error == OK)
-        call->bus = bus;
+                                       &bytes, &call->bus, &record->mapping));
+    record->mapped = error == OK;
     if (error == OK && bytes == record->pages * DMA_PAGE_BYTES)
         return OK;
     TRY(release_record(call, io));
@@ -146,8 +170,7 @@ static enum error free_buffer(struct dma_domain *domain, const struct dma_buffer
 {
     enum error error = step_out(&(struct call){.function = release_record,
                                                .device = (struct efi_device *)domain,
-                                               .record = buffer->record,
-                                               .bus = buffer->bus});
+                                               .record = buffer->record});
 
     free(buffer->record);
     return error;

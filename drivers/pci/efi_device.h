@@ -15,7 +15,7 @@ struct efi_device {
     uint64_t attributes;
 };
 
-/* Has firmware's driver, if there is one, stop and let go. */
+/* Has firmware's driver, if there is one, stop and let go. After an error, firmware keeps it. */
 MUST_CHECK enum error efi_device_take(struct efi_device *device,
                                       const struct pci_function *function);
 MUST_CHECK enum error efi_device_allow_dma(struct efi_device *device);

@@ -15,10 +15,12 @@
 #define CONFIGURATION 0x14
 #define CONFIGURATION_ENABLE 1U
 #define CONFIGURATION_SHUT_DOWN (1U << 14)
+#define CONFIGURATION_SHUT_DOWN_ABRUPTLY (2U << 14)
 #define CONFIGURATION_ENTRY_SIZES (4U << 20 | 6U << 16)
 #define STATUS 0x1c
 #define STATUS_READY 1U
 #define STATUS_FATAL 2U
+#define STATUS_SHUTTING_DOWN 4U
 #define STATUS_SHUT_DOWN 8U
 #define ADMIN_SIZES 0x24
 #define ADMIN_SUBMISSIONS 0x28
@@ -117,12 +119,27 @@ static enum error wait_for_status(const struct nvme *nvme, uint32_t bit, bool se
     }
 }
 
-static enum error set_enabled(const struct nvme *nvme, bool enabled)
+static enum error wait_for_ready(const struct nvme *nvme, bool ready, const char *step)
 {
     uint64_t limit_us = (bit_field(nvme->capabilities, 31, 24) + 1) * TIMEOUT_UNIT_US;
 
-    write32(nvme, CONFIGURATION, enabled ? CONFIGURATION_ENTRY_SIZES | CONFIGURATION_ENABLE : 0);
-    return wait_for_status(nvme, STATUS_READY, enabled, limit_us, enabled ? "start-up" : "reset");
+    return wait_for_status(nvme, STATUS_READY, ready, limit_us, step);
+}
+
+/* The settings may change only while it is disabled, so they get a write of their own. */
+static enum error enable(const struct nvme *nvme)
+{
+    write32(nvme, CONFIGURATION, CONFIGURATION_ENTRY_SIZES);
+    write32(nvme, CONFIGURATION, CONFIGURATION_ENTRY_SIZES | CONFIGURATION_ENABLE);
+    return wait_for_ready(nvme, true, "start-up");
+}
+
+static enum error reset(const struct nvme *nvme)
+{
+    write32(nvme, CONFIGURATION,
+            nvme_register(nvme, CONFIGURATION) & ~(CONFIGURATION_ENABLE | CONFIGURATION_SHUT_DOWN |
+                                                   CONFIGURATION_SHUT_DOWN_ABRUPTLY));
+    return wait_for_ready(nvme, false, "reset");
 }
 
 static enum error unsupported(struct nvme *nvme, const char *obstacle)
@@ -213,10 +230,9 @@ static enum error place_in_controller(struct nvme *nvme)
 static enum error allocate_rings(struct nvme *nvme, struct nvme_queue *queue)
 {
     TRY(dma_alloc(nvme->device->dma, RING_BYTES, 0, &queue->completions));
-    if (queue->window.value)
-        return OK;
     TRY(dma_alloc(nvme->device->dma, RING_BYTES, 0, &queue->submissions));
-    queue->submissions_bus = queue->submissions.bus;
+    if (!queue->window.value)
+        queue->submissions_bus = queue->submissions.bus;
     return OK;
 }
 
@@ -263,7 +279,11 @@ enum error nvme_open(struct nvme *nvme, struct device *device, enum nvme_placeme
     TRY(map_registers(nvme));
 
     nvme->started = true;
-    TRY(set_enabled(nvme, false));
+    /* A reset in the middle of a start-up has undefined results, so it is the last resort. */
+    if (nvme_register(nvme, CONFIGURATION) & CONFIGURATION_ENABLE &&
+        wait_for_ready(nvme, true, "an earlier start-up") != OK)
+        log_note("%s: resetting it all the same", device->name);
+    TRY(reset(nvme));
     if (submissions == NVME_IN_CONTROLLER)
         TRY(place_in_controller(nvme));
     TRY(allocate_rings(nvme, &nvme->admin));
@@ -274,20 +294,29 @@ enum error nvme_open(struct nvme *nvme, struct device *device, enum nvme_placeme
     write32(nvme, ADMIN_SIZES, (nvme->entries - 1) * 0x10001U);
     write64(nvme, ADMIN_SUBMISSIONS, nvme->admin.submissions_bus);
     write64(nvme, ADMIN_COMPLETIONS, nvme->admin.completions.bus);
-    TRY(set_enabled(nvme, true));
+    TRY(enable(nvme));
+    if (submissions == NVME_IN_CONTROLLER) {
+        TRY(nvme_blank_window(nvme, &nvme->admin));
+        TRY(nvme_blank_window(nvme, &nvme->io));
+    }
     return create_io_queue(nvme);
 }
 
 /* With notice, or a power-off afterwards would count as unsafe. Its failure has been logged. */
 static enum error stop(struct nvme *nvme)
 {
-    if (nvme_register(nvme, STATUS) == STATUS_READY && !nvme->waiting) {
+    uint32_t state = nvme_register(nvme, STATUS) &
+                     (STATUS_READY | STATUS_FATAL | STATUS_SHUTTING_DOWN | STATUS_SHUT_DOWN);
+
+    if (state == STATUS_READY) {
+        /* The abrupt kind does not wait for a command that never completed. */
         write32(nvme, CONFIGURATION,
-                CONFIGURATION_ENTRY_SIZES | CONFIGURATION_ENABLE | CONFIGURATION_SHUT_DOWN);
+                nvme_register(nvme, CONFIGURATION) |
+                    (nvme->waiting ? CONFIGURATION_SHUT_DOWN_ABRUPTLY : CONFIGURATION_SHUT_DOWN));
         if (wait_for_status(nvme, STATUS_SHUT_DOWN, true, SHUTDOWN_LIMIT_US, "shutdown") != OK)
             log_note("%s: resetting it all the same", nvme->device->name);
     }
-    TRY(set_enabled(nvme, false));
+    TRY(reset(nvme));
     if (nvme->has_saved_buffer_control)
         write64(nvme, BUFFER_CONTROL, nvme->saved_buffer_control);
     return OK;
@@ -313,15 +342,17 @@ enum error nvme_close(struct nvme *nvme)
     if (!nvme->started)
         return OK;
     nvme->started = false;
+    /* Until shown otherwise: the watchdog may end these waits. */
+    device->out_of_control = true;
 
     enum error stopped = stop(nvme);
     enum error fenced = device->allow_dma(device, false);
 
     if (nvme->waiting)
         stats_drop(nvme->commands);
-    if (stopped == OK && fenced == OK)
+    device->out_of_control = stopped != OK || fenced != OK;
+    if (!device->out_of_control)
         return release(nvme);
-    device->out_of_control = true;
     log_note("%s: its queues' memory stays out of use", device->name);
     return stopped != OK ? stopped : fenced;
 }

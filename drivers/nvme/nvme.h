@@ -34,8 +34,8 @@ struct nvme_completion {
 struct nvme_queue {
     uint16_t number;
     struct dma_buffer completions;
-    struct dma_buffer submissions; /* none if they are in the controller's memory */
-    vaddr_t window;                /* and then they are written here */
+    struct dma_buffer submissions; /* only takes stray data if there is a window */
+    vaddr_t window;                /* the ring, if it is in the controller's memory */
     uint64_t submissions_bus;
     uint16_t position; /* in both rings, as one command runs at a time */
     bool phase;
@@ -101,6 +101,9 @@ enum nvme_opcode {
 
 uint32_t nvme_register(const struct nvme *nvme, unsigned offset);
 void nvme_ring(const struct nvme *nvme, const struct nvme_queue *queue, bool completions);
+
+/* Makes every slot harmless, before the first doorbell. ERR_DEVICE, logged, if that fails. */
+MUST_CHECK enum error nvme_blank_window(struct nvme *nvme, const struct nvme_queue *queue);
 
 /* ERR_DEVICE, logged, if the controller is gone or has reported a fatal error. */
 MUST_CHECK enum error nvme_check_health(const struct nvme *nvme, const char *step);

@@ -1,4 +1,7 @@
 /* Submitting a command and waiting for its completion. */
+#include <inttypes.h>
+#include <string.h>
+
 #include "arch/clock.h"
 #include "arch/io.h"
 #include "arch/store.h"
@@ -38,6 +41,45 @@ struct nvme_command nvme_read_block(uint32_t namespace, uint64_t block, uint64_t
                                  .namespace = namespace,
                                  .data = {data},
                                  .dwords = {(uint32_t)block, (uint32_t)(block >> 32)}};
+}
+
+/*
+ * Where a doorbell overtakes its command, the controller runs what the slot held before, which may
+ * be a Write that an operating system left there. Opcode 0 names no namespace and no queue here,
+ * so both queues refuse it; and half of a new command finds a data pointer that does no harm.
+ */
+static uint32_t blank_word(const struct nvme_queue *queue, size_t offset)
+{
+    struct nvme_command blank = {.id = offset / sizeof(blank), .data = {queue->submissions.bus}};
+    uint32_t word;
+
+    memcpy(&word, (char *)&blank + offset % sizeof(blank), sizeof(word));
+    return word;
+}
+
+enum error nvme_blank_window(struct nvme *nvme, const struct nvme_queue *queue)
+{
+    size_t bytes = nvme->entries * sizeof(struct nvme_command);
+
+    for (size_t offset = 0; offset < bytes; offset += sizeof(uint32_t))
+        mmio_write32(vaddr_add(queue->window, offset), blank_word(queue, offset));
+    /* Orders the writes before the reads, which would otherwise find them in a combining buffer. */
+    store_fence();
+    load_fence();
+    stats_record(nvme->window_writes, STATS_WRITE, bytes / sizeof(uint32_t), bytes);
+
+    for (size_t offset = 0; offset < bytes; offset += sizeof(uint32_t)) {
+        uint32_t word = mmio_read32(vaddr_add(queue->window, offset));
+
+        stats_record(nvme->window_writes, STATS_READ, 1, sizeof(word));
+        if (word != blank_word(queue, offset)) {
+            log_note("%s: queue %u in its memory buffer, byte 0x%zx: expected 0x%" PRIx32
+                     ", actual 0x%" PRIx32 "; no command is sent from there",
+                     nvme->device->name, queue->number, offset, blank_word(queue, offset), word);
+            return ERR_DEVICE;
+        }
+    }
+    return OK;
 }
 
 static void submit(struct nvme *nvme, struct nvme_queue *queue, const struct nvme_command *command)

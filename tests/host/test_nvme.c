@@ -1,6 +1,7 @@
 /* The NVMe driver against a small controller, for the faults that QEMU's never has. */
 #include "drivers/nvme/nvme.h"
 
+#include "arch/cpu.h"
 #include "arch/io.h"
 #include "tests/host/driver_rig.h"
 #include "tests/host/expect.h"
@@ -10,7 +11,7 @@
 
 struct ring {
     uint64_t submissions, completions;
-    unsigned entries, head, laps;
+    unsigned entries, head, laps, consumed;
 };
 
 static struct controller {
@@ -19,10 +20,12 @@ static struct controller {
     uint8_t combining[BUFFER_BYTES]; /* reaches the buffer at a fence */
     struct ring rings[2];
     unsigned commands;
-    bool was_shut_down;
+    unsigned shutdown;       /* the kind that it was last told of */
+    unsigned reads_to_start; /* of registers, until it is ready */
 
     /* Faults. */
-    bool gone, never_ready, never_resets, wrong_id;
+    bool gone, never_ready, never_resets, wrong_id, wrong_head;
+    bool drops_writes;
     unsigned silent_from, fatal_from, refused;
 } controller;
 
@@ -49,7 +52,9 @@ static void execute(unsigned queue, const uint32_t *words)
     uint64_t data = (uint64_t)words[7] << 32 | words[6];
     uint8_t opcode = words[0];
 
-    if (queue == 1) {
+    if (opcode == 0) {
+        assert_true(words[1] == 0 && words[10] == 0 && reach(data, 4096));
+    } else if (queue == 1) {
         assert_int_equal(opcode, 0x02);
         memset(reach(data, 512), (int)words[10], 512);
     } else if (opcode == 0x05) {
@@ -70,6 +75,7 @@ static void ring_doorbell(unsigned queue, unsigned tail)
     uint32_t words[16];
 
     assert_int_equal(tail, (slot + 1) % ring->entries);
+    assert_int_equal(ring->consumed, slot);
     if (number == controller.fatal_from)
         REGISTER(0x1c) |= 2;
     if (number == controller.silent_from || number == controller.fatal_from)
@@ -78,7 +84,7 @@ static void ring_doorbell(unsigned queue, unsigned tail)
     execute(queue, words);
 
     uint32_t status = (number == controller.refused ? 0x4102U << 1 : 0) | !(ring->laps % 2);
-    uint32_t completion[4] = {0, 0, queue << 16 | tail,
+    uint32_t completion[4] = {0, 0, queue << 16 | (tail + controller.wrong_head),
                               status << 16 | ((words[0] >> 16) + controller.wrong_id)};
 
     memcpy(reach(ring->completions + 16 * slot, 16), completion, 16);
@@ -88,13 +94,17 @@ static void ring_doorbell(unsigned queue, unsigned tail)
 
 static void configure(uint32_t value)
 {
+    /* The settings may not change while it is enabled, nor may a start-up be cut short. */
+    assert_true(!((value | REGISTER(0x14)) & 1) || ((value ^ REGISTER(0x14)) & ~0xc001U) == 0);
+    assert_int_equal(controller.reads_to_start, 0);
+    REGISTER(0x14) = value;
     if (value >> 14 & 3) {
-        controller.was_shut_down = true;
+        controller.shutdown = value >> 14 & 3;
         REGISTER(0x1c) |= 8;
     } else if (value & 1) {
         assert_int_equal(REGISTER(0x1c), 0);
-        controller.rings[0] =
-            (struct ring){REGISTER64(0x28), REGISTER64(0x30), (REGISTER(0x24) & 0xfff) + 1, 0, 0};
+        controller.rings[0] = (struct ring){
+            REGISTER64(0x28), REGISTER64(0x30), (REGISTER(0x24) & 0xfff) + 1, 0, 0, 0};
         REGISTER(0x1c) = !controller.never_ready;
     } else if (!controller.never_resets) {
         REGISTER(0x1c) = 0;
@@ -104,10 +114,19 @@ static void configure(uint32_t value)
 static uint64_t on_read(struct host_io *io, bool port, uint64_t address, unsigned bytes)
 {
     uint64_t offset;
+    const struct rig_mapping *mapping = rig_decode(address, &offset);
+    uint32_t word;
 
     (void)io;
-    assert_true(!port && bytes == 4 && rig_decode(address, &offset)->type == PAGE_DEVICE);
+    assert_true(!port && bytes == 4);
+    if (mapping->bar == BUFFER_BAR) {
+        memcpy(&word, controller.buffer + offset, sizeof(word));
+        return word;
+    }
+    assert_int_equal(mapping->type, PAGE_DEVICE);
     host_clock_skew_ns += 1000000;
+    if (controller.reads_to_start && --controller.reads_to_start == 0)
+        REGISTER(0x1c) = 1;
     return controller.gone ? UINT32_MAX : REGISTER(offset);
 }
 
@@ -128,13 +147,16 @@ static void on_write(struct host_io *io, bool port, uint64_t address, unsigned b
         REGISTER(offset) = value;
     } else if (offset % 16 == 0) {
         ring_doorbell((offset - 0x1000) / 16, value);
+    } else {
+        controller.rings[(offset - 0x1000) / 16].consumed = value;
     }
 }
 
 static void on_fence(struct host_io *io)
 {
     (void)io;
-    memcpy(controller.buffer, controller.combining, BUFFER_BYTES);
+    if (!controller.drops_writes)
+        memcpy(controller.buffer, controller.combining, BUFFER_BYTES);
 }
 
 static void check_is_stopped(const struct dma_buffer *buffer)
@@ -156,9 +178,13 @@ static int start(void **state)
     controller = (struct controller){0};
     REGISTER(0x00) = 1 << 24 | 3;
     REGISTER(0x04) = 1 << 25 | 1 << 5 | 1;
+    REGISTER(0x14) = 0x460001;
     REGISTER(0x1c) = 1;
     REGISTER(0x38) = BUFFER_BAR;
     REGISTER(0x3c) = BUFFER_BYTES | 1;
+    /* Every slot of the buffer holds a Write. */
+    memset(controller.buffer, 0x01, BUFFER_BYTES);
+    memset(controller.combining, 0x01, BUFFER_BYTES);
     assert_int_equal(dma_alloc(&rig.dma, NVME_DATA_BYTES, 0, &page), OK);
     stats_reset_all();
     return 0;
@@ -196,10 +222,11 @@ CASE(commands_run_from_either_place_as_the_rings_wrap)
             assert_int_equal(((uint8_t *)page.cpu)[511], block);
         }
         assert_closes_cleanly();
-        assert_true(controller.was_shut_down);
+        assert_int_equal(controller.shutdown, 1);
     }
     assert_string_equal(stats_format_io(stats_read(stats_find("nvme"))).text, "20 10240 6 0 0");
-    assert_string_equal(stats_format_io(stats_read(stats_find("nvme-cmb"))).text, "0 0 13 832 0");
+    assert_string_equal(stats_format_io(stats_read(stats_find("nvme-cmb"))).text,
+                        "128 512 141 1344 0");
 }
 
 CASE(only_known_commands_are_sent)
@@ -236,6 +263,7 @@ CASE(each_command_may_be_refused_lost_or_fatal)
         start(NULL);
         controller.silent_from = number;
         assert_open_fails(ERR_TIMEOUT, "did not complete in 5 s");
+        assert_int_equal(controller.shutdown, 2);
         start(NULL);
         controller.fatal_from = number;
         assert_open_fails(ERR_DEVICE, "reports a fatal error: CSTS 0x3");
@@ -246,6 +274,9 @@ CASE(a_completion_for_another_command_is_an_error)
 {
     controller.wrong_id = true;
     assert_open_fails(ERR_DEVICE, "the completion of Set Features has ID 1");
+    start(NULL);
+    controller.wrong_head = true;
+    assert_open_fails(ERR_DEVICE, "and head 2; expected 0, 0 and 1");
 }
 
 CASE(an_unusable_buffer_gives_its_reason)
@@ -274,14 +305,54 @@ CASE(each_allocation_may_fail)
     }
 }
 
+/* The watchdog may end the driver in any round of a wait. */
+static void check_is_distrusted(void)
+{
+    assert_true(rig.device.out_of_control);
+}
+
 CASE(one_that_will_not_stop_keeps_its_memory)
 {
     assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_HOST_MEMORY), OK);
     controller.never_resets = true;
+    host_paused = check_is_distrusted;
     assert_int_equal(nvme_close(&nvme), ERR_TIMEOUT);
+    host_paused = NULL;
     assert_contains(expect_log(), "reset did not end");
     assert_int_equal(rig_buffer_count(), 5);
     assert_true(rig.device.out_of_control && !rig.mastering);
+}
+
+CASE(what_the_buffer_held_before_is_never_run)
+{
+    uint16_t status;
+
+    controller.drops_writes = true;
+    assert_open_fails(ERR_DEVICE, "byte 0x0: expected 0x0, actual 0x1010101");
+    assert_int_equal(controller.commands, 0);
+
+    controller.drops_writes = false;
+    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_CONTROLLER), OK);
+    controller.drops_writes = true;
+    assert_int_equal(nvme_run(&nvme, nvme_read_block(1, 0, page.bus), 512, &status), ERR_DEVICE);
+    assert_int_equal(nvme_run(&nvme, nvme_read_block(1, 0, page.bus), 512, &status), ERR_BUSY);
+    assert_closes_cleanly();
+}
+
+CASE(an_earlier_start_up_gets_to_end)
+{
+    REGISTER(0x1c) = 0;
+    controller.reads_to_start = 50;
+    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_HOST_MEMORY), OK);
+    assert_closes_cleanly();
+}
+
+CASE(a_past_subsystem_reset_does_not_cancel_the_shutdown)
+{
+    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_HOST_MEMORY), OK);
+    REGISTER(0x1c) |= 0x10;
+    assert_closes_cleanly();
+    assert_int_equal(controller.shutdown, 1);
 }
 
 int main(void)
@@ -296,6 +367,9 @@ int main(void)
         cmocka_unit_test_setup(an_unusable_buffer_gives_its_reason, start),
         cmocka_unit_test_setup(each_allocation_may_fail, start),
         cmocka_unit_test_setup(one_that_will_not_stop_keeps_its_memory, start),
+        cmocka_unit_test_setup(what_the_buffer_held_before_is_never_run, start),
+        cmocka_unit_test_setup(an_earlier_start_up_gets_to_end, start),
+        cmocka_unit_test_setup(a_past_subsystem_reset_does_not_cancel_the_shutdown, start),
     };
 
     return cmocka_run_group_tests(cases, NULL, NULL);

@@ -56,27 +56,33 @@ def test_both_tests_pass_and_the_disk_is_unchanged(traced):
 
 
 def commands_in_buffer(trace):
-    """Groups the buffer's writes by the register write that follows them."""
-    commands, run = [], []
+    """Groups the buffer's writes by the register write that follows them.
+
+    The words that blank the queues come first, and are only counted.
+    """
+    blanked, commands, run = 0, [], []
     for address, _, size, region in WRITE.findall(trace):
-        if region == "nvme-cmb":
+        if region == "nvme-cmb" and size == "4" and not commands and not run:
+            blanked += 1
+        elif region == "nvme-cmb":
             run.append((int(address, 16), int(size)))
         elif region == "nvme" and run:
             commands.append(run)
             run = []
     assert not run
-    return commands
+    return blanked, commands
 
 
 def test_each_command_arrives_as_one_ascending_aligned_block(traced):
-    commands = commands_in_buffer(traced.trace)
+    blanked, commands = commands_in_buffer(traced.trace)
+    assert blanked == 2 * 16 * 16
     for run in commands:
         start = run[0][0]
         assert start % 64 == 0
         assert run == [(start + offset, 8) for offset in range(0, 64, 8)]
     counted = statistics(traced.report.result(TESTS[0]), "nvme-cmb")
-    assert counted["writes"] == len(commands) > 32
-    assert counted["write_bytes"] == 64 * len(commands)
+    assert counted["writes"] - blanked == len(commands) > 32
+    assert counted["write_bytes"] == 4 * blanked + 64 * len(commands)
 
 
 def test_the_statistics_equal_what_the_trace_counts(traced):

@@ -102,10 +102,21 @@ static void record_reads(struct script *script, uint32_t namespace)
     }
 }
 
+/* NVMe 1.0 has no list of them, and numbers them from 1 with no gaps. */
+static uint32_t first_namespace(struct script *script)
+{
+    const struct step *list = record(
+        script, nvme_identify(NVME_IDENTIFY_NAMESPACE_LIST, 0, script->page.bus), NVME_DATA_BYTES);
+    uint32_t namespace = 1;
+
+    if (!list->status)
+        memcpy(&namespace, list->data, sizeof(namespace));
+    return namespace;
+}
+
 static struct script *record_script(void)
 {
     struct script *script = test_alloc(sizeof(*script), 0);
-    uint32_t namespace;
 
     script->device = test_take_device("NVMe controller");
     test_defer(close_controller, script);
@@ -119,7 +130,7 @@ static struct script *record_script(void)
         length--;
     log_note("model: %.*s", length, model);
 
-    memcpy(&namespace, identify(script, NVME_IDENTIFY_NAMESPACE_LIST, 0), sizeof(namespace));
+    uint32_t namespace = first_namespace(script);
     if (namespace)
         record_reads(script, namespace);
     else

@@ -75,13 +75,15 @@ static void clear(uint32_t *words, size_t offset, unsigned high, unsigned low)
     words[(offset - MLX5_HEADER_BYTES) / 4] &= ~BITS(high, low);
 }
 
-/* The rest stays as it is. This gives 64-byte completions, and UARs of 4 KiB. */
+/* For 64-byte completions and UARs of 4 KiB, where a card starts otherwise. The rest stays. */
 static enum error set_capabilities(struct mlx5 *mlx5)
 {
     uint32_t words[SETTABLE_WORDS];
 
     TRY(query_capabilities(mlx5));
     mlx5->has_owner_id = capability(mlx5, TAKES_OWNER_ID);
+    if (!capability(mlx5, LONG_CACHE_LINES) && !capability(mlx5, LOG_UAR_PAGES))
+        return OK;
     for (size_t i = 0; i < SETTABLE_WORDS; i++)
         words[i] = mlx5_get(mlx5, MLX5_HEADER_BYTES + 4 * i);
     clear(words, LONG_CACHE_LINES);
@@ -96,7 +98,10 @@ static enum error set_capabilities(struct mlx5 *mlx5)
 
 static enum error initialise(struct mlx5 *mlx5)
 {
-    TRY(mlx5_begin(mlx5, (struct mlx5_command){"INIT_HCA", 0x102, 0, 0x20, 0x10}));
+    /* Firmware from before the owner ID knows only the short form. */
+    uint32_t input_bytes = mlx5->has_owner_id ? 0x20 : 0x10;
+
+    TRY(mlx5_begin(mlx5, (struct mlx5_command){"INIT_HCA", 0x102, 0, input_bytes, 0x10}));
     if (mlx5->has_owner_id) {
         mlx5_put64(mlx5, 0x10, OWNER_ID_HIGH);
         mlx5_put64(mlx5, 0x18, OWNER_ID_LOW);
@@ -240,14 +245,18 @@ enum error mlx5_close(struct mlx5 *mlx5)
     if (!mlx5->registers.value)
         return OK;
 
+    /* Until shown otherwise: the watchdog may end the teardown. */
+    device->out_of_control = true;
+
     enum error first = unmap(mlx5, &mlx5->uar);
     first = mlx5_first_error(first, mlx5->command.pending ? ERR_BUSY : tear_down(mlx5));
     if (mlx5->command.pending)
         stats_drop(stats_local(mlx5->command.statistics));
 
     enum error fenced = device->allow_dma(device, false);
-    if (fenced != OK || mlx5->enabled || mlx5->command.pending || mlx5->pages_lent) {
-        device->out_of_control = true;
+    device->out_of_control =
+        fenced != OK || mlx5->enabled || mlx5->command.pending || mlx5->pages_lent;
+    if (device->out_of_control) {
         log_note("%s: it was not torn down; what it may still use, %" PRIu32
                  " pages of firmware's among it, stays out of use",
                  device->name, mlx5->pages_lent);

@@ -82,7 +82,7 @@ static void mark_lent(struct mlx5 *mlx5, size_t first_chunk, bool lent)
     }
 }
 
-/* All in one command: no driver is known to answer a request in pieces. */
+/* All in one command, so that firmware has either all of a request or none. */
 static enum error give(struct mlx5 *mlx5, size_t first_chunk)
 {
     size_t offset = MLX5_HEADER_BYTES;

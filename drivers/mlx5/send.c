@@ -5,7 +5,6 @@
  * BlueFlame asks for one. The device runs the second only if it gets all 64 bytes at once, and
  * takes anything less for a doorbell. A closing NOP that always completes shows where a round ends.
  */
-#include <inttypes.h>
 #include <string.h>
 
 #include "arch/clock.h"
@@ -17,7 +16,6 @@
 #define NOP_COMPLETE_ALWAYS 0x08
 
 #define COMPLETION_SYNDROMES 0x34
-#define COMPLETION_QUEUE 0x38
 #define COMPLETION_INDEX 0x3c
 #define KIND_SENT 0x0
 #define KIND_UNWRITTEN 0xf
@@ -112,7 +110,6 @@ static enum error consume(struct round *round, const volatile uint8_t *entry)
 {
     struct mlx5 *mlx5 = round->mlx5;
     struct mlx5_rings *rings = mlx5->rings.cpu;
-    uint32_t queue = word_of(entry, COMPLETION_QUEUE) & 0xffffff;
     uint32_t tail = word_of(entry, COMPLETION_INDEX);
     uint16_t index = tail >> 16;
     unsigned kind = bit_field(tail, 7, 4);
@@ -125,10 +122,9 @@ static enum error consume(struct round *round, const volatile uint8_t *entry)
                  mlx5->device->name, index, kind, (uint8_t)syndromes, (uint8_t)(syndromes >> 8));
         return ERR_DEVICE;
     }
-    if (queue != mlx5->objects[MLX5_SEND_QUEUE].number ||
-        (uint16_t)(index - round->first) >= (uint16_t)(mlx5->posted - round->first)) {
-        log_note("%s: a completion names NOP %u of queue 0x%" PRIx32 ", which is not outstanding",
-                 mlx5->device->name, index, queue);
+    if ((uint16_t)(index - round->first) >= (uint16_t)(mlx5->posted - round->first)) {
+        log_note("%s: a completion names NOP %u, which is not outstanding", mlx5->device->name,
+                 index);
         return ERR_DEVICE;
     }
     round->first = index + 1;

@@ -5,11 +5,17 @@
 #include "tests/host/expect.h"
 #include "tools/mlx5-model/model.h"
 
+#define INIT_HCA 0x102
+#define SET_HCA_CAP 0x109
+
 static struct mlx5 mlx5;
 static struct mlx5_model *model;
 static struct mlx5_model_config *knobs;
 static const struct mlx5_model_totals *totals;
 static bool sequences_trap;
+
+/* The input length that each opcode last came with, as the card read it. */
+static uint32_t input_bytes[0x1000];
 
 /* The image's own needs a CPU that can recover from a fault. */
 enum error store_probe(const struct store_sequence *sequence, vaddr_t destination,
@@ -27,6 +33,8 @@ static bool dma_read(void *context, uint64_t address, void *data, size_t bytes)
     const uint8_t *memory = rig_memory(address, bytes);
 
     (void)context;
+    if (memory && address == mlx5.command.queue.bus)
+        input_bytes[memory[0x10] << 8 | memory[0x11]] = memory[0x06] << 8 | memory[0x07];
     return memory && memcpy(data, memory, bytes);
 }
 
@@ -87,6 +95,7 @@ static int start(void **state)
     totals = mlx5_model_totals(model);
     host_io = &io;
     sequences_trap = false;
+    memset(input_bytes, 0, sizeof(input_bytes));
     rig_start("mlx5");
     rig.on_free = check_is_unused;
     return 0;
@@ -203,6 +212,14 @@ CASE(cards_differ)
     knobs->pages_per_take = 9;
     assert_works();
     assert_true(totals->got_owner_id);
+    assert_int_equal(input_bytes[SET_HCA_CAP], 0x1010);
+}
+
+CASE(a_plain_card_gets_nothing_that_it_does_not_need)
+{
+    assert_works();
+    assert_int_equal(input_bytes[INIT_HCA], 0x10);
+    assert_int_equal(input_bytes[SET_HCA_CAP], 0);
 }
 
 CASE(a_card_without_blueflame_says_so)
@@ -256,6 +273,7 @@ static unsigned strike_each_command(struct mlx5_model_fault fault, const char *m
     for (fault.nth = 1;; fault.nth++) {
         start(NULL);
         knobs->demands_tis = true;
+        knobs->capabilities.log_uar_page_sz = 1;
         knobs->fault = fault;
 
         enum error opened = mlx5_open(&mlx5, &rig.device);
@@ -362,6 +380,7 @@ int main(void)
         cmocka_unit_test_setup(hits_are_the_models_whole_writes_as_every_counter_wraps, start),
         cmocka_unit_test_setup(the_card_can_be_brought_up_again_and_again, start),
         cmocka_unit_test_setup(cards_differ, start),
+        cmocka_unit_test_setup(a_plain_card_gets_nothing_that_it_does_not_need, start),
         cmocka_unit_test_setup(a_card_without_blueflame_says_so, start),
         cmocka_unit_test_setup(a_negative_page_count_asks_for_nothing, start),
         cmocka_unit_test_setup(twenty_thousand_pages_are_lent_or_clearly_refused, start),

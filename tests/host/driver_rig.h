@@ -21,7 +21,7 @@ struct rig_mapping {
     enum page_type type;
 };
 
-struct rig {
+struct driver_rig {
     struct device device;
     struct pci_function function;
     struct dma_domain dma;
@@ -35,7 +35,7 @@ struct rig {
     uint64_t next_bus;
 };
 
-extern struct rig rig;
+extern struct driver_rig driver_rig;
 
 /* Frees what an earlier case left, and starts a fresh log. Each poll then takes 10 ms. */
 void rig_start(const char *name);

@@ -97,7 +97,7 @@ static int start(void **state)
     sequences_trap = false;
     memset(input_bytes, 0, sizeof(input_bytes));
     rig_start("mlx5");
-    rig.on_free = check_is_unused;
+    driver_rig.on_free = check_is_unused;
     return 0;
 }
 
@@ -107,7 +107,7 @@ static void assert_all_released(void)
     assert_string_equal(totals->text, "");
     assert_int_equal(rig_buffer_count() + rig_mapping_count(), 0);
     assert_int_equal(stats_read(stats_find("mlx5")).in_flight, 0);
-    assert_false(rig.mastering || rig.device.out_of_control);
+    assert_false(driver_rig.mastering || driver_rig.device.out_of_control);
     assert_int_equal(stats_read(stats_find("mlx5-commands")).in_flight, 0);
 }
 
@@ -121,7 +121,7 @@ static void assert_closes_cleanly(void)
 /* What the card may still use was not freed: check_is_unused() has seen to that. */
 static void assert_given_up(void)
 {
-    assert_true(rig.device.out_of_control && !rig.mastering);
+    assert_true(driver_rig.device.out_of_control && !driver_rig.mastering);
     assert_contains(expect_log(), "stays out of use");
     assert_int_equal(rig_mapping_count(), 0);
     assert_int_equal(stats_read(stats_find("mlx5-commands")).in_flight, 0);
@@ -129,7 +129,7 @@ static void assert_given_up(void)
 
 static void open_card(void)
 {
-    assert_int_equal(mlx5_open(&mlx5, &rig.device), OK);
+    assert_int_equal(mlx5_open(&mlx5, &driver_rig.device), OK);
     assert_int_equal(mlx5_map_uar(&mlx5, PAGE_WC), OK);
 }
 
@@ -225,7 +225,7 @@ CASE(a_plain_card_gets_nothing_that_it_does_not_need)
 CASE(a_card_without_blueflame_says_so)
 {
     knobs->capabilities.bf = false;
-    assert_int_equal(mlx5_open(&mlx5, &rig.device), ERR_UNSUPPORTED);
+    assert_int_equal(mlx5_open(&mlx5, &driver_rig.device), ERR_UNSUPPORTED);
     assert_contains(mlx5.obstacle, "no BlueFlame");
     assert_closes_cleanly();
 }
@@ -241,28 +241,28 @@ CASE(a_negative_page_count_asks_for_nothing)
 CASE(twenty_thousand_pages_are_lent_or_clearly_refused)
 {
     knobs->init_pages = 20000;
-    rig.largest_bytes = 16 * MIB;
+    driver_rig.largest_bytes = 16 * MIB;
     assert_works();
 
-    rig.memory_bytes = 64 * MIB;
-    assert_int_equal(mlx5_open(&mlx5, &rig.device), ERR_NO_MEMORY);
+    driver_rig.memory_bytes = 64 * MIB;
+    assert_int_equal(mlx5_open(&mlx5, &driver_rig.device), ERR_NO_MEMORY);
     assert_contains(expect_log(), "cannot lend the 20000 pages that its firmware asks for: out of");
     assert_closes_cleanly();
 
     knobs->init_pages = INT32_MAX;
-    assert_int_equal(mlx5_open(&mlx5, &rig.device), ERR_TOO_LARGE);
+    assert_int_equal(mlx5_open(&mlx5, &driver_rig.device), ERR_TOO_LARGE);
     assert_closes_cleanly();
 }
 
 CASE(each_allocation_may_fail)
 {
     for (unsigned failing = 1;; failing++) {
-        rig.failing_allocation = failing;
+        driver_rig.failing_allocation = failing;
 
-        enum error error = mlx5_open(&mlx5, &rig.device);
+        enum error error = mlx5_open(&mlx5, &driver_rig.device);
         assert_true(error == OK || error == ERR_NO_MEMORY);
         assert_closes_cleanly();
-        if (rig.failing_allocation)
+        if (driver_rig.failing_allocation)
             break;
     }
 }
@@ -276,7 +276,7 @@ static unsigned strike_each_command(struct mlx5_model_fault fault, const char *m
         knobs->capabilities.log_uar_page_sz = 1;
         knobs->fault = fault;
 
-        enum error opened = mlx5_open(&mlx5, &rig.device);
+        enum error opened = mlx5_open(&mlx5, &driver_rig.device);
         bool struck_early = totals->faults > 0;
         enum error closed = mlx5_close(&mlx5);
 
@@ -289,7 +289,7 @@ static unsigned strike_each_command(struct mlx5_model_fault fault, const char *m
             continue;
         }
         assert_true((opened != OK) == struck_early && closed != OK);
-        if (rig.device.out_of_control)
+        if (driver_rig.device.out_of_control)
             assert_given_up();
         else
             assert_int_equal(rig_buffer_count(), 0);
@@ -319,12 +319,12 @@ CASE(each_command_may_go_unanswered)
 CASE(a_card_that_is_unwell_from_the_start_is_not_touched)
 {
     knobs->health_syndrome = 0x08;
-    assert_int_equal(mlx5_open(&mlx5, &rig.device), ERR_DEVICE);
+    assert_int_equal(mlx5_open(&mlx5, &driver_rig.device), ERR_DEVICE);
     assert_contains(expect_log(), "during start-up, the device reports health syndrome 0x08");
     assert_closes_cleanly();
     knobs->health_syndrome = 0;
     knobs->interface_revision = 4;
-    assert_int_equal(mlx5_open(&mlx5, &rig.device), ERR_DEVICE);
+    assert_int_equal(mlx5_open(&mlx5, &driver_rig.device), ERR_DEVICE);
     assert_contains(expect_log(), "has revision 4");
     assert_closes_cleanly();
     assert_int_equal(totals->commands, 0);

@@ -174,7 +174,7 @@ static int start(void **state)
     (void)state;
     host_io = &io;
     rig_start("nvme");
-    rig.on_free = check_is_stopped;
+    driver_rig.on_free = check_is_stopped;
     controller = (struct controller){0};
     REGISTER(0x00) = 1 << 24 | 3;
     REGISTER(0x04) = 1 << 25 | 1 << 5 | 1;
@@ -185,7 +185,7 @@ static int start(void **state)
     /* Every slot of the buffer holds a Write. */
     memset(controller.buffer, 0x01, BUFFER_BYTES);
     memset(controller.combining, 0x01, BUFFER_BYTES);
-    assert_int_equal(dma_alloc(&rig.dma, NVME_DATA_BYTES, 0, &page), OK);
+    assert_int_equal(dma_alloc(&driver_rig.dma, NVME_DATA_BYTES, 0, &page), OK);
     stats_reset_all();
     return 0;
 }
@@ -196,14 +196,14 @@ static void assert_closes_cleanly(void)
     assert_int_equal(nvme_close(&nvme), OK);
     assert_int_equal(rig_buffer_count(), 1);
     assert_int_equal(rig_mapping_count(), 0);
-    assert_false(rig.mastering || rig.device.out_of_control);
+    assert_false(driver_rig.mastering || driver_rig.device.out_of_control);
     assert_int_equal(REGISTER64(0x50), 0);
     assert_int_equal(stats_read(stats_find("nvme")).in_flight, 0);
 }
 
 static void assert_open_fails(enum error expected, const char *message)
 {
-    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_CONTROLLER), expected);
+    assert_int_equal(nvme_open(&nvme, &driver_rig.device, NVME_IN_CONTROLLER), expected);
     assert_contains(expected == ERR_UNSUPPORTED ? nvme.obstacle : expect_log(), message);
     assert_closes_cleanly();
 }
@@ -211,14 +211,14 @@ static void assert_open_fails(enum error expected, const char *message)
 CASE(commands_run_from_either_place_as_the_rings_wrap)
 {
     for (enum nvme_placement place = 0; place <= NVME_IN_CONTROLLER; place++) {
-        assert_int_equal(nvme_open(&nvme, &rig.device, place), OK);
+        assert_int_equal(nvme_open(&nvme, &driver_rig.device, place), OK);
         for (uint8_t block = 0; block < 10; block++) {
             uint16_t status = 1;
 
             assert_int_equal(nvme_run(&nvme, nvme_read_block(1, block, page.bus), 512, &status),
                              OK);
             assert_int_equal(status, 0);
-            dma_from_device(&rig.dma, page.cpu, 512);
+            dma_from_device(&driver_rig.dma, page.cpu, 512);
             assert_int_equal(((uint8_t *)page.cpu)[511], block);
         }
         assert_closes_cleanly();
@@ -233,7 +233,7 @@ CASE(only_known_commands_are_sent)
 {
     uint16_t status;
 
-    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_HOST_MEMORY), OK);
+    assert_int_equal(nvme_open(&nvme, &driver_rig.device, NVME_IN_HOST_MEMORY), OK);
     assert_int_equal(nvme_run(&nvme, (struct nvme_command){.opcode = 0x80}, 0, &status),
                      ERR_DENIED);
     assert_int_equal(nvme_run(&nvme, (struct nvme_command){.opcode = 0x04}, 0, &status),
@@ -284,9 +284,9 @@ CASE(an_unusable_buffer_gives_its_reason)
     REGISTER(0x3c) = BUFFER_BYTES;
     assert_open_fails(ERR_UNSUPPORTED, "no memory buffer for submission queues");
     REGISTER(0x3c) = BUFFER_BYTES | 1;
-    rig.device.page_bytes = 64 * KIB;
+    driver_rig.device.page_bytes = 64 * KIB;
     assert_open_fails(ERR_UNSUPPORTED, "too few whole pages");
-    rig.device.page_bytes = 4 * KIB;
+    driver_rig.device.page_bytes = 4 * KIB;
     REGISTER(0x38) = 0;
     assert_open_fails(ERR_UNSUPPORTED, "shares a page with registers");
     REGISTER(0x38) = 7;
@@ -299,8 +299,8 @@ CASE(an_unusable_buffer_gives_its_reason)
 CASE(each_allocation_may_fail)
 {
     for (unsigned failing = 1; failing <= 4; failing++) {
-        rig.failing_allocation = failing;
-        assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_HOST_MEMORY), ERR_NO_MEMORY);
+        driver_rig.failing_allocation = failing;
+        assert_int_equal(nvme_open(&nvme, &driver_rig.device, NVME_IN_HOST_MEMORY), ERR_NO_MEMORY);
         assert_closes_cleanly();
     }
 }
@@ -308,19 +308,19 @@ CASE(each_allocation_may_fail)
 /* The watchdog may end the driver in any round of a wait. */
 static void check_is_distrusted(void)
 {
-    assert_true(rig.device.out_of_control);
+    assert_true(driver_rig.device.out_of_control);
 }
 
 CASE(one_that_will_not_stop_keeps_its_memory)
 {
-    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_HOST_MEMORY), OK);
+    assert_int_equal(nvme_open(&nvme, &driver_rig.device, NVME_IN_HOST_MEMORY), OK);
     controller.never_resets = true;
     host_paused = check_is_distrusted;
     assert_int_equal(nvme_close(&nvme), ERR_TIMEOUT);
     host_paused = NULL;
     assert_contains(expect_log(), "reset did not end");
     assert_int_equal(rig_buffer_count(), 5);
-    assert_true(rig.device.out_of_control && !rig.mastering);
+    assert_true(driver_rig.device.out_of_control && !driver_rig.mastering);
 }
 
 CASE(what_the_buffer_held_before_is_never_run)
@@ -332,7 +332,7 @@ CASE(what_the_buffer_held_before_is_never_run)
     assert_int_equal(controller.commands, 0);
 
     controller.drops_writes = false;
-    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_CONTROLLER), OK);
+    assert_int_equal(nvme_open(&nvme, &driver_rig.device, NVME_IN_CONTROLLER), OK);
     controller.drops_writes = true;
     assert_int_equal(nvme_run(&nvme, nvme_read_block(1, 0, page.bus), 512, &status), ERR_DEVICE);
     assert_int_equal(nvme_run(&nvme, nvme_read_block(1, 0, page.bus), 512, &status), ERR_BUSY);
@@ -343,13 +343,13 @@ CASE(an_earlier_start_up_gets_to_end)
 {
     REGISTER(0x1c) = 0;
     controller.reads_to_start = 50;
-    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_HOST_MEMORY), OK);
+    assert_int_equal(nvme_open(&nvme, &driver_rig.device, NVME_IN_HOST_MEMORY), OK);
     assert_closes_cleanly();
 }
 
 CASE(a_past_subsystem_reset_does_not_cancel_the_shutdown)
 {
-    assert_int_equal(nvme_open(&nvme, &rig.device, NVME_IN_HOST_MEMORY), OK);
+    assert_int_equal(nvme_open(&nvme, &driver_rig.device, NVME_IN_HOST_MEMORY), OK);
     REGISTER(0x1c) |= 0x10;
     assert_closes_cleanly();
     assert_int_equal(controller.shutdown, 1);

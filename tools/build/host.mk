@@ -42,6 +42,9 @@ $(HOST)/mlx5-model.so: $(call objects,$(HOST)/plain,$(MODEL_SOURCES) $(PLUGIN_SO
 	$(call step,LD)
 	$(Q)$(HOST_CC) -shared -pthread $(plain_FLAGS) -o $@ $^
 
+# Lint builds these too, and would otherwise delete them as intermediate files.
+$(call objects,$(HOST)/asan,$(PLUGIN_SOURCES)):
+
 define host_rules
 $(HOST)/$(1)/flags: FORCE | need-host $$(VENDOR_READY)
 	$$(call record,$$(HOST_GCC) $$($(1)_FLAGS))

@@ -10,7 +10,7 @@ struct bridge_settings {
     const char *device_id; /* of the ivshmem device */
 };
 
-void bridge_open(const struct bridge_settings *settings);
+void bridge_open(const struct bridge_settings *chosen);
 
 /* Reports the leaks, then a last line. */
 void bridge_close(void);

@@ -6,6 +6,7 @@
 #include "tools/mlx5-model/model.h"
 
 #define INIT_HCA 0x102
+#define TEARDOWN_HCA 0x103
 #define SET_HCA_CAP 0x109
 
 static struct mlx5 mlx5;
@@ -16,6 +17,28 @@ static bool sequences_trap;
 
 /* The input length that each opcode last came with, as the card read it. */
 static uint32_t input_bytes[0x1000];
+
+/* What was written since the last fence. The two kinds are not ordered without one. */
+static enum {
+    NOTHING,
+    MEMORY,
+    UAR
+} unfenced;
+
+static void (*tamper)(uint8_t *answer, size_t bytes);
+static struct dma_domain plain_dma;
+
+static void on_sync(struct dma_domain *domain, const volatile void *start, size_t bytes,
+                    bool to_device)
+{
+    plain_dma.sync(domain, start, bytes, to_device);
+    if (to_device) {
+        assert_int_not_equal(unfenced, UAR);
+        unfenced = MEMORY;
+    } else if (tamper) {
+        tamper((uint8_t *)start, bytes);
+    }
+}
 
 /* The image's own needs a CPU that can recover from a fault. */
 enum error store_probe(const struct store_sequence *sequence, vaddr_t destination,
@@ -35,6 +58,10 @@ static bool dma_read(void *context, uint64_t address, void *data, size_t bytes)
     (void)context;
     if (memory && address == mlx5.command.queue.bus)
         input_bytes[memory[0x10] << 8 | memory[0x11]] = memory[0x06] << 8 | memory[0x07];
+    /* The watchdog may end a teardown anywhere. */
+    if (input_bytes[TEARDOWN_HCA])
+        assert_true(driver_rig.device.out_of_control);
+    input_bytes[TEARDOWN_HCA] = 0;
     return memory && memcpy(data, memory, bytes);
 }
 
@@ -66,6 +93,10 @@ static void on_write(struct host_io *io, bool port, uint64_t address, unsigned b
 
     (void)io;
     assert_false(port);
+    if (offset >= MLX5_MODEL_SEGMENT_BYTES) {
+        assert_int_not_equal(unfenced, MEMORY);
+        unfenced = UAR;
+    }
     mlx5_model_store(model, 0, combining ? MLX5_MODEL_WRITE_COMBINING : MLX5_MODEL_UNCACHED, offset,
                      &value, bytes);
 }
@@ -73,6 +104,7 @@ static void on_write(struct host_io *io, bool port, uint64_t address, unsigned b
 static void on_fence(struct host_io *io)
 {
     (void)io;
+    unfenced = NOTHING;
     mlx5_model_fence(model, 0);
 }
 
@@ -98,6 +130,9 @@ static int start(void **state)
     memset(input_bytes, 0, sizeof(input_bytes));
     rig_start("mlx5");
     driver_rig.on_free = check_is_unused;
+    plain_dma = driver_rig.dma;
+    driver_rig.dma.sync = on_sync;
+    tamper = NULL;
     return 0;
 }
 
@@ -361,6 +396,40 @@ CASE(an_error_completion_or_none_ends_the_count)
     assert_queue_fails(ERR_TIMEOUT, "got none in 2 s");
 }
 
+CASE(the_last_laps_completions_are_not_taken_for_new_ones)
+{
+    unsigned hits;
+
+    open_card();
+    assert_hits(store_plain, MLX5_ATTEMPTS);
+    knobs->mode = MLX5_MODEL_SILENT;
+    assert_int_equal(count(store_plain, MLX5_BURST, &hits), ERR_TIMEOUT);
+    assert_closes_cleanly();
+}
+
+static void change_the_index(uint8_t *answer, size_t bytes)
+{
+    if (bytes == MLX5_ENTRY_BYTES && answer != mlx5.command.queue.cpu)
+        answer[0x3c] = 0x40;
+}
+
+static void repeat_a_page(uint8_t *answer, size_t bytes)
+{
+    if (bytes > MLX5_ENTRY_BYTES)
+        memcpy(answer + 8, answer, 8);
+}
+
+CASE(a_wrong_completion_or_page_is_not_believed)
+{
+    tamper = change_the_index;
+    assert_queue_fails(ERR_DEVICE, "names NOP 16384, which is not outstanding");
+    open_card();
+    tamper = repeat_a_page;
+    assert_int_equal(mlx5_close(&mlx5), ERR_MALFORMED);
+    assert_contains(expect_log(), "which it does not have");
+    assert_given_up();
+}
+
 CASE(a_sequence_that_traps_leaves_the_queue_in_order)
 {
     unsigned hits;
@@ -390,6 +459,8 @@ int main(void)
         cmocka_unit_test_setup(a_card_that_is_unwell_from_the_start_is_not_touched, start),
         cmocka_unit_test_setup(pages_that_never_come_back_are_never_freed, start),
         cmocka_unit_test_setup(an_error_completion_or_none_ends_the_count, start),
+        cmocka_unit_test_setup(the_last_laps_completions_are_not_taken_for_new_ones, start),
+        cmocka_unit_test_setup(a_wrong_completion_or_page_is_not_believed, start),
         cmocka_unit_test_setup(a_sequence_that_traps_leaves_the_queue_in_order, start),
     };
 

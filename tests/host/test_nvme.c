@@ -103,10 +103,14 @@ static void configure(uint32_t value)
         REGISTER(0x1c) |= 8;
     } else if (value & 1) {
         assert_int_equal(REGISTER(0x1c), 0);
+        assert_int_equal(REGISTER(0x0c), UINT32_MAX);
         controller.rings[0] = (struct ring){
             REGISTER64(0x28), REGISTER64(0x30), (REGISTER(0x24) & 0xfff) + 1, 0, 0, 0};
         REGISTER(0x1c) = !controller.never_ready;
     } else if (!controller.never_resets) {
+        /* Firmware's queues, which have no entries here, must get no chance to run. */
+        assert_false(REGISTER(0x1c) && !controller.rings[0].entries && driver_rig.mastering);
+        REGISTER(0x0c) = REGISTER(0x1c) ? 0 : REGISTER(0x0c);
         REGISTER(0x1c) = 0;
     }
 }

@@ -88,6 +88,8 @@ CASE(the_best_is_judged_by_its_worst_cpu_and_its_better_pace)
     set_everywhere(PLAIN, 10, 200);
     assert_verdict(0, COMBINING_YES, "is plain, at 100.0% on its worst CPU");
     assert_contains(evidence.text, "on some CPU: none");
+    set_hits(3, PLAIN, 0, 180);
+    assert_verdict(0, COMBINING_YES, "on some CPU: none");
     set_hits(3, PLAIN, 0, 179);
     assert_verdict(0, COMBINING_YES, "is loop");
     assert_contains(evidence.text, "on some CPU: plain");

@@ -1,11 +1,15 @@
 #include "drivers/perf/stats.h"
 
 #include <pthread.h>
+#include <signal.h>
+#include <sys/time.h>
 
+#include "arch/clock.h"
 #include "tests/host/expect.h"
 
 #define WORKERS 3
 #define TRANSFERS 50000
+#define INTERRUPTIONS 1000
 
 static const char *io_of(const struct stats_source *source)
 {
@@ -113,6 +117,35 @@ CASE(resets_under_load_lose_nothing_and_leave_the_gauge)
     assert_string_equal(stats_format_polling(stats_read(shared)).text, "0 0");
 }
 
+static atomic_uint interruptions;
+
+static void work_and_reset(int number)
+{
+    (void)number;
+    stats_record(&shared->shards[1], STATS_READ, 2, 0);
+    stats_reset(shared, STATS_IO);
+    interruptions++;
+}
+
+/* A signal lands in the middle of a reading far more often than a thread does on a busy host. */
+CASE(what_happens_during_a_reading_makes_nothing_negative)
+{
+    struct deadline deadline = deadline_in_us(5000000);
+    uint64_t all_bits = 0;
+
+    shared = stats_source("interrupted");
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = work_and_reset}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+    while (interruptions < INTERRUPTIONS && !deadline_passed(deadline)) {
+        struct stats_values values = stats_read(shared);
+
+        all_bits |= values.in_flight | values.counters[STATS_READS];
+    }
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    assert_true(interruptions > 0);
+    assert_in_range(all_bits, 0, UINT32_MAX);
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -120,6 +153,7 @@ int main(void)
         cmocka_unit_test(a_reset_takes_one_group_and_never_the_gauge),
         cmocka_unit_test(sources_are_found_by_name_and_logged_when_they_change),
         cmocka_unit_test(resets_under_load_lose_nothing_and_leave_the_gauge),
+        cmocka_unit_test(what_happens_during_a_reading_makes_nothing_negative),
     };
 
     return cmocka_run_group_tests(cases, NULL, NULL);

@@ -370,7 +370,7 @@ enum error grant_resolve_devices(const struct platform *platform, const struct u
 enum error grant_find(const struct platform *platform, const struct pci_selector *selector,
                       const struct pci_function **function, struct message *refusal)
 {
-    struct grant found;
+    struct grant found = {0};
 
     TRY(find_function(platform, selector, &found, refusal));
     *function = found.function;

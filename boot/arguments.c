@@ -9,8 +9,7 @@
 
 #define BYTE_ORDER_MARK 0xfeff
 
-/* Takes over the word, which is NULL if its allocation failed. */
-static enum error add_word(struct arguments *arguments, char *word)
+enum error arguments_add(struct arguments *arguments, char *word)
 {
     char **words = word ? realloc(arguments->words, (arguments->count + 1) * sizeof(*words)) : NULL;
 
@@ -95,7 +94,7 @@ static enum error split_text(struct arguments *arguments, char *text)
     if (word && is_image_name(word))
         word = next_word(&text);
     for (; word; word = next_word(&text))
-        TRY(add_word(arguments, strdup(word)));
+        TRY(arguments_add(arguments, strdup(word)));
     return OK;
 }
 
@@ -123,10 +122,19 @@ enum error arguments_split(struct arguments *arguments, const void *load_options
     return error;
 }
 
+static const EFI_SHELL_PARAMETERS_PROTOCOL *shell_parameters(void)
+{
+    return efi_protocol(efi.image, (EFI_GUID)EFI_SHELL_PARAMETERS_PROTOCOL_GUID);
+}
+
+bool arguments_are_from_shell(void)
+{
+    return shell_parameters() != NULL;
+}
+
 enum error arguments_from_firmware(struct arguments *arguments)
 {
-    const EFI_SHELL_PARAMETERS_PROTOCOL *shell =
-        efi_protocol(efi.image, (EFI_GUID)EFI_SHELL_PARAMETERS_PROTOCOL_GUID);
+    const EFI_SHELL_PARAMETERS_PROTOCOL *shell = shell_parameters();
     const EFI_LOADED_IMAGE *image = efi_loaded_image();
 
     *arguments = (struct arguments){0};
@@ -134,7 +142,7 @@ enum error arguments_from_firmware(struct arguments *arguments)
         for (size_t i = 1; i < shell->Argc; i++) {
             const CHAR16 *word = shell->Argv[i];
 
-            TRY(add_word(arguments, ucs2_to_utf8(word, ucs2_length(word, SIZE_MAX))));
+            TRY(arguments_add(arguments, ucs2_to_utf8(word, ucs2_length(word, SIZE_MAX))));
         }
         return OK;
     }

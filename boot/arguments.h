@@ -19,4 +19,9 @@ enum error arguments_from_firmware(struct arguments *arguments);
  */
 enum error arguments_split(struct arguments *arguments, const void *load_options, size_t bytes);
 
+/* Takes over the word, which is NULL if its allocation failed. An error frees all the words. */
+enum error arguments_add(struct arguments *arguments, char *word);
+
+bool arguments_are_from_shell(void);
+
 void arguments_free(struct arguments *arguments);

@@ -5,6 +5,8 @@
 #include "drivers/console/log.h"
 #include "drivers/platform/efi_memmap.h"
 
+#define KEY_POLLS_PER_SECOND 50
+
 #define EXIT_ATTEMPTS 16
 
 enum error efi_cancel_watchdog(void)
@@ -61,4 +63,18 @@ enum error efi_exit_boot_services(void)
     enum error error = exit_with_fresh_key(&map);
     free(map.descriptors);
     return error;
+}
+
+void efi_wait_for_key(unsigned seconds)
+{
+    SIMPLE_INPUT_INTERFACE *input = efi.system->ConIn;
+    EFI_INPUT_KEY key;
+
+    if (input && efi_check("ConIn.Reset", input->Reset(input, FALSE)) != OK)
+        input = NULL;
+    for (unsigned polls = seconds * KEY_POLLS_PER_SECOND; polls > 0; polls--) {
+        if ((input && input->ReadKeyStroke(input, &key) == EFI_SUCCESS) ||
+            efi_stall_us(1000000 / KEY_POLLS_PER_SECOND) != OK)
+            return;
+    }
 }

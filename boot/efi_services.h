@@ -8,6 +8,9 @@ enum error efi_cancel_watchdog(void);
 
 enum error efi_stall_us(uint64_t microseconds);
 
+/* Keys that were pressed before do not count. */
+void efi_wait_for_key(unsigned seconds);
+
 /* These also work after a takeover. They return, with a note, only if firmware did not act. */
 void efi_poweroff(void);
 void efi_reset(void);

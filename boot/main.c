@@ -3,19 +3,25 @@
 
 #include "arch/image.h"
 #include "arch/trap.h"
+#include "boot/display.h"
 #include "boot/efi_mp.h"
 #include "boot/efi_pages.h"
 #include "boot/efi_services.h"
 #include "boot/memory.h"
 #include "boot/network.h"
 #include "boot/output.h"
+#include "boot/request.h"
 #include "boot/setup.h"
 #include "drivers/pci/efi_pci.h"
 #include "tests/harness/ktap.h"
 
+#define HOLD_SECONDS 30
+#define HOLD_NOTICE "This stays for 30 seconds, or until a key is pressed."
+
 /* Not on the stack: Plumb's tables need not map firmware's. */
 static struct setup setup;
 static EFI_STATUS verdict;
+static bool holding; /* the boot manager would wipe the screen at once */
 
 EFI_STATUS efi_main(EFI_HANDLE image, EFI_SYSTEM_TABLE *system);
 
@@ -29,6 +35,11 @@ static struct message identity(void)
     return text;
 }
 
+static void show_verdict(void)
+{
+    display_show_verdict(holding ? HOLD_NOTICE : "");
+}
+
 static EFI_STATUS give_up(enum error error)
 {
     output_use_firmware_console();
@@ -36,6 +47,7 @@ static EFI_STATUS give_up(enum error error)
     if (setup.usage_error) {
         ktap_usage_error(setup.problem.text);
         network_stop();
+        show_verdict();
         return EFI_INVALID_PARAMETER;
     }
     /* As a failed test, so that every reader of KTAP takes it for a failure. */
@@ -44,6 +56,7 @@ static EFI_STATUS give_up(enum error error)
     ktap_result("boot.setup", OUTCOME_FAIL, NULL);
     ktap_end();
     network_stop();
+    show_verdict();
     return EFI_ABORTED;
 }
 
@@ -63,6 +76,7 @@ static void conclude(void)
 {
     cpu_call_firmware(restore_devices, NULL);
     verdict = ktap_end() ? EFI_SUCCESS : EFI_ABORTED;
+    show_verdict();
 }
 
 static void run_plan(void *argument)
@@ -75,6 +89,7 @@ static void run_in_world(void *argument)
     /* First, as firmware's tables need not map the UART. */
     runner_prepare(argument);
     output_check_uart();
+    display_take_over();
     network_start(&setup);
 
     enum error error = cpu_try(run_plan, argument);
@@ -117,11 +132,8 @@ static EFI_STATUS run_tests(void)
 
 static enum error read_options(void)
 {
-    static struct arguments arguments;
-    enum error error = arguments_from_firmware(&arguments);
+    enum error error = request_read(&setup.options, &setup.problem);
 
-    if (error == OK)
-        error = options_parse(&setup.options, &arguments, &setup.problem);
     setup.usage_error = error == ERR_INVALID;
     if (error != OK && !setup.usage_error)
         message_add(&setup.problem, "cannot read the options");
@@ -151,6 +163,7 @@ static EFI_STATUS run(void)
     const struct options *options = &setup.options;
     enum error error = read_options();
 
+    holding = !options->finish_given && !options->takeover && !arguments_are_from_shell();
     if (error == OK && (options->help || options->version || options->list))
         return answer_query();
 
@@ -158,6 +171,8 @@ static EFI_STATUS run(void)
     if (!options->takeover)
         output_use_firmware_console();
     output_open_log_file(options);
+    if (holding)
+        log_note("with no --finish, the verdict will stay for %d s or until a key", HOLD_SECONDS);
     log_flush();
     if (error == OK)
         error = setup_plan(&setup);
@@ -173,6 +188,8 @@ static void finish(void)
         action = FINISH_HALT;
     }
     output_close();
+    if (action == FINISH_RETURN && holding)
+        efi_wait_for_key(HOLD_SECONDS);
     if (action == FINISH_POWEROFF)
         efi_poweroff();
     else if (action == FINISH_RESET)

@@ -11,9 +11,11 @@
 #include "drivers/console/log.h"
 #include "drivers/iommu/iommu.h"
 #include "drivers/pci/ecam.h"
+#include "drivers/pci/efi_pci.h"
 #include "mm/frames.h"
 
 #define HEAP_BYTES (8 * MIB)
+#define HEAP_BYTES_PER_FUNCTION (2 * PCI_CONFIG_BYTES)
 #define LOG_BYTES (4 * MIB)
 
 #define ARENA_BYTES (32 * MIB)
@@ -33,11 +35,12 @@ static enum error allocate(uint64_t bytes, paddr_t *base)
 
 enum error memory_start(void)
 {
+    uint64_t heap_bytes = HEAP_BYTES + efi_pci_count() * HEAP_BYTES_PER_FUNCTION;
     paddr_t base;
 
-    TRY(allocate(HEAP_BYTES + LOG_BYTES, &base));
-    heap_init(identity_pointer(base), HEAP_BYTES);
-    log_init(identity_pointer(paddr_add(base, HEAP_BYTES)), LOG_BYTES);
+    TRY(allocate(heap_bytes + LOG_BYTES, &base));
+    heap_init(identity_pointer(base), heap_bytes);
+    log_init(identity_pointer(paddr_add(base, heap_bytes)), LOG_BYTES);
     return OK;
 }
 
@@ -118,6 +121,12 @@ static bool can_be_device(const struct memmap *map, struct phys_range range)
     }
     return range.base.value >= CPU_GRANULE_BYTES && range.base.value < limit &&
            range.bytes <= limit - range.base.value;
+}
+
+enum error memory_add_device(struct mm_layout *layout, const struct memmap *map,
+                             struct phys_range range)
+{
+    return can_be_device(map, range) ? mm_layout_add(layout, MM_REGION_DEVICE, range) : ERR_RANGE;
 }
 
 static enum error add_interrupt_registers(struct mm_layout *layout, const struct memmap *map)

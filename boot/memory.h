@@ -14,3 +14,7 @@ MUST_CHECK enum error memory_start(void);
  */
 MUST_CHECK enum error memory_prepare(struct platform *platform, struct phys_range console,
                                      struct run *run, struct message *problem);
+
+/* Adds uncached memory to the map. ERR_RANGE if it overlaps RAM or is out of the CPU's reach. */
+MUST_CHECK enum error memory_add_device(struct mm_layout *layout, const struct memmap *map,
+                                        struct phys_range range);

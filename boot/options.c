@@ -258,6 +258,12 @@ static enum error parse_finish(struct options *options, const char *value)
     return ERR_MALFORMED;
 }
 
+static enum error parse_config(struct options *options, const char *value)
+{
+    options->config_path = value;
+    return OK;
+}
+
 static enum error parse_out(struct options *options, const char *value)
 {
     options->no_log_file = strcmp(value, "none") == 0;
@@ -360,6 +366,8 @@ static const struct option table[] = {
     {"takeover", "leave boot services", FLAG(takeover)},
     {"finish", "return, poweroff, reset or halt at the end",
      VALUE(parse_finish, "ACTION", "return, poweroff, reset or halt")},
+    {"config", "options from a file (default: plumb.cfg)",
+     VALUE(parse_config, "PATH|none", "a file's path, or none")},
     {"out", "the log file (default: plumb-NNNN.log)",
      VALUE(parse_out, "PATH|none", "a file's path, or none")},
     {"net", "bring up the network",
@@ -397,6 +405,7 @@ enum error options_parse(struct options *options, const struct arguments *argume
     enum error first = OK;
 
     *options = (struct options){.net.wait_us = NET_DEFAULT_WAIT_US, .tests.repeat = 1};
+    options->bad_word = SIZE_MAX;
     *problem = (struct message){0};
     for (size_t i = 0; i < arguments->count; i++) {
         struct message message;
@@ -407,6 +416,7 @@ enum error options_parse(struct options *options, const struct arguments *argume
             message_add(&message, "%s", error_text(error));
         if (error != OK && first == OK) {
             first = error;
+            options->bad_word = i;
             *problem = message;
         }
     }
@@ -434,6 +444,15 @@ void options_free(struct options *options)
     free(options->bars);
     free(options->devices);
     *options = (struct options){0};
+}
+
+bool options_is_flag(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if (strcmp(table[i].name, name) == 0)
+            return !table[i].parse;
+    }
+    return false;
 }
 
 enum finish options_finish(const struct options *options, bool taken_over)

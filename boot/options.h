@@ -28,6 +28,9 @@ struct options {
     bool no_log_file;     /* --out=none */
     const char *log_path; /* NULL for the default */
 
+    const char *config_path; /* NULL for the default */
+    size_t bad_word;         /* the index of the first that was refused, or SIZE_MAX */
+
     bool console_given;
     struct uart_spec console; /* of kind UART_NONE after --console=none */
 
@@ -53,6 +56,9 @@ struct options {
 enum error options_parse(struct options *options, const struct arguments *arguments,
                          struct message *problem);
 void options_free(struct options *options);
+
+/* Whether there is an option of that name, without the dashes, which takes no value. */
+bool options_is_flag(const char *name);
 
 /* What --finish asked for; by default, return while there is firmware to return to, else halt. */
 enum finish options_finish(const struct options *options, bool taken_over);

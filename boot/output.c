@@ -3,11 +3,14 @@
 #include <string.h>
 
 #include "arch/trap.h"
+#include "boot/display.h"
 #include "boot/efi_services.h"
+#include "boot/keepsake.h"
 #include "drivers/console/efi_console.h"
 #include "drivers/console/efi_log_file.h"
 
 static struct log_sink *console;
+static struct log_sink *file;
 static struct uart uart;
 static bool uart_in_use;
 
@@ -22,12 +25,16 @@ void output_use_firmware_console(void)
 
 void output_open_log_file(const struct options *options)
 {
-    struct log_sink *file = options->no_log_file ? NULL : efi_log_file_open(options->log_path);
-
+    file = options->no_log_file ? NULL : efi_log_file_open(options->log_path);
     if (file) {
         log_add_sink(file);
         log_note("log file: %s", file->name);
     }
+}
+
+const char *output_log_path(void)
+{
+    return file ? file->name : NULL;
 }
 
 struct uart_spec output_choose_uart(const struct options *options, const struct platform *platform)
@@ -59,13 +66,15 @@ static void announce(const struct uart_spec *spec)
 enum error output_take_over(const struct uart_spec *spec)
 {
     enum error uart_error = uart_open(&uart, spec);
+    struct log_sink *keepsake = keepsake_open();
 
     if (uart_error == OK) {
         announce(spec);
     } else {
         output_use_firmware_console();
-        log_note("no UART: %s; nothing more will be shown unless --console names one",
-                 error_text(uart_error));
+        log_note("no UART: %s; %s", error_text(uart_error),
+                 display_is_prepared() ? "the log goes on on the screen"
+                                       : "nothing more will be shown unless --console names one");
     }
     log_note("leaving boot services, and with them the log file");
     log_flush();
@@ -74,6 +83,8 @@ enum error output_take_over(const struct uart_spec *spec)
         log_remove_sink(console);
 
     enum error error = efi_exit_boot_services();
+    if (!efi.boot && keepsake)
+        log_add_sink(keepsake);
     if (efi.boot) {
         console = NULL;
         output_use_firmware_console();

@@ -9,6 +9,9 @@ void output_use_firmware_console(void);
 
 void output_open_log_file(const struct options *options);
 
+/* NULL if no file was opened. */
+const char *output_log_path(void);
+
 /* --console, else what firmware's tables name, else for a takeover a legacy port that answers. */
 struct uart_spec output_choose_uart(const struct options *options, const struct platform *platform);
 

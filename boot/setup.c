@@ -8,9 +8,12 @@
 #include "arch/cpu.h"
 #include "arch/mmu.h"
 #include "arch/random.h"
+#include "boot/display.h"
 #include "boot/efi_services.h"
+#include "boot/keepsake.h"
 #include "boot/memory.h"
 #include "boot/output.h"
+#include "boot/request.h"
 #include "drivers/pci/efi_device.h"
 #include "drivers/pci/efi_pci.h"
 #include "drivers/platform/efi_snapshot.h"
@@ -165,6 +168,7 @@ enum error setup_machine(struct setup *setup)
     struct phys_range console = {0};
 
     TRY(explain(setup, clock_init(efi_stall_us), "cannot time firmware's delay"));
+    keepsake_collect(&setup->platform.memory, output_log_path());
     if (!setup->options.seed_given)
         setup->options.tests.seed = (uint32_t)random_mix(clock_ticks());
     if (setup->options.takeover)
@@ -172,6 +176,8 @@ enum error setup_machine(struct setup *setup)
     TRY(explain(setup, memory_prepare(&setup->platform, console, run, &setup->problem),
                 "cannot describe the memory to map"));
     TRY(check_choices(setup));
+    if (setup->options.takeover)
+        display_prepare(setup);
     TRY(explain(setup, pci_errors_prepare(run), "cannot list the functions to watch"));
     for (size_t i = 0; i < run->grant_count && !run->options->dry_run; i++)
         TRY(explain(setup, efi_pci_enable_memory(&run->grants[i]), "cannot enable a granted BAR"));
@@ -185,6 +191,9 @@ void setup_describe(const struct setup *setup)
     const struct run *run = &setup->run;
     char cpu[128];
 
+    request_describe();
+    log_note("machine: %s", setup->platform.name.text[0] ? setup->platform.name.text : "not named");
+    log_note("firmware: %s", setup->platform.firmware.text);
     cpu_describe(cpu, sizeof(cpu));
     log_note("CPU: %s; counter at %" PRIu64 " kHz", cpu, clock_hz() / 1000);
     platform_describe(&setup->platform);

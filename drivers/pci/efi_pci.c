@@ -197,6 +197,14 @@ static enum error read_functions(struct platform *platform, const EFI_HANDLE *ha
     return OK;
 }
 
+size_t efi_pci_count(void)
+{
+    UINTN bytes = 0;
+    EFI_STATUS status = efi.boot->LocateHandle(ByProtocol, &PCI_IO_GUID, NULL, &bytes, NULL);
+
+    return status == EFI_BUFFER_TOO_SMALL ? bytes / sizeof(EFI_HANDLE) : 0;
+}
+
 enum error efi_pci_enumerate(struct platform *platform)
 {
     EFI_HANDLE *handles;

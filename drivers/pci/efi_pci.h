@@ -3,6 +3,9 @@
 
 #include "drivers/pci/grant.h"
 
+/* How many firmware knows of. It needs neither the heap nor the log. */
+size_t efi_pci_count(void);
+
 /* Fills the snapshot's functions, by reads alone. One that cannot be read costs a note. */
 enum error efi_pci_enumerate(struct platform *platform);
 

@@ -10,6 +10,7 @@
 #include "drivers/platform/efi_memmap.h"
 #include "drivers/platform/efi_screens.h"
 #include "drivers/platform/fdt.h"
+#include "drivers/platform/smbios.h"
 
 /* Where a PC may keep its RSDP, listed in the memory map or not (ACPI 6.5, 5.2.5.1). */
 #define PC_BIOS_AREA_START 0xe0000
@@ -98,6 +99,28 @@ static enum error read_device_tree(struct platform *platform)
     return error;
 }
 
+static struct span described_span(struct platform *platform, struct phys_range range)
+{
+    const void *data = read_described_memory(&platform->memory, range.base, range.bytes);
+
+    return range.base.value && data ? (struct span){data, range.bytes} : (struct span){0};
+}
+
+static void read_names(struct platform *platform)
+{
+    const void *entry = configuration_table((EFI_GUID)SMBIOS3_TABLE_GUID);
+    uint32_t revision = efi.system->Hdr.Revision;
+
+    if (!entry)
+        entry = configuration_table((EFI_GUID)SMBIOS_TABLE_GUID);
+
+    struct phys_range table = smbios_find_table(
+        described_span(platform, (struct phys_range){identity_paddr(entry), SMBIOS_ENTRY_BYTES}));
+    smbios_read_names(described_span(platform, table), &platform->name, &platform->firmware);
+    message_add(&platform->firmware, "%sUEFI %u.%u", platform->firmware.text[0] ? ", " : "",
+                (unsigned)(revision >> 16), (uint16_t)revision / 10);
+}
+
 static enum error fill_snapshot(struct platform *platform)
 {
     TRY(read_memory_map(&platform->memory));
@@ -109,6 +132,7 @@ static enum error fill_snapshot(struct platform *platform)
         return error;
     TRY(memmap_exclude_all(&platform->memory, platform->no_map, platform->no_map_count));
 
+    read_names(platform);
     efi_find_screens(platform);
 
     /* Any other failure has been logged, and the tests that need no device can still run. */

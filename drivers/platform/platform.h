@@ -20,6 +20,8 @@ struct ecam_window {
 
 struct platform {
     const char *described_by; /* "ACPI", "device tree", or NULL */
+    struct message name;      /* the maker and the product; may be empty */
+    struct message firmware;
     struct machine machine;
     struct uart_spec console; /* of kind UART_NONE if firmware names no usable one */
     struct ecam_window *ecam;

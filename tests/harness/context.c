@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include "arch/clock.h"
 #include "arch/trap.h"
 #include "mm/frames.h"
 #include "mm/live.h"
 #include "tests/harness/test.h"
 
+#define PROGRESS_PERIOD_US 5000000
 #define MAX_DEFERRED 32
 #define MAX_ALLOCATIONS 128
 
@@ -20,6 +22,7 @@ static struct context {
     const struct plan_case *item;
     uint64_t seed;
     struct random random;
+    struct deadline next_progress;
     struct deferred deferred[MAX_DEFERRED];
     size_t deferred_count;
     struct phys_range allocations[MAX_ALLOCATIONS];
@@ -29,6 +32,7 @@ static struct context {
 void context_begin(const struct run *run, const struct plan_case *item, uint64_t seed)
 {
     context = (struct context){.run = run, .item = item, .seed = seed, .random = {seed}};
+    context.next_progress = deadline_in_us(PROGRESS_PERIOD_US);
     /* So a case gets the same numbers whichever others run before it. */
     for (const char *letter = item->name; *letter; letter++)
         context.random.state = random_mix(context.random.state + (uint8_t)*letter);
@@ -62,6 +66,16 @@ void context_release(void)
         if (error != OK)
             release_failed("freeing memory", error);
     }
+}
+
+void test_progress(uint64_t done, uint64_t total)
+{
+    if (cpu_self()->index != 0 || !deadline_passed(context.next_progress))
+        return;
+    log_note("PROGRESS %s %u%%", context.item->name,
+             done < total ? (unsigned)((double)done / (double)total * 100) : 100);
+    log_flush();
+    context.next_progress = deadline_in_us(PROGRESS_PERIOD_US);
 }
 
 const struct platform *test_platform(void)

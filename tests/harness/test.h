@@ -29,6 +29,12 @@ _Noreturn void test_skip(const char *format, ...) PRINTF_LIKE(1, 2);
 void test_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 bool test_has_failed(void);
 
+/*
+ * For a long test, outside its timed regions: on the boot CPU, and every few seconds at most, this
+ * notes how far the test is and flushes the log.
+ */
+void test_progress(uint64_t done, uint64_t total);
+
 /* Prints a METRIC line, with three decimals. */
 void test_metric(const char *id, uint64_t thousandths, const char *unit);
 

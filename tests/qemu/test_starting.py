@@ -1,11 +1,15 @@
 """The ways to start the image without a shell, and the ways that it ends."""
 
+from contextlib import suppress
+
 import pytest
 
+from plumblib.errors import DeadlineError
 from plumblib.ktap import Outcome, Verdict
 from plumblib.machine import WINDOW_BYTES
 from support.debugger import Debugger
 from support.disk import DEFAULT_LOADERS
+from support.guest import WAIT_SECONDS
 from support.pattern import first_difference
 
 UEFI_ARGUMENTS = {"x86_64": ("$rcx", "$rdx"), "aarch64": ("$x0", "$x1")}
@@ -21,8 +25,13 @@ def test_removable_media_runs_the_defaults_harmlessly_and_saves_a_log(lab):
     disk = lab.make_disk(DEFAULT_LOADERS[lab.arch])
     guest = lab.boot_disk(disk, cpu_count=1)
     report = guest.wait_for_report()
-    # The boot manager goes on once the image has returned.
-    guest.wait_for("BdsDxe: ")
+    # A key counts only once the verdict is up. The boot manager then goes on.
+    for _ in range(WAIT_SECONDS):
+        guest.qemu.send(" ")
+        with suppress(DeadlineError):
+            guest.wait_for("BdsDxe: ", seconds=1)
+            break
+    assert "BdsDxe: " in guest.text.partition("# PLUMB END")[2]
 
     assert report.verdict is Verdict.PASSED
     assert "LoadOptions" not in guest.text

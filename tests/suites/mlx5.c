@@ -110,8 +110,10 @@ static void measure_on_cpus(struct trial *trial, enum page_type type, cpu_functi
     }
     test_start_cpus();
     function(trial);
-    FOR_EACH_OTHER_CPU (cpu)
+    FOR_EACH_OTHER_CPU (cpu) {
+        test_progress(cpu->index, cpu_count);
         test_on_cpu(cpu, function, trial);
+    }
 }
 
 static void report_metrics(const struct trial *trial, size_t column, enum mlx5_pace pace)

@@ -210,12 +210,14 @@ static void work(void *argument)
     unsigned index = cpu_self()->index;
     bool writes = index % 2 == 0 && index / 2 < MAX_WRITERS;
     /* By this CPU's own clock: firmware may leave the counters apart. */
+    uint64_t start = clock_ticks();
     struct deadline end = deadline_in_us(stress->duration_us);
 
     do {
         if (writes)
             update(stress);
         read_some(stress);
+        test_progress(clock_ticks() - start, end.ticks - start);
     } while (!deadline_passed(end) && !test_has_failed());
 }
 

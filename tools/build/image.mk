@@ -15,6 +15,7 @@ LINK_FLAGS := -pie --no-dynamic-linker -z text -z noexecstack -z norelro --gc-se
 aarch64_LINK_FLAGS := --fix-cortex-a53-843419
 
 IMAGE_TOOL := $(PYTHON) -B tools/build
+FONT := /usr/share/consolefonts/spleen-8x16.psfu.gz
 IMAGES := $(ARCHES:%=$(BUILD)/%/plumb.efi)
 
 .PHONY: images
@@ -27,7 +28,8 @@ $(1)_LIBC := $$(THIRD_PARTY)/newlib-$(1)-$$(call digest,tools/build/newlib \
     tools/build/prelude.h,$$(notdir $$(VENDOR)) $$($(1)_CODE_FLAGS) $$(GCC_FRAME_FLAGS))
 $(1)_SOURCES := $$(PORTABLE_SOURCES) $$(call sources,arch/$(1)/*.c arch/$(1)/*.S tests/suites/*.c) \
     $$(EXTRA_TESTS)
-$(1)_OBJECTS := $$(call objects,$(BUILD)/$(1),$$($(1)_SOURCES)) $(BUILD)/$(1)/relocate.o
+$(1)_OBJECTS := $$(call objects,$(BUILD)/$(1),$$($(1)_SOURCES)) $(BUILD)/$(1)/relocate.o \
+    $(BUILD)/$(1)/font.o
 $(1)_LWIP := $$(LWIP_SOURCES:%=$(BUILD)/$(1)/lwip/%.o)
 
 # What clang's tools need as well, then the whole of gcc's command.
@@ -55,6 +57,11 @@ $(BUILD)/$(1)/obj/%.o: %.c $$($(1)_READY)
 $(BUILD)/$(1)/obj/%.o: %.S $$($(1)_READY)
 	$$(call step,AS)
 	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) -Wa,--fatal-warnings -MD -MP -c $$< -o $$@
+
+$(BUILD)/$(1)/font.o: tools/build/font.py drivers/console/screen.h $$($(1)_READY)
+	$$(call step,FONT)
+	$$(Q)$$(IMAGE_TOOL)/font.py $$(FONT) >$$(@:.o=.c)
+	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) -g0 -c $$(@:.o=.c) -o $$@
 
 $(BUILD)/$(1)/relocate.o: $$($(1)_READY)
 	$$(call step,CC)

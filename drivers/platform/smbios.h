@@ -1,0 +1,14 @@
+/* The machine's and its firmware's names, from SMBIOS (DMTF DSP0134). Pure. */
+#pragma once
+
+#include "arch/message.h"
+#include "drivers/platform/span.h"
+
+#define SMBIOS_ENTRY_BYTES 0x1c
+#define SMBIOS_MAX_TABLE_BYTES (16 * MIB)
+
+/* Where a 32-bit or 64-bit entry point says that the table lies. No bytes if it is neither. */
+struct phys_range smbios_find_table(struct span entry);
+
+/* Appends the maker and the product; and the firmware's maker, version and date. */
+void smbios_read_names(struct span table, struct message *machine, struct message *firmware);

@@ -30,7 +30,7 @@ bool interrupt_can_reach(const struct cpu *cpu)
     return cpu->signal_state & OPEN;
 }
 
-enum error interrupt_send(struct cpu *cpu, enum cpu_signal signal, interrupt_handler *handler)
+static enum error raise_and_send(struct cpu *cpu, enum cpu_signal signal, interrupt_handler *handler)
 {
     unsigned state = cpu->signal_state;
 
@@ -48,6 +48,16 @@ enum error interrupt_send(struct cpu *cpu, enum cpu_signal signal, interrupt_han
     enum error error = controller_send(cpu, signal);
     if (error != OK)
         cpu->signal_state &= ~RAISED(signal);
+    return error;
+}
+
+enum error interrupt_send(struct cpu *cpu, enum cpu_signal signal, interrupt_handler *handler)
+{
+    /* Counted as a lock: a signal that is raised but never sent would block all later ones. */
+    cpu_self()->locks_held++;
+
+    enum error error = raise_and_send(cpu, signal, handler);
+    cpu_self()->locks_held--;
     return error;
 }
 

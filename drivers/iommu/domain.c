@@ -52,7 +52,7 @@ enum error iommu_protect(struct iommu_domain *domain, uint64_t bus, uint64_t byt
 enum error iommu_unmap(struct iommu_domain *domain, uint64_t bus, uint64_t bytes)
 {
     TRY(mm_unmap(&domain->space, vaddr(bus), bytes));
-    /* What is left of a huge page is new. */
+    /* Splitting a huge page makes entries; the range covers the link to them. */
     return settle(domain, bus, bytes);
 }
 

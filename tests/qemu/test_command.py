@@ -61,3 +61,6 @@ def test_bench_counts_instructions_within_their_limits(plumb, arch):
                              result.stdout.decode(), re.MULTILINE))
     for name, limits in INSTRUCTION_LIMITS.items():
         assert 1 < float(counts[name]) <= limits[arch], name
+    # A scan of the siblings would add thousands to one of each pair.
+    for name in "bench.context.get", "bench.context.put":
+        assert abs(float(counts[name]) - float(counts[f"{name}.crowded"])) < 50

@@ -35,7 +35,7 @@ def test_the_formula_is_the_one_that_windows_are_checked_with(root):
 
 def test_each_test_that_the_manual_names_exists(root):
     documented = set(re.findall(
-        r"`((?:mm|pci|profile|smp|unwind|wc|selftest|bench)\.[\w.-]+)`",
+        r"`((?:iommu|mm|pci|profile|smp|unwind|wc|selftest|bench)\.[\w.-]+)`",
         (root / "docs/tests.md").read_text()))
     declared = {name for file in root.glob("tests/suites/*.c") for name in
                 re.findall(r'^TEST\(\w+, "(.*?)"', file.read_text(), re.M)}

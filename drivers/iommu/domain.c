@@ -42,18 +42,23 @@ static enum error settle(struct iommu_domain *domain, uint64_t bus, uint64_t byt
     return domain->unit->caches_absence ? invalidate(&domain->backend, vaddr(bus), bytes) : OK;
 }
 
+/* A change that splits a huge page makes entries outside its own range. */
+static enum error settle_all(struct iommu_domain *domain)
+{
+    return settle(domain, 0, BIT(domain->space.format->address_bits));
+}
+
 enum error iommu_protect(struct iommu_domain *domain, uint64_t bus, uint64_t bytes,
                          page_attrs attrs)
 {
     TRY(mm_protect(&domain->space, vaddr(bus), bytes, attrs));
-    return settle(domain, bus, bytes);
+    return settle_all(domain);
 }
 
 enum error iommu_unmap(struct iommu_domain *domain, uint64_t bus, uint64_t bytes)
 {
     TRY(mm_unmap(&domain->space, vaddr(bus), bytes));
-    /* Splitting a huge page makes entries; the range covers the link to them. */
-    return settle(domain, bus, bytes);
+    return settle_all(domain);
 }
 
 /* The highest place below `end`, with a page to spare so that an overrun faults. Never page 0. */
@@ -204,6 +209,8 @@ static enum error build(struct iommu_domain *domain, const struct platform *plat
     TRY(map_reserved(domain, platform));
     if (unit->has_descriptors)
         TRY(dma_alloc(&unit->memory, DMA_PAGE_BYTES, 0, &domain->descriptor));
+    /* Older records are logged now, so that none is taken for this domain's. */
+    iommu_take_fault(domain, &(struct iommu_fault){0});
     domain->space.live = true;
     TRY(iommu_attach(domain));
     return bystanders_block_aliases(unit, &domain->route);
@@ -236,10 +243,8 @@ enum error iommu_open(struct iommu_domain *domain, const struct platform *platfo
 
 static enum error dismantle(struct iommu_domain *domain)
 {
-    struct iommu_fault unheeded;
-
     if (domain->space.live) {
-        iommu_take_fault(domain, &unheeded);
+        iommu_take_fault(domain, &(struct iommu_fault){0});
         TRY(iommu_detach(domain));
         /* Even if there was no context left: an earlier detach may have failed to invalidate it. */
         TRY(unit_forget_all(domain->unit));

@@ -299,16 +299,5 @@ static bool next_fault(struct iommu_unit *unit, struct iommu_fault *fault)
     return false;
 }
 
-const struct iommu_driver vtd_driver = {
-    .probe = probe,
-    .start = start,
-    .stop = stop,
-    .set_root = set_root,
-    .translate = translate,
-    .describe = describe,
-    .forget_pages = forget_pages,
-    .fence = fence,
-    .ring = ring,
-    .progress = progress,
-    .next_fault = next_fault,
-};
+const struct iommu_driver vtd_driver = {probe,        start, stop, set_root, translate, describe,
+                                        forget_pages, fence, ring, progress, next_fault};

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "drivers/platform/platform.h"
 
 const char *iommu_kind_name(enum iommu_kind kind)
@@ -12,16 +14,21 @@ const char *iommu_kind_name(enum iommu_kind kind)
     return names[kind];
 }
 
+static int by_address(const void *address, const void *function)
+{
+    return pci_address_compare(*(const struct pci_address *)address,
+                               ((const struct pci_function *)function)->address);
+}
+
 const struct pci_function *dma_function(const struct platform *platform, uint16_t segment,
                                         uint16_t requester)
 {
-    for (size_t i = 0; i < platform->function_count; i++) {
-        const struct pci_function *function = &platform->functions[i];
+    struct pci_address address = {segment, requester >> 8, requester >> 3 & 31, requester & 7};
 
-        if (function->address.segment == segment && dma_requester(function->address) == requester)
-            return function;
-    }
-    return NULL;
+    return platform->function_count
+               ? bsearch(&address, platform->functions, platform->function_count,
+                         sizeof(*platform->functions), by_address)
+               : NULL;
 }
 
 /* A bridge that firmware gave no buses leads nowhere. */

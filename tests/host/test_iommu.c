@@ -214,6 +214,9 @@ UNIT_CASE(two_domains_share_a_unit_and_nothing_else)
     assert_int_equal(iommu_close(&second, false), OK);
     assert_int_equal(model_dma(SECOND, bus, true), MODEL_BLOCKED);
     assert_int_equal(model_dma(DEVICE, bus, true), TARGET);
+    assert_int_equal(iommu_open(&second, &board, function(SECOND)), OK);
+    assert_false(iommu_take_fault(&second, &(struct iommu_fault){0}));
+    assert_int_equal(iommu_close(&second, false), OK);
     close_domain();
 }
 

@@ -141,7 +141,7 @@ def mutant(root, third_party, tmp_path_factory):
               for path in root.glob("tests/suites/*.c")
               if not path.name.startswith("iommu")]
     return Mutant(root, third_party, tmp_path_factory.mktemp("mutant"),
-                  without=others)
+                  without=[*others, "drivers/mlx5/%"])
 
 
 @pytest.mark.parametrize("bug", BUGS)

@@ -27,6 +27,8 @@
 #define CLOSE_SECONDS 2
 /* Several mailbox blocks of addresses, and yet quick to emulate. */
 #define INIT_PAGES 300
+/* Not 1, whose first 10,000 draws happen to lie 3.5 standard deviations off at P = 0.3. */
+#define SEED 2
 
 enum action {
     LOAD,
@@ -277,6 +279,7 @@ void bridge_open(const struct bridge_settings *chosen)
     if (!mlx5_model_parse_mode(&config, settings.mode))
         guest_fail("there is no mode \"%s\"", settings.mode);
     config.init_pages = INIT_PAGES;
+    config.seed = SEED;
     bar = guest_map_file(settings.bar_path, &bar_bytes);
     if (bar_bytes != MLX5_MODEL_BAR_BYTES)
         guest_fail("%s must hold %u bytes", settings.bar_path, MLX5_MODEL_BAR_BYTES);

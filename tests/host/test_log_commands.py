@@ -107,7 +107,7 @@ def test_a_mistake_is_a_usage_error(plumb, command, log, arguments, message):
 
 def test_a_missing_log_is_named(tmp_path):
     with pytest.raises(UsageError, match="absent: No such file"):
-        logfile.read_lines(str(tmp_path / "absent"))
+        next(logfile.read_lines(str(tmp_path / "absent")))
 
 
 @pytest.fixture

@@ -94,9 +94,10 @@ def test_the_shell_and_the_image_work_afterwards(shell):
 
 
 def test_symbolize_leads_to_the_faulting_call(shell, build, root):
-    text, refusals = symbolize(
-        shell.texts["beside-0"].splitlines(), build, None)
-    assert not refusals
+    pieces = []
+    assert not symbolize(
+        shell.texts["beside-0"].splitlines(), build, None, pieces.append)
+    text = "".join(pieces)
     places = re.search(
         r"crash_leaf\+\w+\n# +at \S+ in mmio_write64, inlined\n# +at (\S+)\n"
         r".* crash_middle\+\w+\n# +at (\S+)\n", text).groups()

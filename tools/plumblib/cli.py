@@ -18,6 +18,7 @@ from .images import default_folder, find_image
 from .ktap import Verdict
 from .log_commands import add_log_commands
 from .machine import ARCHES, Machine, boot_directly, create_window
+from .report_commands import add_report_commands
 from .run import is_query, run, with_defaults
 
 DEADLINE_SECONDS = 300
@@ -68,6 +69,7 @@ def make_parser() -> argparse.ArgumentParser:
             "--mlx5", type=mlx5.mode, metavar="MODEL",
             help="attach and grant a model of an mlx5 card: combining, "
             "splitting, flaky:P or silent")
+    add_report_commands(commands.add_parser)
     add_log_commands(commands.add_parser)
     add_collect_command(commands.add_parser)
     return parser
@@ -133,8 +135,7 @@ def main(argv: Sequence[str]) -> int:
             signal.signal(number, signal.default_int_handler)
     try:
         if "perform" in arguments:
-            arguments.perform(arguments)
-            return 0
+            return int(arguments.perform(arguments) or 0)
         with tempfile.TemporaryDirectory(prefix="plumb-") as folder:
             return boot_all(arguments, list(argv[split + 1:]), Path(folder))
     except UsageError as error:

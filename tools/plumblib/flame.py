@@ -96,7 +96,7 @@ def add_header(svg: Element, title: str) -> None:
         add(svg, "text", kind, x=x + ROW, y=2 * ROW + FONT / 3)
 
 
-def draw(stacks: Stacks, title: str, unit: str) -> str:
+def graph(stacks: Stacks, title: str, unit: str) -> Element:
     """Callers lie below their callees. Pointing at a box gives its count."""
     root = build_tree(stacks)
     boxes = list(lay_out(root))
@@ -120,4 +120,9 @@ def draw(stacks: Stacks, title: str, unit: str) -> str:
             height=ROW - 1, fill=colour(node.kind, node.name))
         if label := fit(node.name, width):
             add(group, "text", label, x=x + PADDING, y=y + FONT + 1)
-    return ElementTree.tostring(svg, encoding="unicode") + "\n"
+    return svg
+
+
+def draw(stacks: Stacks, title: str, unit: str) -> str:
+    return ElementTree.tostring(
+        graph(stacks, title, unit), encoding="unicode") + "\n"

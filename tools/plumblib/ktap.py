@@ -6,21 +6,29 @@ A verdict counts only when the plan, the results and the end line agree.
 import enum
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+from .logfile import BANNER, RECOVERED, split_lines
 
 HEADER = "KTAP version 1"
 USAGE_PREFIX = "plumb: "
+TEST_START = "RUN "
 NUMBER = r"(\d{1,18})"
 PLAN = re.compile(rf"1\.\.{NUMBER}")
 RESULT = re.compile(rf"(ok|not ok) {NUMBER} ([^#]+?)(?: # (\S+) ?(.*))?")
+DECIMAL = r"-?\d{1,20}(?:\.\d{1,20})?"
 METRIC = re.compile(
-    r"# METRIC id=(\S+) value=(-?\d+(?:\.\d+)?) unit=(\S+)(?: .*)?")
+    rf"# METRIC id=(\S+) value=({DECIMAL}) unit=(\S+)(?: .*)?")
 END = re.compile(
     rf"# PLUMB END verdict=(\S+) pass={NUMBER} fail={NUMBER} skip={NUMBER}")
+# By these a piece of a run is known, though both its ends are missing.
+TRACES = ("# RUN ", "# FOLDED ", "# FAULTED ")
+
+# The image's log holds 4 MiB. A run may take this much to keep, at its text
+# and a fixed cost for each line, so that no input can use up the memory.
+MAX_RUN_BYTES = 24 << 20
+LINE_COST_BYTES = 64
 
 
 class Verdict(enum.IntEnum):
@@ -62,10 +70,11 @@ class EndLine:
     counts: tuple[int, ...]
 
 
-def clean(line: bytes) -> str:
-    """A line without the escape codes and endings that consoles add."""
-    text = ESCAPE.sub("", line.decode("ascii", errors="replace"))
-    return CONTROL.sub("", text).rstrip()
+@dataclass(frozen=True)
+class Banner:
+    version: str
+    arch: str
+    build_id: str
 
 
 def describe_counts(counts: Iterable[int]) -> str:
@@ -86,6 +95,11 @@ class Report:
     # The diagnostics that no result has followed yet.
     notes: list[str] = field(default_factory=list)
     restarted: bool = False
+    banner: Banner | None = None
+    # The lines of an earlier run, which this one only passes on.
+    recovered: list[str] = field(default_factory=list)
+    has_traces: bool = False
+    kept_bytes: int = field(default=0, compare=False)
 
     def feed(self, line: str) -> bool:
         """Takes a cleaned line, and tells whether it belongs to this run."""
@@ -96,6 +110,8 @@ class Report:
             self.started = True
         elif match := END.fullmatch(line):
             self.end = EndLine(match[1], tuple(map(int, match.groups()[1:])))
+        elif self.kept_bytes > MAX_RUN_BYTES:
+            return False
         elif line.startswith("#"):
             self._add_note(line)
         elif line.startswith(USAGE_PREFIX):
@@ -108,12 +124,19 @@ class Report:
             self._add_result(match)
         else:
             return False
+        self.kept_bytes += len(line) + LINE_COST_BYTES
         return True
 
     def _add_note(self, line: str) -> None:
+        if line.startswith(RECOVERED):
+            self.recovered.append(line[len(RECOVERED):].removeprefix(" "))
+            return
         self.notes.append(line[1:].removeprefix(" "))
+        self.has_traces |= line.startswith(TRACES)
         if match := METRIC.fullmatch(line):
             self.metrics.append(Metric(match[1], float(match[2]), match[3]))
+        elif match := BANNER.match(line):
+            self.banner = Banner(match[1], match[2], match[3])
 
     def _add_result(self, match: re.Match[str]) -> None:
         status, number, name, directive, reason = match.groups("")
@@ -134,6 +157,28 @@ class Report:
     def names(self, outcome: Outcome) -> list[str]:
         return [each.name for each in self.results if each.outcome is outcome]
 
+    def notes_by_test(self) -> Iterator[tuple[str, str]]:
+        """Each note and its test, whose name is empty outside any."""
+        for notes in (*(each.notes for each in self.results), self.notes):
+            test = ""
+            for note in notes:
+                if note.startswith(TEST_START):
+                    test = note.removeprefix(TEST_START)
+                else:
+                    yield test, note
+
+    @property
+    def unfinished(self) -> str | None:
+        """The test that had started when the log stopped."""
+        return next((note.removeprefix(TEST_START)
+                     for note in reversed(self.notes)
+                     if note.startswith(TEST_START)), None)
+
+    @property
+    def exists(self) -> bool:
+        """Whether any line came from the image, and not from firmware."""
+        return bool(self.started or self.end or self.banner or self.has_traces)
+
     @property
     def counts(self) -> tuple[int, ...]:
         """How many tests passed, failed and were skipped."""
@@ -147,6 +192,8 @@ class Report:
             return None
         if not self.started:
             return "the log has no KTAP header"
+        if self.kept_bytes > MAX_RUN_BYTES:
+            return "the run is longer than any that the image writes"
         if self.restarted:
             return "a second run began before the first had ended"
         if not self.plan:
@@ -173,15 +220,33 @@ class Report:
             return Verdict.USAGE
         return Verdict.FAILED if self.names(Outcome.FAIL) else Verdict.PASSED
 
+    def describe(self) -> str:
+        """The grounds for the verdict."""
+        if self.defect:
+            return self.defect
+        if self.verdict is Verdict.USAGE:
+            return "; ".join(self.usage_errors) or "the image gave no reason"
+        counts = describe_counts(self.counts)
+        failures = self.names(Outcome.FAIL)
+        return f"{counts}: {', '.join(failures)}" if failures else counts
+
+
+def split_runs(lines: Iterable[str]) -> Iterator[Report]:
+    """Every run in order. Only one is held at a time."""
+    report = Report()
+    for line in lines:
+        if report.end or BANNER.match(line) or (
+                line == HEADER and (report.started or report.has_traces)):
+            if report.exists:
+                yield report
+            report = Report()
+        report.feed(line)
+    if report.exists:
+        yield report
+
 
 def parse_runs(log: bytes) -> list[Report]:
-    """Every run in a log, in order."""
-    reports = [Report()]
-    for line in map(clean, log.splitlines()):
-        if reports[-1].end or (line == HEADER and reports[-1].started):
-            reports.append(Report())
-        reports[-1].feed(line)
-    return [report for report in reports if report.started or report.end]
+    return list(split_runs(split_lines([log])))
 
 
 def parse(log: bytes) -> Report:

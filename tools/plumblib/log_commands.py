@@ -36,9 +36,8 @@ def print_flame(arguments: argparse.Namespace) -> None:
 
 
 def print_symbolized(arguments: argparse.Namespace) -> None:
-    text, refusals = symbolize(
-        read_lines(arguments.log), arguments.images, arguments.elf)
-    write(text)
+    refusals = symbolize(
+        read_lines(arguments.log), arguments.images, arguments.elf, write)
     if refusals:
         raise UsageError("; ".join(refusals))
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from .display import FIRMWARE_BANNER, Display
 from .errors import DeadlineError
-from .ktap import Outcome, Report, Verdict, clean, describe_counts
+from .ktap import Report, Verdict
+from .logfile import clean
 from .machine import NVME_GRANT, WINDOW_GRANT
 from .qemu import Qemu
 
@@ -40,16 +41,6 @@ def with_defaults(options: Sequence[str]) -> list[str]:
     return [*defaults, *options]
 
 
-def describe(report: Report) -> str:
-    if report.defect:
-        return report.defect
-    if report.verdict is Verdict.USAGE:
-        return "; ".join(report.usage_errors) or "the image gave no reason"
-    counts = describe_counts(report.counts)
-    failures = report.names(Outcome.FAIL)
-    return f"{counts}: {', '.join(failures)}" if failures else counts
-
-
 def describe_exit(qemu: Qemu, status: int | None) -> str:
     if status is None:
         return "QEMU closed the serial port"
@@ -72,15 +63,15 @@ def follow(qemu: Qemu, display: Display, seconds: float, query: bool
             answered |= bool(line) and not FIRMWARE_BANNER.match(line)
             # The machine may stay up, as it does with --finish=halt.
             if report.end:
-                return report.verdict, describe(report)
+                return report.verdict, report.describe()
     except DeadlineError as error:
-        return Verdict.INCOMPLETE, f"{describe(report)}; {error}"
+        return Verdict.INCOMPLETE, f"{report.describe()}; {error}"
 
     status = qemu.wait(EXIT_SECONDS)
     if query and answered and status == 0 and not report.started:
         return Verdict.PASSED, "no tests were asked for"
     return (Verdict.INCOMPLETE,
-            f"{describe(report)}; {describe_exit(qemu, status)}")
+            f"{report.describe()}; {describe_exit(qemu, status)}")
 
 
 def run(command: Sequence[str], display: Display, seconds: float, query: bool

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,24 +16,34 @@ EXCEPTION = re.compile(r"# +-- exception.*")
 # Unlike the backtrace of the callers, it starts where the exception struck.
 BACKTRACE = "# backtrace:"
 TOOL_SECONDS = 120
+BATCH_LINES = 10000
 
 
 @dataclass
 class Run:
-    """The lines from one banner to the next."""
+    """The lines from one banner to the next, or a batch of them."""
 
     arch: str = ""
     build_id: str = ""
     lines: list[str] = field(default_factory=list)
 
 
-def split_runs(lines: Sequence[str]) -> list[Run]:
-    runs = [Run()]
+def precedes_exact_frame(line: str) -> bool:
+    return line == BACKTRACE or bool(EXCEPTION.fullmatch(line))
+
+
+def batches(lines: Iterable[str]) -> Iterator[Run]:
+    run = Run()
     for line in lines:
-        if match := BANNER.search(line):
-            runs.append(Run(match[1], match[2]))
-        runs[-1].lines.append(line)
-    return runs
+        if match := BANNER.match(line):
+            yield run
+            run = Run(match[2], match[3])
+        elif len(run.lines) >= BATCH_LINES and not (
+                FRAME.fullmatch(line) and precedes_exact_frame(run.lines[-1])):
+            yield run
+            run = Run(run.arch, run.build_id)
+        run.lines.append(line)
+    yield run
 
 
 def frame_addresses(lines: Sequence[str]) -> dict[int, int]:
@@ -42,7 +52,7 @@ def frame_addresses(lines: Sequence[str]) -> dict[int, int]:
     addresses = {}
     for index, (before, line) in enumerate(zip(["", *lines], lines)):
         if match := FRAME.fullmatch(line):
-            exact = before == BACKTRACE or EXCEPTION.fullmatch(before)
+            exact = precedes_exact_frame(before)
             addresses[index] = int(match[1], 16) - (0 if exact else 1)
     return addresses
 
@@ -101,24 +111,21 @@ def annotate(run: Run, addresses: dict[int, int], elf: Path) -> Iterator[str]:
             yield f"#         {text}"
 
 
-def symbolize(lines: Sequence[str], images: Path, elf: Path | None
-              ) -> tuple[str, list[str]]:
-    """Gives the log, which is still KTAP, and why any run stays as it was."""
-    output: list[str] = []
-    refusals: list[str] = []
-    for run in split_runs(lines):
+def symbolize(lines: Iterable[str], images: Path, elf: Path | None,
+              write: Callable[[str], object]) -> list[str]:
+    """Writes the log, which is still KTAP. Gives why any run is unchanged."""
+    refusals: dict[str, None] = {}
+    for run in batches(lines):
+        output = run.lines
         try:
-            if not (addresses := frame_addresses(run.lines)):
-                output += run.lines
-            elif not run.build_id:
-                raise UsageError(
-                    'a backtrace has no "# Plumb" line before it, so its '
-                    "build is unknown")
-            else:
-                output += list(
+            if addresses := frame_addresses(run.lines):
+                if not run.build_id:
+                    raise UsageError(
+                        'a backtrace has no "# Plumb" line before it, so its '
+                        "build is unknown")
+                output = list(
                     annotate(run, addresses, find_elf(run, images, elf)))
         except UsageError as error:
-            output += run.lines
-            refusals.append(str(error))
-    return ("".join(f"{line}\n" for line in output),
-            list(dict.fromkeys(refusals)))
+            refusals[str(error)] = None
+        write("".join(f"{line}\n" for line in output))
+    return list(refusals)

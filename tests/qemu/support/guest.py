@@ -10,6 +10,7 @@ from pathlib import Path
 
 from plumblib import ktap
 from plumblib.errors import DeadlineError
+from plumblib.logfile import clean
 from plumblib.machine import Machine
 from plumblib.qemu import Qemu
 
@@ -55,7 +56,7 @@ class Guest:
     def text(self) -> str:
         """The log so far, without escape codes or carriage returns."""
         return "".join(
-            ktap.clean(line) + "\n" for line in self.serial.splitlines())
+            clean(line) + "\n" for line in self.serial.splitlines())
 
     @property
     def report(self) -> ktap.Report:
@@ -73,7 +74,7 @@ class Guest:
         awaited = f"a line matched {re.compile(pattern).pattern!r}"
         try:
             for line in self.qemu.lines(seconds):
-                text = ktap.clean(line)
+                text = clean(line)
                 self._ends_read += bool(ktap.END.fullmatch(text))
                 if match := re.search(pattern, text):
                     return match

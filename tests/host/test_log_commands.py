@@ -150,6 +150,13 @@ def test_a_label_never_leaves_its_box(plumb):
         "[all]", "w" * 13 + "..", "z"}
 
 
+def test_a_tower_too_thin_to_see_takes_no_room(plumb):
+    heights = {ElementTree.fromstring(plumb("flame", log).stdout).get("height")
+               for log in ("# FOLDED a 9\n",
+                           "# FOLDED a 9999\n# FOLDED a;b;c 1\n")}
+    assert len(heights) == 1
+
+
 @pytest.fixture(scope="module")
 def elf(arch, tmp_path_factory):
     folder = tmp_path_factory.mktemp("images") / arch

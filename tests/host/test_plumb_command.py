@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from plumblib.machine import NVME_GRANT
+
 ARCHES = ["x86_64", "aarch64"]
 START = "\x1b[2JKTAP version 1\r\n1..1\r\n"
 PASS = START + "ok 1 a\r\n# PLUMB END verdict=pass pass=1 fail=0 skip=0\r\n"
@@ -20,6 +22,8 @@ EMULATOR = """#!{python}
 import json, os, sys, time
 with open(__file__ + ".json", "w") as file:
     json.dump({{"pid": os.getpid(), "argv": sys.argv}}, file)
+with open(os.path.dirname(__file__) + "/boots", "a") as file:
+    print(*sys.argv, file=file)
 os.write(1, {log!r})
 {ending}
 """
@@ -62,6 +66,13 @@ class Command:
     def value(self, flag):
         argv = self.record()["argv"]
         return argv[argv.index(flag) + 1]
+
+    def boots(self):
+        return (self.folder / "boots").read_text().splitlines()
+
+    def matrix(self, text):
+        (self.folder / "matrix.ini").write_text(text)
+        return f"--matrix={self.folder / 'matrix.ini'}"
 
     def assert_emulator_ended(self):
         with pytest.raises(ProcessLookupError):
@@ -143,7 +154,8 @@ def test_raw_output_is_the_serial_log_alone(plumb):
 ])
 def test_defaults_yield_to_the_users_options(plumb, options, line):
     plumb.run("--arch=x86_64", "--", *options)
-    assert plumb.value("-append") == line
+    before, grant, after = plumb.value("-append").partition(f"{NVME_GRANT} ")
+    assert grant and before + after == line
     assert plumb.value("-nic") == "none"
 
 
@@ -181,6 +193,17 @@ def test_what_is_missing_is_named_before_anything_boots(plumb, file, advice):
 @pytest.mark.parametrize("arguments, text", [
     (["--arch=riscv"], "riscv"),
     (["--takeover"], "follow --"),
+    (["--cpu=max"], "needs one --arch"),
+    (["--cpu=1"], "--cpus takes a count"),
+    (["--cpu=arm:max"], "arm is not being booted"),
+    (["--cpus=0"], "CPU counts"),
+    (["--qemu='"], "quotation"),
+    (["--gdb"], "one machine"),
+    (["--gdb=0.0.0.0:1234"], "not a port"),
+    (["--gdb", "--arch=x86_64", "--mlx5=silent"], "one gdb stub"),
+    (["--matrix=absent"], "absent: No such file"),
+    (["--matrix=absent", "--cpus=2"], "belong in its file"),
+    (["--logs=/dev/null/a"], "Not a directory"),
     (["--deadline=0"], "above 0"),
     (["--deadline=nan"], "above 0"),
     (["--", '--out="'], "double quotes"),
@@ -189,3 +212,68 @@ def test_bad_arguments(plumb, arguments, text):
     status, _, err = plumb.run(*arguments)
     assert status == 2
     assert text in err
+
+
+def test_each_model_is_booted_with_each_count(plumb):
+    status, out, _ = plumb.run(
+        "--cpu=x86_64:a,b=on", "--cpu=x86_64:c", "--cpus=1,8",
+        "--qemu=-name 'my guest'", "--qemu=-m 1G")
+    assert status == 0
+    assert [line.split(":")[0] for line in out.splitlines()[-6:]] == [
+        f"{name}-{count}cpu" for name in ("x86_64-a_b=on", "x86_64-c",
+                                          "aarch64") for count in (1, 8)]
+    models = "a,b=on", "c", "max,pauth-impdef=on"
+    assert [line[line.index("-cpu "):line.index(" -m ")]
+            for line in plumb.boots()] == [
+        f"-cpu {model} -smp {count}" for model in models for count in (1, 8)]
+    assert plumb.record()["argv"][-4:] == ["-name", "my guest", "-m", "1G"]
+
+
+def test_a_matrix_file_names_the_machines_and_their_logs(plumb):
+    plumb.play(FAIL, arch="aarch64")
+    matrix = plumb.matrix(
+        "[DEFAULT]\ncpus = 2\n"
+        "[gic3]\narch = aarch64\nqemu = -machine gic-version=3\n"
+        "[old]\nArch = x86_64  # comment\ncpu = core2duo\n"
+        "options = --finish=halt\n")
+    logs = plumb.folder / "saved" / "logs"
+    assert plumb.run(matrix, f"--logs={logs}", "--", "--seed=1")[0] == 1
+    first, second = plumb.boots()
+    assert "-smp 2 " in first and first.endswith(" -machine gic-version=3")
+    assert "-cpu core2duo -smp 2 " in second and "poweroff" not in second
+    assert second.endswith("--finish=halt --seed=1")
+
+    assert plumb.run(matrix, f"--logs={logs}", "--arch=x86_64")[0] == 0
+    assert {each.name: each.read_bytes().decode()
+            for each in logs.iterdir()} == {"gic3.log": FAIL, "old.log": PASS}
+
+
+@pytest.mark.parametrize("text, message", [
+    ("", "has no machine"), ("arch = x86_64", "line: 1"),
+    ("[a]\narch = arm", "[a]: arch must be"),
+    ("[a]\narch = x86_64\nsmp = 2", "[a]: smp is not one of"),
+    ("[a]\narch = x86_64\ncpus = x", "[a]: 'x' is not a list"),
+    ("[../a]\narch = x86_64", "a name takes"),
+    ("[DEFAULT]\narch = x86_64\n[a]\ncpus = 1,2\n[a-1cpu]", "named a-1cpu")])
+def test_a_mistake_in_a_matrix_is_named(plumb, text, message):
+    status, out, err = plumb.run(plumb.matrix(text))
+    assert (status, out) == (2, "") and message in err
+
+
+@pytest.mark.parametrize("option, address, target", [
+    ("--gdb", ",path=/", "/"),
+    ("--gdb=4321", ",host=127.0.0.1,port=4321", "127.0.0.1:4321")])
+def test_gdb_gets_a_local_stub_and_the_images_address(
+        plumb, option, address, target):
+    plumb.play("# Plumb 1 x86_64 build-id=ab base=0x7e000\n" + PASS)
+    status, out, _ = plumb.run("--arch=x86_64", option)
+    assert status == 0
+    assert "symbol-file -o 0x7e000 " in out and f"remote {target}" in out
+    assert [" -S " in each for each in plumb.boots()] == [False, True]
+    assert address in plumb.value("-chardev")
+
+
+def test_gdb_needs_an_image_that_starts(plumb):
+    plumb.play("", "sys.exit('no such CPU')")
+    status, _, err = plumb.run("--arch=x86_64", "--gdb")
+    assert status == 2 and "its address: no such CPU" in err

@@ -7,25 +7,24 @@ import signal
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from . import mlx5
+from .boots import DEADLINE_SECONDS, boot_all
 from .collect import add_collect_command
-from .display import BenchDisplay, Display, RawDisplay
+from .debug import add_gdb_option
 from .errors import UsageError
-from .images import default_folder, find_image
+from .images import default_folder
 from .ktap import Verdict
 from .log_commands import add_log_commands
-from .machine import ARCHES, Machine, boot_directly, create_window
+from .machine import ARCHES
+from .matrix import add_machine_options
 from .report_commands import add_report_commands
-from .run import is_query, run, with_defaults
 
-DEADLINE_SECONDS = 300
 MAX_DEADLINE_SECONDS = 365 * 24 * 3600
 EPILOG = ("Options after -- go to the image; `-- --help` lists them. "
           "Exit status: 0 passed, 1 failed, 2 usage error, 3 incomplete; "
-          "with two architectures, the higher.")
+          "with several machines, the highest.")
 
 
 def seconds(text: str) -> float:
@@ -63,60 +62,17 @@ def make_parser() -> argparse.ArgumentParser:
             help="holds ARCH/plumb.efi (default: %(default)s)")
         command.add_argument(
             "--deadline", type=seconds, metavar="SECONDS",
-            default=DEADLINE_SECONDS,
-            help="for each boot (default: %(default)s)")
+            help=f"for each boot (default: {DEADLINE_SECONDS})")
         command.add_argument(
             "--mlx5", type=mlx5.mode, metavar="MODEL",
             help="attach and grant a model of an mlx5 card: combining, "
             "splitting, flaky:P or silent")
+        add_machine_options(command)
+        add_gdb_option(command)
     add_report_commands(commands.add_parser)
     add_log_commands(commands.add_parser)
     add_collect_command(commands.add_parser)
     return parser
-
-
-def boot_all(arguments: argparse.Namespace, options: list[str], folder: Path
-             ) -> Verdict:
-    bench = arguments.command == "bench"
-    if bench and not any(each.startswith("--run=") for each in options):
-        options = ["--run=bench.*", *options]
-    options = with_defaults(options)
-    if arguments.mlx5:
-        options = mlx5.with_model_grant(options)
-
-    # Everything is looked for first, so that nothing is missed halfway.
-    commands, models = {}, {}
-    for arch in arguments.arch or ARCHES:
-        (folder / arch).mkdir(exist_ok=True)
-        machine = Machine(arch, window=create_window(folder / arch), nvme=True)
-        if bench:
-            machine = replace(machine, cpu_count=1, count_instructions=True)
-        image = find_image(arguments.images, arch)
-        if arguments.mlx5:
-            plugin = mlx5.find_plugin(arguments.images)
-            models[arch] = mlx5.Model(
-                arguments.mlx5, plugin, image, folder / arch)
-            machine = models[arch].attach(machine)
-        commands[arch] = machine.command(boot_directly(image, options))
-
-    display = (RawDisplay() if arguments.raw
-               else BenchDisplay() if bench else Display())
-    conclusions = {}
-    for arch, command in commands.items():
-        display.heading(f"{arch}: booting with {' '.join(options)}")
-        conclusions[arch] = run(
-            command, display, arguments.deadline, is_query(options))
-        if arch in models:
-            conclusions[arch] = models[arch].judge(conclusions[arch])
-
-    for arch, each in conclusions.items():
-        for note in each.notes:
-            display.verdict(Verdict.FAILED, f"{arch}: {note}")
-        if each.verdict is not Verdict.PASSED or not is_query(options):
-            display.verdict(
-                each.verdict, f"{arch}: {each.verdict.name} in "
-                f"{each.seconds:.1f} s ({each.detail})")
-    return max(each.verdict for each in conclusions.values())
 
 
 def main(argv: Sequence[str]) -> int:

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from pathlib import Path
 
 from .ktap import METRIC, RESULT, Verdict
 from .machine import NS_PER_INSTRUCTION
@@ -62,3 +63,16 @@ class BenchDisplay(Display):
         elif (match := RESULT.fullmatch(line)) and (
                 match[1] != "ok" or match[4]):
             super().serial(raw, line)
+
+
+class SavingDisplay(Display):
+    """Another display, and a file that has each line as soon as it comes."""
+
+    def __init__(self, shown: Display, path: Path) -> None:
+        self.stream = shown.stream
+        self._shown, self._path = shown, path
+
+    def serial(self, raw: bytes, line: str) -> None:
+        with open(self._path, "ab") as file:
+            file.write(raw)
+        self._shown.serial(raw, line)

@@ -19,6 +19,8 @@ ROW = 18
 FONT = 12
 LETTER = 7.3
 PADDING = 3
+# Narrower boxes cannot be seen, and their towers would leave a blank space.
+NARROWEST = 0.5
 
 # Each kind's hue and saturation. Amber and blue differ to every eye.
 PRIVILEGED, UNPRIVILEGED, OTHER = "privileged", "unprivileged", "other"
@@ -99,10 +101,10 @@ def add_header(svg: Element, title: str) -> None:
 def graph(stacks: Stacks, title: str, unit: str) -> Element:
     """Callers lie below their callees. Pointing at a box gives its count."""
     root = build_tree(stacks)
-    boxes = list(lay_out(root))
+    scale = (WIDTH - 2 * MARGIN) / root.count
+    boxes = [box for box in lay_out(root) if box[0].count * scale >= NARROWEST]
     rows = 1 + max(depth for _, depth, _ in boxes)
     height = HEADER + rows * ROW + MARGIN
-    scale = (WIDTH - 2 * MARGIN) / root.count
     svg = Element("svg", {
         "xmlns": "http://www.w3.org/2000/svg", "width": str(WIDTH),
         "height": str(height), "viewBox": f"0 0 {WIDTH} {height}",

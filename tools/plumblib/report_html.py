@@ -77,7 +77,7 @@ def results(record: Record) -> Iterator[Element]:
         suites[result.name.partition(".")[0]].append(result)
     for name, members in suites.items():
         counts = Counter(each.outcome for each in members)
-        summary = tag("summary", tag("b", f"{name:\xa0<10}"), *(
+        summary = tag("summary", tag("b", name.ljust(10, "\xa0")), *(
             tag("span", f" {counts[each]} {each.value}", kind=each.value)
             for each in Outcome if counts[each]))
         yield tag("details", summary,
@@ -155,7 +155,10 @@ def reach(record: Record) -> Iterator[Element]:
 
 
 def metrics(record: Record) -> Iterator[Element]:
-    return table([], plain_metrics(record), ["code", "number", "note"])
+    if rows := plain_metrics(record):
+        yield tag("div", *(
+            tag("p", tag("span", name, kind="code"), f"{value} {unit}")
+            for name, value, unit in rows))
 
 
 def profile(record: Record) -> Iterator[Element]:
@@ -190,13 +193,12 @@ SECTIONS = (
 
 
 def run_section(record: Record, anchor: str) -> Element:
-    section = tag(
-        "section", tag("h2", record.title),
-        tag("p", badge(record.verdict), record.detail), id=anchor)
-    for heading, build in SECTIONS:
-        if content := list(build(record)):
-            section.extend([tag("h3", heading), *content])
-    return section
+    parts = [tag("div", tag("h3", heading), *content, kind=build.__name__)
+             for heading, build in SECTIONS
+             if (content := list(build(record)))]
+    return tag("section", tag("h2", record.title),
+               tag("p", badge(record.verdict), record.detail),
+               tag("div", *parts, kind="parts"), id=anchor)
 
 
 def overview_row(record: Record, title: Cell) -> Sequence[Cell]:

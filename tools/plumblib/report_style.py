@@ -18,7 +18,7 @@ p { margin: 6px 0 }
 a { color: inherit }
 pre, .code, summary, .tests { font: 12.5px/1.6 ui-monospace, monospace }
 pre { background: var(--panel); padding: 8px 12px; margin: 4px 0 8px;
-  overflow: auto; max-height: 32em; border-radius: 4px }
+  overflow-x: auto; border-radius: 4px }
 summary { cursor: pointer }
 table { border-collapse: collapse }
 .scroll { overflow-x: auto }
@@ -35,6 +35,15 @@ td svg { width: 400px; display: block; transform: translateY(2px) }
 .tests { margin-left: 16px }
 .tests div { margin-left: 1.06em }
 .tests b { display: inline-block; width: 5ch }
+.parts { display: flex; flex-wrap: wrap; column-gap: 32px }
+.parts > div { flex: 1 1 100%; min-width: 0 }
+.parts > .results, .parts > .machine { flex-basis: 440px }
+.metrics > div { columns: 340px }
+.metrics p { display: flex; gap: 8px; margin: 0; padding: 1px 24px 1px 0;
+  align-items: baseline; break-inside: avoid; white-space: nowrap }
+.metrics .code { flex: 1; white-space: normal; overflow-wrap: anywhere }
+.machine td { overflow-wrap: anywhere }
+.machine td.note { white-space: nowrap }
 .charts { display: grid; gap: 12px 32px;
   grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr)) }
 figure { margin: 0; break-inside: avoid }

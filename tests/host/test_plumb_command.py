@@ -146,11 +146,15 @@ def test_raw_output_is_the_serial_log_alone(plumb):
     assert "PASSED" in err
 
 
+GRANTS = "--bar=1af4:1110/2 --device=1b36:0010"
+
+
 @pytest.mark.parametrize("options, line", [
-    ([], "--bar=1af4:1110/2 --finish=poweroff"),
-    (["--bar=00:03.0/2"], "--finish=poweroff --bar=00:03.0/2"),
-    (["--finish=halt"], "--bar=1af4:1110/2 --finish=halt"),
-    (["--out=a b"], '--bar=1af4:1110/2 --finish=poweroff "--out=a b"'),
+    ([], f"{GRANTS} --finish=poweroff"),
+    (["--bar=00:03.0/2"],
+     "--device=1b36:0010 --finish=poweroff --bar=00:03.0/2"),
+    (["--finish=halt"], f"{GRANTS} --finish=halt"),
+    (["--out=a b"], f'{GRANTS} --finish=poweroff "--out=a b"'),
 ])
 def test_defaults_yield_to_the_users_options(plumb, options, line):
     plumb.run("--arch=x86_64", "--", *options)

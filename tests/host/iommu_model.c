@@ -362,6 +362,8 @@ static void pass_time(void)
 {
     host_clock_skew_ns += model.frozen ? 100000000 : 0;
     step();
+    if (model.busy_stream)
+        find_translation(find_context(model.busy_stream), model.busy_page);
 }
 
 static void reset_vtd(struct model_options options)

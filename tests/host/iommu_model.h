@@ -21,9 +21,11 @@ struct model_options {
 
 struct iommu_model {
     struct model_options options;
-    bool frozen;         /* it takes no more commands */
-    uint32_t watched[4]; /* streams, or 0 */
-    unsigned writes;     /* to its registers */
+    bool frozen;          /* it takes no more commands */
+    uint32_t watched[4];  /* streams, or 0 */
+    uint32_t busy_stream; /* if set, its translation is fetched again after every command */
+    uint64_t busy_page;
+    unsigned writes; /* to its registers */
     bool on, queue_on, guarded;
 };
 

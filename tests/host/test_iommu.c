@@ -155,6 +155,8 @@ UNIT_CASE(every_change_reaches_the_device)
     for (unsigned round = 0; round < 300; round++) {
         uint64_t page = random_below(&random, PAGES), bus = base + page * STRIDE;
 
+        model.busy_stream = DEVICE;
+        model.busy_page = bus;
         if (states[page] != ABSENT) {
             assert_int_equal(model_dma(DEVICE, bus, false), TARGET + page * STRIDE);
             states[page] = random_below(&random, 16) ? !states[page] : ABSENT;
@@ -169,6 +171,7 @@ UNIT_CASE(every_change_reaches_the_device)
             expect_fault(bus, states[page] == READ_ONLY, false);
     }
     assert_int_equal(iommu_unmap(&domain, base, 4 * MIB), OK);
+    model.busy_stream = 0;
     for (uint64_t page = 0; page < PAGES; page++)
         expect_fault(base + page * STRIDE, false, false);
 

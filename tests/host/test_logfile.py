@@ -61,8 +61,7 @@ def test_each_capture_gives_what_the_clean_log_does(command, capture):
 def test_it_does_not_matter_where_chunks_end(capture, size):
     log = CAPTURES[capture]
     chunks = (log[start:start + size] for start in range(0, len(log), size))
-    assert list(logfile.split_lines(chunks)) == list(
-        logfile.split_lines([log]))
+    assert list(logfile.split_lines(chunks)) == FAILING.splitlines()
 
 
 @pytest.mark.parametrize("line", [
@@ -96,7 +95,7 @@ def test_a_run_without_end_is_not_kept_whole(monkeypatch):
     monkeypatch.setattr(ktap, "MAX_RUN_BYTES", 10000)
     log = PASSING.replace("ok 5", "# x\n" * 999 + "ok 5")
     report = ktap.parse(log.encode())
-    assert len(report.notes) < 200
+    assert len(list(report.notes_by_test())) < 200
     assert "longer than any" in report.defect
 
 

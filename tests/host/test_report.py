@@ -135,6 +135,14 @@ def test_points_and_bars_are_drawn_to_scale(report):
     assert bar / whole == pytest.approx(0.83268, abs=0.001)
 
 
+def test_a_sequence_keeps_its_colour_from_chart_to_chart(report):
+    log = PASSING.replace("ok 3", (
+        "# CURVE id=wc.throughput.uncached.st1 x=bytes unit=MB/s 64=1\nok 3"))
+    plain, wide, wide_again, _ = (
+        each["stroke"] for each in Page(report("html", log)).all("polyline"))
+    assert plain != wide == wide_again
+
+
 def test_a_curve_of_one_point_at_zero_can_be_drawn(report):
     log = PASSING.replace("4:14.0 8:17.1 16:71.8", "4:0.0")
     assert "2MiB, 4 pages: 0 ns" in Page(report("html", log)).text

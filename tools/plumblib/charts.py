@@ -1,7 +1,7 @@
 """Draws curves and rates as SVG, which the report's style sheet colours."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 from .flame import add
@@ -44,7 +44,7 @@ def canvas(width: int, height: int, description: str) -> Element:
 
 
 def draw_curves(title: str, curves: Sequence[tuple[str, Curve]],
-                highest: float) -> Element:
+                colours: Mapping[str, str], highest: float) -> Element:
     """X is logarithmic. Y runs up to `highest`, so that charts compare."""
     xs = sorted({x for _, curve in curves for x, _ in curve.points})
     ticks = y_ticks(highest)
@@ -68,12 +68,12 @@ def draw_curves(title: str, curves: Sequence[tuple[str, Curve]],
     add(svg, "text", first.x, x=(LEFT + WIDTH - RIGHT) / 2, y=HEIGHT - 5)
     add(svg, "text", first.unit, x=LEFT - 8, y=11, style="text-anchor:end")
 
-    for index, (name, curve) in enumerate(curves):
-        add(svg, "polyline", stroke=colour(index), points=" ".join(
+    for name, curve in curves:
+        add(svg, "polyline", stroke=colours[name], points=" ".join(
             f"{across(x):.1f},{up(y):.1f}" for x, y in curve.points))
         for x, y in curve.points:
             dot = add(svg, "circle", cx=across(x), cy=up(y), r=3,
-                      fill=colour(index))
+                      fill=colours[name])
             add(dot, "title", f"{name}, {x} {curve.x}: {number(y)} "
                 f"{curve.unit}")
     return svg

@@ -127,9 +127,11 @@ def figures(curves: Iterable[Curve]) -> Iterator[Element]:
     """An id's last part names a line, and the rest of it the chart."""
     groups: dict[tuple[str, str], list[tuple[str, Curve]]] = defaultdict(list)
     highest: dict[str, float] = defaultdict(float)
+    colours: dict[str, str] = {}
     for curve in curves:
         title, _, name = curve.id.rpartition(".")
         groups[curve.test, title].append((name, curve))
+        colours.setdefault(name, charts.colour(len(colours)))
         highest[curve.test] = max(
             highest[curve.test], *(y for _, y in curve.points))
 
@@ -138,10 +140,10 @@ def figures(curves: Iterable[Curve]) -> Iterator[Element]:
         if REPETITION.sub("", test) != test:
             title = f"{title}, in {test}"
         legend = tag("div", *(
-            tag("span", tag("i", style=f"background:{charts.colour(index)}"),
-                name) for index, (name, _) in enumerate(lines)), kind="legend")
-        grid.append(tag("figure", tag("figcaption", title), legend,
-                        charts.draw_curves(title, lines, highest[test])))
+            tag("span", tag("i", style=f"background:{colours[name]}"), name)
+            for name, _ in lines), kind="legend")
+        chart = charts.draw_curves(title, lines, colours, highest[test])
+        grid.append(tag("figure", tag("figcaption", title), legend, chart))
     if groups:
         yield grid
 

@@ -85,7 +85,10 @@ def results(record: Record) -> Iterator[Element]:
 
 
 def machine(record: Record) -> Iterator[Element]:
-    return table([], identity(record), ["note", ""])
+    """Each word is a box, so that no line breaks at an option's hyphens."""
+    return table([], (
+        (key, tag("div", *(tag("span", f"{word} ") for word in text.split())))
+        for key, text in identity(record)), ["note", ""])
 
 
 def pci_rows(record: Record) -> Iterator[Sequence[Cell]]:

@@ -42,7 +42,8 @@ td svg { width: 400px; display: block; transform: translateY(2px) }
 .metrics p { display: flex; gap: 8px; margin: 0; padding: 1px 24px 1px 0;
   align-items: baseline; break-inside: avoid; white-space: nowrap }
 .metrics .code { flex: 1; white-space: normal; overflow-wrap: anywhere }
-.machine td { overflow-wrap: anywhere }
+.machine span { display: inline-block; white-space: pre-wrap;
+  word-break: break-all }
 .machine td.note { white-space: nowrap }
 .charts { display: grid; gap: 12px 32px;
   grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr)) }

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from plumblib.machine import NVME_GRANT
-
 ARCHES = ["x86_64", "aarch64"]
 START = "\x1b[2JKTAP version 1\r\n1..1\r\n"
 PASS = START + "ok 1 a\r\n# PLUMB END verdict=pass pass=1 fail=0 skip=0\r\n"
@@ -158,8 +156,7 @@ GRANTS = "--bar=1af4:1110/2 --device=1b36:0010"
 ])
 def test_defaults_yield_to_the_users_options(plumb, options, line):
     plumb.run("--arch=x86_64", "--", *options)
-    before, grant, after = plumb.value("-append").partition(f"{NVME_GRANT} ")
-    assert grant and before + after == line
+    assert plumb.value("-append") == line
     assert plumb.value("-nic") == "none"
 
 

@@ -30,7 +30,8 @@ bool interrupt_can_reach(const struct cpu *cpu)
     return cpu->signal_state & OPEN;
 }
 
-static enum error raise_and_send(struct cpu *cpu, enum cpu_signal signal, interrupt_handler *handler)
+static enum error raise_and_send(struct cpu *cpu, enum cpu_signal signal,
+                                 interrupt_handler *handler)
 {
     unsigned state = cpu->signal_state;
 

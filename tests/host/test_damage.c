@@ -16,7 +16,7 @@ static bool is_struck(struct model_write write)
 {
     /* A pass has two fences. */
     return align_down(write.offset, STORE_BLOCK_BYTES) == victim &&
-           bad_passes & BIT((model.fences - 1) / 2);
+           bad_passes & BIT((window_model.fences - 1) / 2);
 }
 
 static struct damage provoke(model_path *path, unsigned passes)
@@ -24,7 +24,7 @@ static struct damage provoke(model_path *path, unsigned passes)
     struct window window = model_start(path);
 
     bad_passes = passes;
-    model.drains_in_order = true;
+    window_model.drains_in_order = true;
     return damage_provoke(&window, store_block, MODEL_KEY);
 }
 
@@ -149,7 +149,7 @@ static void lose_an_address_bit(struct model_write write)
 
 static uint64_t read_without_that_bit(uint64_t offset, uint64_t value)
 {
-    memcpy(&value, model.bytes + (offset & ~BIT(12)), sizeof(value));
+    memcpy(&value, window_model.bytes + (offset & ~BIT(12)), sizeof(value));
     return value;
 }
 
@@ -157,7 +157,7 @@ CASE(addresses_that_alias_show_as_misplaced)
 {
     struct window window = model_start(lose_an_address_bit);
 
-    model.distort = read_without_that_bit;
+    window_model.distort = read_without_that_bit;
 
     struct damage damage = damage_provoke(&window, store_block, MODEL_KEY);
     assert_int_equal(damage.kind, DAMAGE_MISPLACED);
@@ -169,9 +169,9 @@ CASE(a_bar_that_rejects_writes_fails_even_if_it_holds_the_pattern)
     struct window window = model_start(model_discard);
 
     expect_damage(damage_provoke(&window, store_block, MODEL_KEY), DAMAGE_REJECTED, 0, "rejected");
-    model.path = model_land;
+    window_model.path = model_land;
     window_fill(&window, store_block, MODEL_KEY, WINDOW_ASCENDING);
-    model.path = model_discard;
+    window_model.path = model_discard;
     expect_damage(damage_provoke(&window, store_block, MODEL_KEY), DAMAGE_REJECTED, 0,
                   "8192 words differ");
 }
@@ -191,12 +191,12 @@ CASE(a_device_that_stops_answering_is_given_up_in_bounded_time)
     for (victim = 0; victim <= 0x4440; victim += 0x4440) {
         struct window window = model_start(NULL);
 
-        model.distort = time_out;
+        window_model.distort = time_out;
 
         struct damage damage = damage_provoke(&window, store_block, MODEL_KEY);
         expect_damage(damage, DAMAGE_ALL_ONES, victim, "all ones");
         assert_contains(damage_describe(&damage).text, "at least ");
-        assert_in_range(model.reads - victim / 8, 1,
+        assert_in_range(window_model.reads - victim / 8, 1,
                         DAMAGE_PATIENCE_US / COMPLETION_TIMEOUT_US + 2 * STORE_BLOCK_WORDS);
     }
 }
@@ -207,7 +207,7 @@ CASE(a_block_that_kept_its_ones_is_no_dead_device)
 
     victim = 0x4440;
     bad_passes = 3;
-    memset(model.bytes, 0xff, sizeof(model.bytes));
+    memset(window_model.bytes, 0xff, sizeof(window_model.bytes));
     expect_damage(damage_provoke(&window, store_block, MODEL_KEY), DAMAGE_DROPPED, victim,
                   "dropped");
 }
@@ -219,7 +219,7 @@ CASE(damage_to_any_word_is_counted_and_the_first_is_described)
 
     window_fill(&window, store_block, MODEL_KEY, WINDOW_ASCENDING);
     for (uint64_t count = 1, offset = 4 * KIB - 8; offset < 4 * KIB; count++, offset -= 8) {
-        model.bytes[offset + count % 8] ^= 1;
+        window_model.bytes[offset + count % 8] ^= 1;
 
         struct damage damage = damage_find(&window, MODEL_KEY);
         assert_int_equal(damage.bad_words, count);

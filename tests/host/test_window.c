@@ -69,7 +69,7 @@ CASE(a_fill_writes_each_word_once_and_leaves_nothing_in_flight)
         struct window window = model_start(NULL);
 
         window_fill(&window, store_block, MODEL_KEY, order);
-        assert_int_equal(model.written_bytes, MODEL_BYTES);
+        assert_int_equal(window_model.written_bytes, MODEL_BYTES);
         model_expect_pattern(MODEL_KEY);
         model_expect_counted();
     }
@@ -80,8 +80,8 @@ CASE(a_split_block_has_a_fence_in_the_middle)
     struct window window = model_start(NULL);
 
     store_split.store(window.start, (uint64_t[STORE_BLOCK_WORDS]){0});
-    assert_int_equal(model.written_bytes, STORE_BLOCK_BYTES);
-    assert_int_equal(model.pending_count, STORE_BLOCK_WORDS / 2);
+    assert_int_equal(window_model.written_bytes, STORE_BLOCK_BYTES);
+    assert_int_equal(window_model.pending_count, STORE_BLOCK_WORDS / 2);
 }
 
 CASE(each_width_is_used_for_every_access_and_for_no_other)
@@ -93,8 +93,8 @@ CASE(each_width_is_used_for_every_access_and_for_no_other)
             window.read_bytes = read;
             assert_int_equal(damage_provoke(&window, narrow_store(write), MODEL_KEY).kind,
                              DAMAGE_NONE);
-            assert_int_equal(model.write_widths, write);
-            assert_int_equal(model.read_widths, read);
+            assert_int_equal(window_model.write_widths, write);
+            assert_int_equal(window_model.read_widths, read);
             model_expect_pattern(MODEL_KEY);
             model_expect_counted();
         }
@@ -123,7 +123,7 @@ CASE(gaps_take_every_choice_of_words_and_spare_the_guards)
     bool chosen[256] = {false};
 
     assert_int_equal(narrow_provoke_gaps(&window, MODEL_KEY).kind, DAMAGE_NONE);
-    assert_int_equal(model.write_widths, 1 | 2 | 4 | 8);
+    assert_int_equal(window_model.write_widths, 1 | 2 | 4 | 8);
     model_expect_counted();
     for (size_t block = 0; block < MODEL_BYTES / STORE_BLOCK_BYTES; block++) {
         unsigned choice = 0;
@@ -166,7 +166,7 @@ CASE(each_barrier_that_has_no_effect_is_named)
         struct window window = model_start(NULL);
 
         /* Each pairing has two fences, and this is the first of them in the second block. */
-        model.ignored_fence = 2 * (COUNT_OF(names) + i) + 1;
+        window_model.ignored_fence = 2 * (COUNT_OF(names) + i) + 1;
 
         struct order_fault fault = order_overwrite(&window, store_block, MODEL_KEY);
         assert_non_null(fault.what);
@@ -197,8 +197,8 @@ CASE(an_observer_sees_a_flag_early_only_if_the_barrier_fails)
 {
     for (unsigned ignored = 0; ignored <= 3; ignored += 3) {
         observed = model_start(land_and_observe);
-        memset(model.bytes, 0, sizeof(model.bytes));
-        model.ignored_fence = ignored;
+        memset(window_model.bytes, 0, sizeof(window_model.bytes));
+        window_model.ignored_fence = ignored;
         early_flags = 0;
         for (uint32_t round = 1; round <= 3; round++)
             order_publish(&observed, store_block, round);
@@ -215,7 +215,7 @@ CASE(bursts_stay_in_the_window_and_the_rate_follows_the_device)
         struct window window = model_start(NULL);
 
         /* 8 bytes a millisecond, and the host's own time can only lower that. */
-        model.write_ns = 1000000;
+        window_model.write_ns = 1000000;
         window_draw(&window, MODEL_KEY, 0, image, sizeof(image));
         assert_in_range(timing_throughput(&window, store_block, image, burst), 0, 8);
         assert_true(model_holds(burst - 8, MODEL_KEY));
@@ -227,7 +227,7 @@ CASE(bursts_stay_in_the_window_and_the_rate_follows_the_device)
 /* Of each hundred reads, one takes 1 s and the others 2 s; twenty in all take 5 s. */
 static uint64_t read_slowly(uint64_t offset, uint64_t value)
 {
-    uint64_t number = model.reads % TIMING_READS;
+    uint64_t number = window_model.reads % TIMING_READS;
 
     (void)offset;
     host_clock_skew_ns += (number < 20 ? 5 : number % 100 == 50 ? 1 : 2) * UINT64_C(1000000000);
@@ -239,7 +239,7 @@ CASE(latencies_are_ranked_and_each_read_is_checked)
     struct window window = model_start(NULL);
 
     window_fill(&window, store_block, MODEL_KEY, WINDOW_ASCENDING);
-    model.distort = read_slowly;
+    window_model.distort = read_slowly;
 
     struct latency latency = timing_latency(&window, MODEL_KEY);
     const uint64_t second = UINT64_C(1000000000000);

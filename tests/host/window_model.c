@@ -2,7 +2,7 @@
 
 #define START 0x40000000
 
-struct window_model model;
+struct window_model window_model;
 
 static uint64_t offset_of(bool port, uint64_t address, unsigned bytes)
 {
@@ -18,35 +18,35 @@ static uint64_t read_model(struct host_io *io, bool port, uint64_t address, unsi
     uint64_t value = 0;
 
     (void)io;
-    memcpy(&value, model.bytes + offset, bytes);
-    model.reads++;
-    model.read_bytes += bytes;
-    model.read_widths |= bytes;
-    return model.distort ? model.distort(offset, value) : value;
+    memcpy(&value, window_model.bytes + offset, bytes);
+    window_model.reads++;
+    window_model.read_bytes += bytes;
+    window_model.read_widths |= bytes;
+    return window_model.distort ? window_model.distort(offset, value) : value;
 }
 
 static void write_model(struct host_io *io, bool port, uint64_t address, unsigned bytes,
                         uint64_t value)
 {
     (void)io;
-    assert_true(model.pending_count < COUNT_OF(model.pending));
-    model.pending[model.pending_count++] =
+    assert_true(window_model.pending_count < COUNT_OF(window_model.pending));
+    window_model.pending[window_model.pending_count++] =
         (struct model_write){offset_of(port, address, bytes), bytes, value};
-    model.written_bytes += bytes;
-    model.write_widths |= bytes;
-    host_clock_skew_ns += model.write_ns;
+    window_model.written_bytes += bytes;
+    window_model.write_widths |= bytes;
+    host_clock_skew_ns += window_model.write_ns;
 }
 
 static void drain(struct host_io *io)
 {
-    size_t count = model.pending_count;
+    size_t count = window_model.pending_count;
 
     (void)io;
-    if (++model.fences == model.ignored_fence)
+    if (++window_model.fences == window_model.ignored_fence)
         return;
     for (size_t i = 0; i < count; i++)
-        model.path(model.pending[model.drains_in_order ? i : count - 1 - i]);
-    model.pending_count = 0;
+        window_model.path(window_model.pending[window_model.drains_in_order ? i : count - 1 - i]);
+    window_model.pending_count = 0;
 }
 
 struct window model_start(model_path *path)
@@ -57,10 +57,10 @@ struct window model_start(model_path *path)
     struct window window;
     uint64_t seed = 7;
 
-    memset(&model, 0, sizeof(model));
-    model.path = path ? path : model_land;
+    memset(&window_model, 0, sizeof(window_model));
+    window_model.path = path ? path : model_land;
     for (size_t i = 0; i < MODEL_BYTES; i++)
-        model.bytes[i] = (uint8_t)(expect_random(&seed) >> 32);
+        window_model.bytes[i] = (uint8_t)(expect_random(&seed) >> 32);
     host_io = &io;
     assert_int_equal(window_fit(&window, &grant, 4 * KIB, MODEL_BYTES), OK);
     window.start = vaddr(START);
@@ -70,7 +70,7 @@ struct window model_start(model_path *path)
 
 void model_land(struct model_write write)
 {
-    memcpy(model.bytes + write.offset, &write.value, write.bytes);
+    memcpy(window_model.bytes + write.offset, &write.value, write.bytes);
 }
 
 void model_discard(struct model_write write)
@@ -82,7 +82,7 @@ bool model_holds(uint64_t offset, uint64_t key)
 {
     uint64_t word = window_pattern(key, MODEL_BAR_OFFSET + offset);
 
-    return memcmp(model.bytes + offset, &word, sizeof(word)) == 0;
+    return memcmp(window_model.bytes + offset, &word, sizeof(word)) == 0;
 }
 
 void model_expect_pattern(uint64_t key)
@@ -95,8 +95,8 @@ void model_expect_counted(void)
 {
     struct stats_values values = stats_read(stats_find("window"));
 
-    assert_int_equal(values.counters[STATS_READS], model.reads);
-    assert_int_equal(values.counters[STATS_READ_BYTES], model.read_bytes);
-    assert_int_equal(values.counters[STATS_WRITE_BYTES], model.written_bytes);
+    assert_int_equal(values.counters[STATS_READS], window_model.reads);
+    assert_int_equal(values.counters[STATS_READ_BYTES], window_model.read_bytes);
+    assert_int_equal(values.counters[STATS_WRITE_BYTES], window_model.written_bytes);
     assert_int_equal(values.in_flight, 0);
 }

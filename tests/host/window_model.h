@@ -33,7 +33,7 @@ extern struct window_model {
     unsigned fences;
     uint64_t reads, read_bytes, written_bytes;
     unsigned read_widths, write_widths; /* each that was used, as a set */
-} model;
+} window_model;
 
 /* A new device, and its window. Each write goes down the path, or for NULL simply lands. */
 struct window model_start(model_path *path);

@@ -18,6 +18,9 @@
 
 #define FEW_SAMPLES 20
 
+/* Aligned alike, as a loop that crosses a page or a fetch block may run slower than the others. */
+#define WORKER NOINLINE __attribute__((aligned(256)))
+
 /* Each step waits for a multiplication, so the loop's place in memory does not set its speed. */
 static ALWAYS_INLINE uint64_t churn(uint64_t value, unsigned steps)
 {
@@ -26,17 +29,17 @@ static ALWAYS_INLINE uint64_t churn(uint64_t value, unsigned steps)
     return value;
 }
 
-static NOINLINE uint64_t seventy_percent(uint64_t value)
+static WORKER uint64_t seventy_percent(uint64_t value)
 {
     return churn(value, 7 * STEPS_PER_TENTH);
 }
 
-static NOINLINE uint64_t twenty_percent(uint64_t value)
+static WORKER uint64_t twenty_percent(uint64_t value)
 {
     return churn(value, 2 * STEPS_PER_TENTH);
 }
 
-static NOINLINE uint64_t ten_percent(uint64_t value)
+static WORKER uint64_t ten_percent(uint64_t value)
 {
     return churn(value, STEPS_PER_TENTH);
 }

@@ -20,6 +20,7 @@ struct walk {
 static struct walk struck, callers;
 static bool logs_backtrace;
 static uint64_t claimed_excess;
+static uint64_t words_read;
 
 static void collect(struct unwind *unwind, struct walk *walk)
 {
@@ -37,7 +38,10 @@ static void capture_both_chains(const struct trap *trap)
         user.stack.high += claimed_excess;
         unwind.scope.user = &user;
     }
+    /* Counted here, where no sample of the profiler's can add its own. */
+    words_read = test_user_words_read();
     collect(&unwind, &struck);
+    words_read = test_user_words_read() - words_read;
     callers.count = 0;
     if (unwind_from_user_call(&unwind, trap))
         collect(&unwind, &callers);
@@ -102,12 +106,10 @@ TEST(unwind_user, "unwind.user")
 static void check_forgery(const struct test_user *user, uintptr_t forged,
                           enum unwind_status expected)
 {
-    uint64_t before = test_user_words_read();
-
     fault_in_user(user, forged);
     CHECK_TEXT(unwind_status_text(struck.status), unwind_status_text(expected));
     CHECK_EQ(struck.count, 2);
-    CHECK_EQ(test_user_words_read() - before, 2);
+    CHECK_EQ(words_read, 2);
 }
 
 static void claim_no_excess(void *argument)

@@ -14,6 +14,12 @@ LINK_FLAGS := -pie --no-dynamic-linker -z text -z noexecstack -z norelro --gc-se
     --build-id=sha1 --orphan-handling=error --hash-style=gnu --fatal-warnings
 aarch64_LINK_FLAGS := --fix-cortex-a53-843419
 
+# What is timed is built for speed, and the rest for size, to keep an image within 512 KiB.
+TIMED_SOURCES := arch/% mm/% drivers/perf/% drivers/wc/% drivers/mlx5/send.c \
+    $(addprefix tests/suites/,bench% wc% mm_reach.c mm_stress.c profile.c selftest.c unwind%)
+FOR_SIZE := -Os
+optimisation = $(if $(filter $(TIMED_SOURCES),$(1)),,$(FOR_SIZE))
+
 IMAGE_TOOL := $(PYTHON) -B tools/build
 FONT := /usr/share/consolefonts/spleen-8x16.psfu.gz
 IMAGES := $(ARCHES:%=$(BUILD)/%/plumb.efi)
@@ -45,14 +51,14 @@ $$($(1)_LIBC)/libc.a: | $$(VENDOR_READY) need-$(1)
 	    tools/build/newlib $(1) $$(VENDOR)/newlib $$(@D) $$($(1)_CODE_FLAGS) $$(GCC_FRAME_FLAGS)
 
 $(BUILD)/$(1)/flags: FORCE | need-$(1) $$(VENDOR_READY)
-	$$(call record,$$($(1)_GCC) $$(PROJECT_FLAGS))
+	$$(call record,$$($(1)_GCC) $$(PROJECT_FLAGS) $$(FOR_SIZE) $$(TIMED_SOURCES))
 
 $(BUILD)/$(1)/link-inputs: FORCE
 	$$(call record,$$($(1)_OBJECTS) $$(LINK_FLAGS) $$($(1)_LINK_FLAGS))
 
 $(BUILD)/$(1)/obj/%.o: %.c $$($(1)_READY)
 	$$(call step,CC)
-	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) -MD -MP -c $$< -o $$@
+	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) $$(call optimisation,$$<) -MD -MP -c $$< -o $$@
 
 $(BUILD)/$(1)/obj/%.o: %.S $$($(1)_READY)
 	$$(call step,AS)
@@ -70,7 +76,7 @@ $(BUILD)/$(1)/relocate.o: $$($(1)_READY)
 
 $$($(1)_LWIP): $(BUILD)/$(1)/lwip/%.o: $$(LWIP_PORT) $$($(1)_READY)
 	@mkdir -p $$(@D)
-	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) -c $$(VENDOR)/lwip/src/$$*.c -o $$@
+	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) $$(FOR_SIZE) -c $$(VENDOR)/lwip/src/$$*.c -o $$@
 
 $(BUILD)/$(1)/liblwip.a: $$($(1)_LWIP)
 	$$(call step,AR)

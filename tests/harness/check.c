@@ -47,13 +47,15 @@ void outcome_fail(const char *format, ...)
     va_end(arguments);
 }
 
-static PRINTF_LIKE(2, 0) void fail_at(const char *place, const char *format, va_list arguments)
+static PRINTF_LIKE(3, 0) void fail_at(const char *file, int line, const char *format,
+                                      va_list arguments)
 {
-    char prefix[96];
+    char prefix[96] = "FAIL ";
 
     if (atomic_fetch_add(&failures, 1) >= MAX_SHOWN_FAILURES)
         return;
-    snprintf(prefix, sizeof(prefix), "FAIL %s%s", place, *place ? ": " : "");
+    if (file)
+        snprintf(prefix, sizeof(prefix), "FAIL %s:%d: ", file, line);
     log_vnote(prefix, format, arguments);
 }
 
@@ -62,7 +64,7 @@ void test_fail(const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    fail_at("", format, arguments);
+    fail_at(NULL, 0, format, arguments);
     va_end(arguments);
 }
 
@@ -71,7 +73,7 @@ bool test_has_failed(void)
     return failures != 0 || crashed;
 }
 
-bool test_check(const char *place, bool held, const char *format, ...)
+bool test_check(const char *file, int line, bool held, const char *format, ...)
 {
     /* Read first, so that CPUs which check in a loop do not fight over the line. */
     if (!checked)
@@ -80,29 +82,32 @@ bool test_check(const char *place, bool held, const char *format, ...)
         va_list arguments;
 
         va_start(arguments, format);
-        fail_at(place, format, arguments);
+        fail_at(file, line, format, arguments);
         va_end(arguments);
     }
     return held;
 }
 
-bool test_check_equal(const char *place, const char *what, uint64_t actual, uint64_t expected)
+bool test_check_equal(const char *file, int line, const char *what, uint64_t actual,
+                      uint64_t expected)
 {
-    return test_check(place, actual == expected,
+    return test_check(file, line, actual == expected,
                       "%s: expected 0x%" PRIx64 " (%" PRIu64 "), actual 0x%" PRIx64 " (%" PRIu64
                       ")",
                       what, expected, expected, actual, actual);
 }
 
-bool test_check_text(const char *place, const char *what, const char *actual, const char *expected)
+bool test_check_text(const char *file, int line, const char *what, const char *actual,
+                     const char *expected)
 {
-    return test_check(place, actual && strcmp(actual, expected) == 0,
+    return test_check(file, line, actual && strcmp(actual, expected) == 0,
                       "%s: expected \"%s\", actual \"%s\"", what, expected, actual ? actual : "");
 }
 
-bool test_check_error(const char *place, const char *what, enum error actual, enum error expected)
+bool test_check_error(const char *file, int line, const char *what, enum error actual,
+                      enum error expected)
 {
-    return test_check(place, actual == expected, "%s: expected %s, actual %s", what,
+    return test_check(file, line, actual == expected, "%s: expected %s, actual %s", what,
                       error_text(expected), error_text(actual));
 }
 

@@ -72,12 +72,13 @@ vaddr_t test_reserve(uint64_t bytes, uint64_t alignment);
 void test_defer(void (*function)(void *argument), void *argument);
 
 /* For the macros above. */
-#define TEST_QUOTE(text) #text
-#define TEST_PLACE_AT(line) __FILE__ ":" TEST_QUOTE(line)
-#define TEST_PLACE TEST_PLACE_AT(__LINE__)
+#define TEST_PLACE __FILE__, __LINE__
 
-bool test_check(const char *place, bool held, const char *format, ...) PRINTF_LIKE(3, 4);
-bool test_check_equal(const char *place, const char *what, uint64_t actual, uint64_t expected);
-bool test_check_text(const char *place, const char *what, const char *actual, const char *expected);
-bool test_check_error(const char *place, const char *what, enum error actual, enum error expected);
+bool test_check(const char *file, int line, bool held, const char *format, ...) PRINTF_LIKE(4, 5);
+bool test_check_equal(const char *file, int line, const char *what, uint64_t actual,
+                      uint64_t expected);
+bool test_check_text(const char *file, int line, const char *what, const char *actual,
+                     const char *expected);
+bool test_check_error(const char *file, int line, const char *what, enum error actual,
+                      enum error expected);
 _Noreturn void test_abandon(void);

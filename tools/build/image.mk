@@ -15,8 +15,9 @@ LINK_FLAGS := -pie --no-dynamic-linker -z text -z noexecstack -z norelro --gc-se
 aarch64_LINK_FLAGS := --fix-cortex-a53-843419
 
 # What is timed is built for speed, and the rest for size, to keep an image within 512 KiB.
-TIMED_SOURCES := arch/% mm/% drivers/perf/% drivers/wc/% drivers/mlx5/send.c \
-    $(addprefix tests/suites/,bench% wc% mm_reach.c mm_stress.c profile.c selftest.c unwind%)
+TIMED_SOURCES := arch/% $(addprefix mm/,context_table.c frames.c live.c lookup.c map.c update.c) \
+    $(addprefix drivers/,mlx5/send.c perf/profile.c wc/timing.c) \
+    $(addprefix tests/suites/,bench% mm_reach.c profile.c selftest.c unwind% wc_cpus.c wc_timing.c)
 FOR_SIZE := -Os
 optimisation = $(if $(filter $(TIMED_SOURCES),$(1)),,$(FOR_SIZE))
 

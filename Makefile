@@ -21,6 +21,7 @@ include tools/build/image.mk
 include tools/build/host.mk
 include tools/build/check.mk
 include tools/build/soak.mk
+include tools/build/fuzz.mk
 include tools/build/package.mk
 
 define HELP
@@ -32,6 +33,7 @@ Targets
   format    reformat the C sources
   bench     count the instructions that each benchmark takes, in QEMU
   soak      race 100 million page-table lookups against writers, under each sanitizer
+  fuzz      run each parser under libFuzzer, for FUZZ_SECONDS
   dist      $(BUILD)/plumb-$(VERSION).tar.gz
   install   copy the images and tools to DESTDIR and PREFIX
   clean     remove what was built, but keep the third-party cache

@@ -87,15 +87,21 @@ static bool is_image_name(const char *word)
     return word[0] != '-' && !typographic_dash && !strchr(word, '=');
 }
 
-static enum error split_text(struct arguments *arguments, char *text)
+static enum error split_text(struct arguments *arguments, char *text, bool may_name_image)
 {
     char *word = next_word(&text);
 
-    if (word && is_image_name(word))
+    if (word && may_name_image && is_image_name(word))
         word = next_word(&text);
     for (; word; word = next_word(&text))
         TRY(arguments_add(arguments, strdup(word)));
     return OK;
+}
+
+enum error arguments_from_text(struct arguments *arguments, char *text)
+{
+    *arguments = (struct arguments){0};
+    return split_text(arguments, text, false);
 }
 
 enum error arguments_split(struct arguments *arguments, const void *load_options, size_t bytes)
@@ -117,7 +123,7 @@ enum error arguments_split(struct arguments *arguments, const void *load_options
         return ERR_MALFORMED;
 
     char *text = ucs2_to_utf8(data, length);
-    enum error error = text ? split_text(arguments, text) : ERR_NO_MEMORY;
+    enum error error = text ? split_text(arguments, text, true) : ERR_NO_MEMORY;
     free(text);
     return error;
 }

@@ -19,6 +19,9 @@ enum error arguments_from_firmware(struct arguments *arguments);
  */
 enum error arguments_split(struct arguments *arguments, const void *load_options, size_t bytes);
 
+/* Splits a string in the same way, which changes it, and keeps every word. */
+enum error arguments_from_text(struct arguments *arguments, char *text);
+
 /* Takes over the word, which is NULL if its allocation failed. An error frees all the words. */
 enum error arguments_add(struct arguments *arguments, char *word);
 

@@ -1,7 +1,4 @@
 /* The UEFI entry point: options, snapshot, plan, tests, verdict. */
-#include <inttypes.h>
-
-#include "arch/image.h"
 #include "arch/trap.h"
 #include "boot/display.h"
 #include "boot/efi_mp.h"
@@ -11,6 +8,7 @@
 #include "boot/network.h"
 #include "boot/output.h"
 #include "boot/request.h"
+#include "boot/serve.h"
 #include "boot/setup.h"
 #include "drivers/pci/efi_pci.h"
 #include "tests/harness/ktap.h"
@@ -24,16 +22,6 @@ static EFI_STATUS verdict;
 static bool holding; /* the boot manager would wipe the screen at once */
 
 EFI_STATUS efi_main(EFI_HANDLE image, EFI_SYSTEM_TABLE *system);
-
-static struct message identity(void)
-{
-    struct message text = {0};
-
-    message_add(&text, "Plumb " PLUMB_VERSION " " CPU_NAME " build-id=");
-    for (size_t i = 0; i < IMAGE_BUILD_ID_BYTES; i++)
-        message_add(&text, "%02x", image_build_id[i]);
-    return text;
-}
 
 static void show_verdict(void)
 {
@@ -79,6 +67,17 @@ static void conclude(void)
     show_verdict();
 }
 
+/* The granted BARs go on answering, for the window and for later runs. */
+static void conclude_and_serve(void)
+{
+    bool passed = ktap_end();
+
+    passed &= serve_until_finished();
+    holding = false;
+    cpu_call_firmware(restore_devices, NULL);
+    verdict = passed ? EFI_SUCCESS : EFI_ABORTED;
+}
+
 static void run_plan(void *argument)
 {
     runner_run(argument);
@@ -96,7 +95,10 @@ static void run_in_world(void *argument)
 
     if (error != OK)
         log_note("the harness itself failed: %s", error_text(error));
-    conclude();
+    if (serve_open(&setup))
+        conclude_and_serve();
+    else
+        conclude();
     network_stop();
 
     /* Here, while Plumb's tables are in use: for the UART, and for a debugger. */
@@ -118,7 +120,7 @@ static EFI_STATUS run_tests(void)
         return give_up(error);
     }
     ktap_begin(setup.run.plan.count * setup.options.tests.repeat);
-    setup_describe(&setup);
+    setup_describe(&setup, &setup.options.arguments);
     error = setup.options.takeover ? output_take_over(&setup.uart) : OK;
     if (error == OK) {
         smp_configure(!efi.boot, efi_mp_launcher());
@@ -146,7 +148,7 @@ static EFI_STATUS answer_query(void)
     if (setup.options.help) {
         options_log_help();
     } else if (setup.options.version) {
-        log_line("%s", identity().text);
+        log_line("%s", setup_identity().text);
     } else {
         enum error error = setup_plan(&setup);
 
@@ -167,7 +169,7 @@ static EFI_STATUS run(void)
     if (error == OK && (options->help || options->version || options->list))
         return answer_query();
 
-    log_note("%s base=0x%" PRIxPTR, identity().text, (uintptr_t)image_start);
+    setup_announce();
     if (!options->takeover)
         output_use_firmware_console();
     output_open_log_file(options);

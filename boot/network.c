@@ -230,6 +230,21 @@ void network_start_for_refusal(struct setup *setup)
         log_note("net: the network stays off: %s", error == OK ? refusal.text : error_text(error));
 }
 
+static void deliver_reports(void *argument)
+{
+    (void)argument;
+    report_deliver();
+}
+
+void network_deliver(void)
+{
+    log_flush();
+
+    enum error error = guard(deliver_reports);
+    if (error != OK)
+        log_note("net: cannot deliver the log: %s", error_text(error));
+}
+
 static void close_network(void *argument)
 {
     (void)argument;

@@ -12,5 +12,8 @@ void network_start(struct setup *setup);
 /* In place of those two when the run cannot start, so that --report still learns why. */
 void network_start_for_refusal(struct setup *setup);
 
+/* After an end line that need not be the last: delivers the log so far. */
+void network_deliver(void);
+
 /* After the end line, in the same world: delivers the rest of the log and gives the NIC back. */
 void network_stop(void);

@@ -4,42 +4,20 @@
 #include <string.h>
 
 #include "arch/scan.h"
+#include "boot/spelling.h"
 
-/* No option's name is near this long, so a longer word is not a mistyped one. */
-#define NAME_BYTES 32
-
-static const struct option *find_option(struct option_table table, const char *name, size_t length)
+const struct option *option_named_by(struct option_table table, const char *word)
 {
+    if (!scan_literal(&word, "--"))
+        return NULL;
+
+    size_t length = strcspn(word, "=");
     for (size_t i = 0; i < table.count; i++) {
         if (strlen(table.options[i].name) == length &&
-            memcmp(table.options[i].name, name, length) == 0)
+            memcmp(table.options[i].name, word, length) == 0)
             return &table.options[i];
     }
     return NULL;
-}
-
-/* Edits that turn one word into the other, ignoring case; a swap of neighbours counts as one. */
-static size_t edit_distance(const char *typed, size_t typed_length, const char *name)
-{
-    size_t name_length = strlen(name);
-    uint8_t cost[NAME_BYTES + 1][NAME_BYTES + 1];
-
-    for (size_t i = 0; i <= typed_length; i++) {
-        for (size_t j = 0; j <= name_length; j++) {
-            if (i == 0 || j == 0) {
-                cost[i][j] = (uint8_t)(i + j);
-                continue;
-            }
-            bool differs = tolower((uint8_t)typed[i - 1]) != name[j - 1];
-            uint64_t best = min_u64(cost[i - 1][j], cost[i][j - 1]) + 1;
-
-            best = min_u64(best, cost[i - 1][j - 1] + differs);
-            if (i > 1 && j > 1 && typed[i - 1] == name[j - 2] && typed[i - 2] == name[j - 1])
-                best = min_u64(best, cost[i - 2][j - 2] + 1);
-            cost[i][j] = (uint8_t)best;
-        }
-    }
-    return cost[typed_length][name_length];
 }
 
 /* NULL if no option is near enough to be worth suggesting. */
@@ -52,11 +30,11 @@ static const struct option *nearest_option(struct option_table table, const char
     const struct option *nearest = NULL;
     size_t least = length / 3 + 1;
 
-    if (length == 0 || length > NAME_BYTES)
+    if (length == 0 || length > SPELLING_NAME_BYTES)
         return NULL;
     for (size_t i = 0; i < table.count; i++) {
         bool abbreviated = strncmp(table.options[i].name, word, length) == 0;
-        size_t distance = abbreviated ? 0 : edit_distance(word, length, table.options[i].name);
+        size_t distance = abbreviated ? 0 : spelling_distance(word, length, table.options[i].name);
 
         if (distance < least) {
             least = distance;
@@ -98,18 +76,20 @@ static enum error parse_value(struct options *options, const struct option *opti
 }
 
 enum error option_parse_word(struct option_table table, struct options *options, const char *word,
-                             struct message *problem)
+                             const char *previous, struct message *problem)
 {
-    const char *cursor = word;
-    bool has_dashes = scan_literal(&cursor, "--");
-    size_t name_length = strcspn(cursor, "=");
-    const struct option *option = has_dashes ? find_option(table, cursor, name_length) : NULL;
+    const struct option *option = option_named_by(table, word);
 
-    message_start(problem, "", *word ? word : "\"\"");
+    spelling_quote(problem, word, option != NULL, previous);
     if (!option)
         return refuse_unknown(table, word, problem);
+    if (spelling_hides_token(word)) {
+        message_add(problem, "--token must be a word of its own");
+        options->net.unsound |= option->network;
+        return ERR_INVALID;
+    }
 
-    cursor += name_length;
+    const char *cursor = word + strcspn(word, "=");
     bool has_value = scan_literal(&cursor, "=");
     if (option->parse) {
         const char *value = !has_value && option->implied ? option->implied : cursor;

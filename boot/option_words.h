@@ -21,6 +21,10 @@ struct option_table {
     size_t count;
 };
 
-/* ERR_INVALID is a usage error, which `problem` describes. */
+/* NULL unless the word is --NAME or --NAME=VALUE for one of them. */
+const struct option *option_named_by(struct option_table table, const char *word);
+
+/* ERR_INVALID is a usage error, which `problem` describes. `previous` is the word before, or NULL.
+ */
 enum error option_parse_word(struct option_table table, struct options *options, const char *word,
-                             struct message *problem);
+                             const char *previous, struct message *problem);

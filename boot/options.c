@@ -311,6 +311,16 @@ static enum error parse_net_wait(struct options *options, const char *value)
     return parse_seconds(value, &options->net.wait_us);
 }
 
+static enum error parse_serve(struct options *options, const char *value)
+{
+    return http_parse_port(value, &options->serve.port);
+}
+
+static enum error parse_token(struct options *options, const char *value)
+{
+    return http_parse_token(value, &options->serve.token);
+}
+
 #define FLAG(member) .flag = offsetof(struct options, member)
 #define VALUE(parser, form, in_full) .parse = parser, .value = form, .expected = in_full
 #define NETWORK .network = true
@@ -384,10 +394,21 @@ static const struct option table[] = {
      VALUE(parse_report, "URL",
            "at most 4 of tcp://HOST:PORT, syslog://HOST[:PORT] and http://HOST[:PORT][/PATH]"),
      NETWORK},
+    {"serve", "serve HTTP after the run (default: 80)",
+     VALUE(parse_serve, "PORT", "a port from 1 to 65535"), .implied = "80"},
+    {"token", "lets those who know it POST",
+     VALUE(parse_token, "SECRET", "up to 128 printable ASCII characters, without spaces")},
     {"console", "the UART to use after --takeover",
      VALUE(parse_console, "SPEC",
            "io:PORT (x86-64 only), mmio:ADDRESS[,stride=N][,width=N], pl011:ADDRESS or none")},
 };
+
+static const struct option_table all_options = {table, COUNT_OF(table)};
+
+bool options_has(const char *word)
+{
+    return option_named_by(all_options, word) != NULL;
+}
 
 /* Each gives way to the other, if only that one was given. */
 static void default_times(struct run_options *tests)
@@ -406,11 +427,12 @@ enum error options_parse(struct options *options, const struct arguments *argume
 
     *options = (struct options){.net.wait_us = NET_DEFAULT_WAIT_US, .tests.repeat = 1};
     options->bad_word = SIZE_MAX;
+    options->arguments = *arguments;
     *problem = (struct message){0};
     for (size_t i = 0; i < arguments->count; i++) {
         struct message message;
-        enum error error = option_parse_word((struct option_table){table, COUNT_OF(table)}, options,
-                                             arguments->words[i], &message);
+        enum error error = option_parse_word(all_options, options, arguments->words[i],
+                                             i ? arguments->words[i - 1] : NULL, &message);
 
         if (error == ERR_NO_MEMORY)
             message_add(&message, "%s", error_text(error));
@@ -424,6 +446,10 @@ enum error options_parse(struct options *options, const struct arguments *argume
     if (first == OK && options->takeover && options_finish(options, true) == FINISH_RETURN) {
         message_add(problem, "--finish=return: there is no firmware to return to after --takeover; "
                              "expected poweroff, reset or halt");
+        return ERR_INVALID;
+    }
+    if (first == OK && options->serve.port && !options->net.enabled) {
+        message_add(problem, "--serve: needs --net");
         return ERR_INVALID;
     }
     return first == OK ? net_check_settings(&options->net, problem) : first;

@@ -4,6 +4,7 @@
 #include "arch/message.h"
 #include "boot/arguments.h"
 #include "drivers/console/uart.h"
+#include "drivers/http/settings.h"
 #include "drivers/net/settings.h"
 #include "drivers/pci/grant.h"
 #include "tests/harness/run_options.h"
@@ -17,6 +18,8 @@ enum finish {
 
 /* Strings point into the arguments, which must outlive the options. */
 struct options {
+    struct arguments arguments;
+
     bool help;
     bool version;
     bool list;
@@ -43,6 +46,7 @@ struct options {
     size_t device_count;
 
     struct net_settings net;
+    struct http_settings serve;
 
     bool seed_given;
     struct run_options tests;
@@ -59,6 +63,9 @@ void options_free(struct options *options);
 
 /* Whether there is an option of that name, without the dashes, which takes no value. */
 bool options_is_flag(const char *name);
+
+/* Whether the word names an option, whatever its value. */
+bool options_has(const char *word);
 
 /* What --finish asked for; by default, return while there is firmware to return to, else halt. */
 enum finish options_finish(const struct options *options, bool taken_over);

@@ -100,9 +100,8 @@ enum error request_read(struct options *options, struct message *problem)
     return error;
 }
 
-void request_describe(void)
+void request_describe(const struct arguments *all)
 {
-    const struct arguments *all = config.lines ? &config.merged : &arguments;
     struct message line = {0};
 
     for (size_t i = 0; i < all->count; i++) {
@@ -115,6 +114,6 @@ void request_describe(void)
             message_add(&line, " %s%s%s", quote, word, quote);
     }
     log_note("options:%s", all->count ? line.text : " none");
-    if (config.line_count)
+    if (config.line_count && all->words == config.merged.words)
         log_note("config: the first %zu came from %s", config.line_count, path.text);
 }

@@ -7,4 +7,4 @@
 MUST_CHECK enum error request_read(struct options *options, struct message *problem);
 
 /* Notes the options in force, but for secrets, and the file that some came from. */
-void request_describe(void);
+void request_describe(const struct arguments *all);

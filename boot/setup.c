@@ -6,6 +6,7 @@
 
 #include "arch/clock.h"
 #include "arch/cpu.h"
+#include "arch/image.h"
 #include "arch/mmu.h"
 #include "arch/random.h"
 #include "boot/display.h"
@@ -73,16 +74,28 @@ static enum error choose_e2h(struct setup *setup)
                   : OK;
 }
 
+static enum error check_cpu(const struct options *options, struct message *problem)
+{
+    if (options->tests.cpu < cpu_count)
+        return OK;
+    message_add(problem, "--cpu=%" PRIu64 ": this machine's CPUs are 0 to %u", options->tests.cpu,
+                cpu_count - 1);
+    return ERR_INVALID;
+}
+
+static void choose_seed(struct options *options)
+{
+    if (!options->seed_given)
+        options->tests.seed = (uint32_t)random_mix(clock_ticks());
+}
+
 /* These depend on what memory firmware could give. */
 static enum error check_choices(struct setup *setup)
 {
     const struct paging_format *format = setup->run.format;
 
-    if (setup->options.tests.cpu >= cpu_count) {
-        message_add(&setup->problem, "--cpu=%" PRIu64 ": this machine's CPUs are 0 to %u",
-                    setup->options.tests.cpu, cpu_count - 1);
+    if (check_cpu(&setup->options, &setup->problem) != OK)
         return refuse(setup);
-    }
     return refuse_if(setup, "--paging=", format->name, mmu_format_obstacle(format));
 }
 
@@ -129,7 +142,7 @@ static enum error take_devices_for_good(const struct run *run)
 
 enum error setup_plan(struct setup *setup)
 {
-    const struct paging_format *formats[MMU_MAX_FORMATS];
+    const struct paging_format **formats = setup->formats;
     struct plan_request request = {
         .tests = __start_plumb_tests,
         .test_count = (size_t)(__stop_plumb_tests - __start_plumb_tests),
@@ -157,6 +170,7 @@ enum error setup_plan(struct setup *setup)
     setup->run.options = &setup->options.tests;
     setup->run.platform = &setup->platform;
     setup->run.format = formats[0];
+    setup->request = request;
 
     error = plan_build(&setup->run.plan, &request, &setup->problem);
     return error == ERR_INVALID ? refuse(setup) : error;
@@ -169,8 +183,7 @@ enum error setup_machine(struct setup *setup)
 
     TRY(explain(setup, clock_init(efi_stall_us), "cannot time firmware's delay"));
     keepsake_collect(&setup->platform.memory, output_log_path());
-    if (!setup->options.seed_given)
-        setup->options.tests.seed = (uint32_t)random_mix(clock_ticks());
+    choose_seed(&setup->options);
     if (setup->options.takeover)
         console = uart_registers(&setup->uart);
     TRY(explain(setup, memory_prepare(&setup->platform, console, run, &setup->problem),
@@ -186,12 +199,36 @@ enum error setup_machine(struct setup *setup)
     return OK;
 }
 
-void setup_describe(const struct setup *setup)
+enum error setup_replan(struct setup *setup, struct options *options, struct message *problem)
+{
+    TRY(check_cpu(options, problem));
+    choose_seed(options);
+    setup->run.options = setup->request.options = &options->tests;
+    TRY(plan_build(&setup->run.plan, &setup->request, problem));
+    return pci_errors_prepare(&setup->run);
+}
+
+struct message setup_identity(void)
+{
+    struct message text = {0};
+
+    message_add(&text, "Plumb " PLUMB_VERSION " " CPU_NAME " build-id=");
+    for (size_t i = 0; i < IMAGE_BUILD_ID_BYTES; i++)
+        message_add(&text, "%02x", image_build_id[i]);
+    return text;
+}
+
+void setup_announce(void)
+{
+    log_note("%s base=0x%" PRIxPTR, setup_identity().text, (uintptr_t)image_start);
+}
+
+void setup_describe(const struct setup *setup, const struct arguments *arguments)
 {
     const struct run *run = &setup->run;
     char cpu[128];
 
-    request_describe();
+    request_describe(arguments);
     log_note("machine: %s", setup->platform.name.text[0] ? setup->platform.name.text : "not named");
     log_note("firmware: %s", setup->platform.firmware.text);
     cpu_describe(cpu, sizeof(cpu));

@@ -5,6 +5,7 @@
 #include "boot/heap.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 #define SBRK_FAILED ((void *)-1)
 
@@ -19,6 +20,11 @@ void heap_init(void *base, size_t bytes)
     heap_base = base;
     heap_bytes = bytes;
     used_bytes = 0;
+}
+
+size_t heap_used_bytes(void)
+{
+    return mallinfo().uordblks;
 }
 
 void *sbrk(ptrdiff_t increment)

@@ -113,6 +113,13 @@ void log_note(const char *format, ...)
     va_end(arguments);
 }
 
+size_t log_room(void)
+{
+    size_t limit = store.capacity / 8 * NOTE_EIGHTHS;
+
+    return limit - min_u64(store.reserved, limit);
+}
+
 const char *log_text(size_t *bytes)
 {
     while (store.complete < store.capacity &&

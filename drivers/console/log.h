@@ -47,5 +47,8 @@ void log_flush(void);
 void log_pause_screen(bool paused);
 bool log_uses_screen(void);
 
+/* How many more bytes the log takes before it starts to drop notes. */
+size_t log_room(void);
+
 /* The complete lines so far. */
 const char *log_text(size_t *bytes);

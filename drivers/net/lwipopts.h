@@ -17,8 +17,19 @@
 /* Nothing here sends or expects a datagram larger than a frame. */
 #define IP_REASSEMBLY 0
 #define IP_FRAG 0
-#define LWIP_STATS 0
 #define LWIP_SINGLE_NETIF 1
+
+/* Only what the pools hold is counted, for the server's /usage. */
+#define LINK_STATS 0
+#define ETHARP_STATS 0
+#define IP_STATS 0
+#define ICMP_STATS 0
+#define UDP_STATS 0
+#define TCP_STATS 0
+
+/* The server's connections, and the segments that each may queue. The pools below allow for all. */
+#define SERVER_SLOTS 24
+#define SERVER_SEGMENTS 12
 
 /* Probing the offered address would add a second to every boot; servers probe it themselves. */
 #define DHCP_DOES_ARP_CHECK 0
@@ -28,8 +39,8 @@
 
 /* Pools of its own, so that traffic cannot use up the heap that the log lives in. */
 #define MEM_ALIGNMENT 8
-#define MEM_SIZE (256 * 1024)
-#define MEMP_NUM_TCP_PCB 16
+#define MEM_SIZE ((256 + 2 * SERVER_SLOTS * SERVER_SEGMENTS) * 1024)
+#define MEMP_NUM_TCP_PCB (16 + SERVER_SLOTS)
 #define MEMP_NUM_UDP_PCB 10
 #define PBUF_POOL_SIZE 32
 
@@ -38,4 +49,4 @@
 #define TCP_WND (16 * TCP_MSS)
 #define TCP_SND_BUF (16 * TCP_MSS)
 /* So that receivers that have stopped reading leave some for the others. */
-#define MEMP_NUM_TCP_SEG (6 * TCP_SND_QUEUELEN)
+#define MEMP_NUM_TCP_SEG (6 * TCP_SND_QUEUELEN + SERVER_SLOTS * SERVER_SEGMENTS)

@@ -95,7 +95,7 @@ bool window_is_guard(const struct window *window, uint64_t offset)
     return offset < STORE_BLOCK_BYTES || offset >= window->range.bytes - STORE_BLOCK_BYTES;
 }
 
-static uint64_t read_once(vaddr_t address, unsigned bytes)
+uint64_t window_read_once(vaddr_t address, unsigned bytes)
 {
     switch (bytes) {
     case 1:
@@ -116,7 +116,8 @@ void window_read_block(const struct window *window, uint64_t offset,
 
     memset(words, 0, STORE_BLOCK_BYTES);
     for (unsigned at = 0; at < STORE_BLOCK_BYTES; at += width)
-        words[at / 8] |= read_once(vaddr_add(window->start, offset + at), width) << at % 8 * 8;
+        words[at / 8] |= window_read_once(vaddr_add(window->start, offset + at), width)
+                         << at % 8 * 8;
     window_count(window, STATS_READ, STORE_BLOCK_BYTES / width, width);
 }
 

@@ -28,6 +28,7 @@ enum error pci_errors_prepare(const struct run *run)
 {
     const struct platform *platform = run->platform;
 
+    pci_watch_free(&watch);
     watch = (struct pci_watch){.platform = platform};
     for (size_t i = 0; i < platform->function_count; i++) {
         if (is_named(run, &platform->functions[i]))

@@ -23,8 +23,12 @@ struct attempt {
     const struct test *test;
 };
 
-/* Why no more tests can run, or NULL. */
 static const char *volatile distrust;
+
+const char *runner_obstacle(void)
+{
+    return distrust;
+}
 
 static void report(const struct trap *trap)
 {
@@ -152,6 +156,8 @@ static void run_case(const struct run *run, const struct plan_case *item, uint64
     }
     log_note("RUN %s", name.text);
     log_flush();
+    if (run->between_tests)
+        run->between_tests();
 
     outcome_begin();
     context_begin(run, item, run->options->seed + round);

@@ -17,10 +17,14 @@ struct run {
     struct phys_range unmapped_ram;
     const struct paging_format *format; /* for the tests that do not visit each one */
     struct plan plan;
+    void (*between_tests)(void); /* may be NULL */
 };
 
 /* Logs a result for every case of every round, and leaves the run's own format active. */
 void runner_run(const struct run *run);
+
+/* Why no more tests can run, or NULL. */
+const char *runner_obstacle(void);
 
 /* Moves onto the run's own tables. A failure is left for the first test to report. */
 void runner_prepare(const struct run *run);

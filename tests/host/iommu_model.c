@@ -14,7 +14,7 @@
 #define VTD_RECORD 0x200
 #define VTD_REMAPS_INTERRUPTS (1U << 25)
 
-struct iommu_model model;
+struct iommu_model iommu_model;
 
 /* What the CPU sees, what RAM holds, and what the CPU's cache held when it was last clean. */
 static _Alignas(2 * MIB) uint8_t arena[ARENA_BYTES];
@@ -43,7 +43,7 @@ static struct {
 
 static bool is_vtd(void)
 {
-    return model.options.kind == IOMMU_VTD;
+    return iommu_model.options.kind == IOMMU_VTD;
 }
 
 static size_t offset_of(uint64_t address)
@@ -54,7 +54,7 @@ static size_t offset_of(uint64_t address)
 
 static void flush(vaddr_t start, uint64_t bytes)
 {
-    assert_false(model.options.coherent);
+    assert_false(iommu_model.options.coherent);
     for (size_t at = align_down(offset_of(start.value), LINE_BYTES);
          at < offset_of(start.value) + bytes; at += LINE_BYTES) {
         if (memcmp(&arena[at], &clean[at], LINE_BYTES) != 0)
@@ -66,7 +66,7 @@ static void flush(vaddr_t start, uint64_t bytes)
 
 static uint64_t *memory(uint64_t address)
 {
-    return (uint64_t *)((model.options.coherent ? arena : ram) + offset_of(address));
+    return (uint64_t *)((iommu_model.options.coherent ? arena : ram) + offset_of(address));
 }
 
 static uint64_t register64(unsigned offset)
@@ -88,7 +88,7 @@ static struct context fetch_vtd_context(uint32_t stream)
 
     /* This unit has depths 4 and 5, or just 3. */
     if (found.valid)
-        assert_int_equal(found.levels, model.options.modest ? 3 : found.passes ? 5 : 4);
+        assert_int_equal(found.levels, iommu_model.options.modest ? 3 : found.passes ? 5 : 4);
     return found;
 }
 
@@ -100,7 +100,7 @@ static struct context fetch_smmu_context(uint32_t stream)
     if (stream >> (REGISTER(0x88) & 63))
         return (struct context){.stream = stream};
     if (REGISTER(0x88) >> 16) {
-        assert_false(model.options.modest);
+        assert_false(iommu_model.options.modest);
         table = *memory(table + (stream >> split) * 8);
         if (!table)
             return (struct context){.stream = stream};
@@ -113,15 +113,15 @@ static struct context fetch_smmu_context(uint32_t stream)
         return (struct context){stream, .valid = entry[0] & 1, .passes = (entry[0] & 15) == 9};
 
     const uint64_t *descriptor = memory(entry[0] & ~63ULL);
-    assert_int_equal(entry[1], model.options.coherent ? 0xd4 : 0);
+    assert_int_equal(entry[1], iommu_model.options.coherent ? 0xd4 : 0);
     assert_int_equal(descriptor[0] & BITS(47, 0),
-                     model.options.coherent ? 0xe205c0003510 : 0xe205c0000010);
+                     iommu_model.options.coherent ? 0xe205c0003510 : 0xe205c0000010);
     return (struct context){stream, true, false, descriptor[0] >> 48, 4, descriptor[1]};
 }
 
 static bool caches_absence(void)
 {
-    return is_vtd() && model.options.modest;
+    return is_vtd() && iommu_model.options.modest;
 }
 
 static struct context find_context(uint32_t stream)
@@ -193,9 +193,9 @@ static uint64_t fault(uint32_t stream, uint64_t address, bool write, unsigned re
 
 uint64_t model_dma(uint32_t stream, uint64_t address, bool write)
 {
-    if (model.guarded && (is_vtd() || !model.on))
+    if (iommu_model.guarded && (is_vtd() || !iommu_model.on))
         return MODEL_BLOCKED;
-    if (!model.on || unit.root == FIRMWARE_ROOT)
+    if (!iommu_model.on || unit.root == FIRMWARE_ROOT)
         return address;
 
     struct context context = find_context(stream);
@@ -234,7 +234,7 @@ static bool run_vtd_command(const uint64_t *words)
         forget(-1, 0, UINT64_MAX);
     else if ((uint16_t)words[0] == 0xe2)
         forget(id, 0, UINT64_MAX);
-    else if ((uint16_t)words[0] == 0xf2 && !model.options.modest && (words[1] & 63) <= 9)
+    else if ((uint16_t)words[0] == 0xf2 && !iommu_model.options.modest && (words[1] & 63) <= 9)
         forget(id, align_down(words[1], 4 * KIB << (words[1] & 63)), 4 * KIB << (words[1] & 63));
     else if ((uint32_t)words[0] == 0x65)
         *memory(words[1]) = words[0] >> 32;
@@ -261,7 +261,7 @@ static bool run_smmu_command(const uint64_t *words)
 /* One command for each look at the unit, so that a driver that does not wait is caught. */
 static void step(void)
 {
-    if (!model.queue_on || model.frozen)
+    if (!iommu_model.queue_on || iommu_model.frozen)
         return;
     if (is_vtd() && !(REGISTER(0x34) & 0x10) && REGISTER(0x80) != REGISTER(0x88)) {
         if (run_vtd_command(memory(register64(0x90) + REGISTER(0x80))))
@@ -287,16 +287,16 @@ static void write_vtd_command(uint32_t value)
     assert_int_equal(__builtin_popcount(value ^ (REGISTER(0x1c) & ~BIT(30))), 1);
     assert_true(value & VTD_REMAPS_INTERRUPTS);
     if (value & BIT(30)) {
-        assert_false(model.on);
+        assert_false(iommu_model.on);
         unit.root = register64(0x20);
     }
-    if (model.queue_on && !(value & BIT(26))) {
+    if (iommu_model.queue_on && !(value & BIT(26))) {
         assert_int_equal(REGISTER(0x80), REGISTER(0x88));
         REGISTER(0x80) = 0;
     }
     REGISTER(0x1c) = value | (REGISTER(0x1c) & BIT(30));
-    model.on = value & BIT(31);
-    model.queue_on = value & BIT(26);
+    iommu_model.on = value & BIT(31);
+    iommu_model.queue_on = value & BIT(26);
 }
 
 static uint32_t write_vtd(unsigned offset, uint32_t value)
@@ -304,11 +304,11 @@ static uint32_t write_vtd(unsigned offset, uint32_t value)
     if (offset == 0x18)
         write_vtd_command(value);
     if (offset == 0x90)
-        assert_false(model.queue_on);
+        assert_false(iommu_model.queue_on);
     if (offset == 0x34)
         return REGISTER(0x34) & ~(value & ~2U);
     if (offset == 0x64)
-        return value | (model.guarded = value >> 31);
+        return value | (iommu_model.guarded = value >> 31);
     if (offset != VTD_RECORD + 12)
         return value;
     REGISTER(0x34) &= ~2U;
@@ -319,20 +319,20 @@ static uint32_t write_smmu(unsigned offset, uint32_t value)
 {
     if (offset == 0x20) {
         REGISTER(0x24) = value;
-        model.on = value & 1;
-        model.queue_on = value & 8;
+        iommu_model.on = value & 1;
+        iommu_model.queue_on = value & 8;
     }
     if (offset == 0x28 || offset == 0x2c || offset == 0x80 || offset == 0x88)
-        assert_false(model.on);
+        assert_false(iommu_model.on);
     if (offset == 0x28 || offset == 0x90 || offset == 0x9c || offset == 0xa0 || offset == 0x100a8)
-        assert_false(model.queue_on);
+        assert_false(iommu_model.queue_on);
     assert_true(offset != 0xa8 && offset != 0xac);
     if (offset == 0x80)
         unit.root = 0;
     if (offset != 0x44)
         return value;
     assert_true(value & BIT(31));
-    model.guarded = value & BIT(20);
+    iommu_model.guarded = value & BIT(20);
     return value & ~BIT(31);
 }
 
@@ -342,13 +342,14 @@ static void write_register(struct host_io *io, bool port, uint64_t address, unsi
     unsigned offset = address - MODEL_BASE;
 
     (void)io, (void)port;
-    model.writes++;
+    iommu_model.writes++;
     if (bytes == 8)
         REGISTER(offset + 4) = value >> 32;
     REGISTER(offset) = is_vtd() ? write_vtd(offset, value) : write_smmu(offset, value);
-    for (size_t i = 0; i < COUNT_OF(model.watched) && model.watched[i]; i++) {
-        if (model_dma(model.watched[i], GIB, true) != GIB)
-            fail_msg("a write to register 0x%x cut off stream 0x%x", offset, model.watched[i]);
+    for (size_t i = 0; i < COUNT_OF(iommu_model.watched) && iommu_model.watched[i]; i++) {
+        if (model_dma(iommu_model.watched[i], GIB, true) != GIB)
+            fail_msg("a write to register 0x%x cut off stream 0x%x", offset,
+                     iommu_model.watched[i]);
     }
 }
 
@@ -360,10 +361,10 @@ static uint64_t read_register(struct host_io *io, bool port, uint64_t address, u
 
 static void pass_time(void)
 {
-    host_clock_skew_ns += model.frozen ? 100000000 : 0;
+    host_clock_skew_ns += iommu_model.frozen ? 100000000 : 0;
     step();
-    if (model.busy_stream)
-        find_translation(find_context(model.busy_stream), model.busy_page);
+    if (iommu_model.busy_stream)
+        find_translation(find_context(iommu_model.busy_stream), iommu_model.busy_page);
 }
 
 static void reset_vtd(struct model_options options)
@@ -387,8 +388,8 @@ static void reset_smmu(struct model_options options)
     REGISTER(0x04) = options.modest ? 2 << 21 | 1 << 16 | 12 : 19 << 21 | 19 << 16 | 32;
     REGISTER(0x14) = BIT(4) | 6;
     REGISTER(0x20) = REGISTER(0x24) = options.left_on ? 0xd : 0;
-    model.guarded |= options.left_on;
-    REGISTER(0x44) = model.guarded << 20;
+    iommu_model.guarded |= options.left_on;
+    REGISTER(0x44) = iommu_model.guarded << 20;
     REGISTER(0x60) = options.left_on;
 }
 
@@ -396,8 +397,8 @@ void model_reset(struct model_options options)
 {
     static struct host_io io = {.read = read_register, .write = write_register};
 
-    model = (struct iommu_model){options, .on = options.left_on, .queue_on = options.left_on,
-                                 .guarded = options.guarded};
+    iommu_model = (struct iommu_model){options, .on = options.left_on, .queue_on = options.left_on,
+                                       .guarded = options.guarded};
     memset(&unit, 0, sizeof(unit));
     unit.root = FIRMWARE_ROOT;
     (is_vtd() ? reset_vtd : reset_smmu)(options);

@@ -29,7 +29,7 @@ struct iommu_model {
     bool on, queue_on, guarded;
 };
 
-extern struct iommu_model model;
+extern struct iommu_model iommu_model;
 
 /* Also starts a new arena of frames. */
 void model_reset(struct model_options options);

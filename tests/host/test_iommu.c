@@ -80,8 +80,8 @@ static void set_up(struct model_options options)
     assert_false(board.dma.damaged);
     model_reset(options);
     if (!options.guarded)
-        memcpy(model.watched, (uint32_t[]){DISPLAY, DISPLAY + 1, UNLISTED, OLD_BUS},
-               sizeof(model.watched));
+        memcpy(iommu_model.watched, (uint32_t[]){DISPLAY, DISPLAY + 1, UNLISTED, OLD_BUS},
+               sizeof(iommu_model.watched));
     free_bytes = frames_free_bytes();
 }
 
@@ -94,7 +94,7 @@ static void open_domain(struct model_options options)
 static void close_domain(void)
 {
     assert_int_equal(iommu_close(&domain, false), OK);
-    assert_false(model.on || model.queue_on);
+    assert_false(iommu_model.on || iommu_model.queue_on);
     assert_int_equal(frames_free_bytes(), free_bytes);
 }
 
@@ -155,8 +155,8 @@ UNIT_CASE(every_change_reaches_the_device)
     for (unsigned round = 0; round < 300; round++) {
         uint64_t page = random_below(&random, PAGES), bus = base + page * STRIDE;
 
-        model.busy_stream = DEVICE;
-        model.busy_page = bus;
+        iommu_model.busy_stream = DEVICE;
+        iommu_model.busy_page = bus;
         if (states[page] != ABSENT) {
             assert_int_equal(model_dma(DEVICE, bus, false), TARGET + page * STRIDE);
             states[page] = random_below(&random, 16) ? !states[page] : ABSENT;
@@ -171,7 +171,7 @@ UNIT_CASE(every_change_reaches_the_device)
             expect_fault(bus, states[page] == READ_ONLY, false);
     }
     assert_int_equal(iommu_unmap(&domain, base, 4 * MIB), OK);
-    model.busy_stream = 0;
+    iommu_model.busy_stream = 0;
     for (uint64_t page = 0; page < PAGES; page++)
         expect_fault(base + page * STRIDE, false, false);
 
@@ -249,7 +249,7 @@ UNIT_CASE(what_firmware_blocked_is_blocked_again_afterwards)
     assert_int_equal(model_dma(DEVICE, map(&domain, TARGET, PAGE), true), TARGET);
     assert_true(options.kind == IOMMU_VTD || model_dma(DISPLAY, GIB, true) == MODEL_BLOCKED);
     close_domain();
-    assert_true(model.guarded);
+    assert_true(iommu_model.guarded);
 }
 
 UNIT_CASE(a_rejected_command_is_reported_and_the_queue_recovers)
@@ -273,25 +273,25 @@ UNIT_CASE(a_queue_that_never_drains_frees_nothing)
 
     open_domain(options);
     assert_int_equal(dma_alloc(&domain.dma, PAGE, 0, &buffer), OK);
-    model.frozen = true;
+    iommu_model.frozen = true;
 
     uint64_t before = frames_free_bytes();
     assert_int_equal(dma_free(&domain.dma, &buffer), ERR_TIMEOUT);
     assert_contains(expect_log(), "its queue does not drain");
     assert_int_equal(iommu_close(&domain, false), ERR_TIMEOUT);
     assert_contains(expect_log(), "clearing step 0");
-    assert_false(model.on);
+    assert_false(iommu_model.on);
     assert_int_equal(frames_free_bytes(), before);
 }
 
 UNIT_CASE(a_unit_that_never_starts_is_left_off)
 {
     set_up(options);
-    model.frozen = true;
+    iommu_model.frozen = true;
     assert_int_equal(iommu_open(&domain, &board, function(DEVICE)), ERR_TIMEOUT);
     assert_contains(expect_log(), "setting step 0");
     assert_int_equal(iommu_close(&domain, false), ERR_TIMEOUT);
-    assert_false(model.on);
+    assert_false(iommu_model.on);
 }
 
 UNIT_CASE(running_out_of_frames_at_any_point_leaves_nothing)
@@ -323,7 +323,7 @@ UNIT_CASE(what_cannot_be_used_is_not_written_to)
     assert_contains(iommu_obstacle(&board, function(DEVICE)).text, "AMD-Vi");
     board.dma.damaged = true;
     assert_contains(iommu_obstacle(&board, function(DEVICE)).text, "damaged");
-    assert_int_equal(model.writes, 0);
+    assert_int_equal(iommu_model.writes, 0);
 }
 
 /* The lowest 4 GiB are crowded, and a buffer must find its way between all that is there. */

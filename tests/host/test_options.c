@@ -153,11 +153,11 @@ CASE(a_usage_error_names_the_argument_and_the_remedy)
 {
     static char *const cases[][2] = {
         {"--takover", "did you mean --takeover?"},
-        {"--rnu=mm.*", "did you mean --run?"},
+        {"--rnu", "did you mean --run?"},
         {"--DRY_RUN", "did you mean --dry-run?"},
         {"--ver", "did you mean --version?"},
         {"-h", "did you mean --help?"},
-        {"seed=1", "did you mean --seed?"},
+        {"seed", "did you mean --seed?"},
         {"\u2013list", "did you mean --list?"},
         {"--frobnicate", "--help lists them"},
         {"--", "--help lists them"},
@@ -173,6 +173,10 @@ CASE(a_usage_error_names_the_argument_and_the_remedy)
         {"--duration=0.0000001", "expected seconds"},
         {"--timeout=5s", "expected seconds"},
         {"--timeout=99999999999999", "out of range"},
+        {"--serve", "needs --net"},
+        {"--serve=0", "expected a port"},
+        {"--serve=65536", "expected a port"},
+        {"--token", "needs a value"},
         {"--cpu=-1", "expected a CPU's number"},
         {"--e2h=1", "expected on or off"},
         {"--profile=0", "a rate from 1 to 10000"},
@@ -194,6 +198,32 @@ CASE(a_usage_error_names_the_argument_and_the_remedy)
         assert_int_equal(PARSE(cases[i][0]), ERR_INVALID);
         assert_memory_equal(problem.text, cases[i][0], strlen(cases[i][0]));
         assert_contains(problem.text, cases[i][1]);
+    }
+}
+
+CASE(no_usage_error_repeats_a_token)
+{
+    char *cases[][3] = {
+        {"--token=Zq9 Zq9", "--list", "--token=...: expected up to 128"},
+        {"--token", "Zq9", "--token: needs a value"},
+        {"--token=", "Zq9", "needs a value"},
+        {"--token=a", "Zq9", "the word after --token: unknown"},
+        {"--tokn=Zq9", "--list", "--tokn=...: unknown option; did you mean --token?"},
+        {"--tkoenZq9", "--list", "--tkoen...: unknown"},
+        {"--toknZq9", "--list", "--tokn...: unknown"},
+        {"--TOKEN:Zq9", "--list", "--TOKEN...: unknown"},
+        {"\u2013token=Zq9", "--list", "did you mean --token?"},
+        {"token=Zq9", "--list", "did you mean --token?"},
+        {"--password=Zq9", "--list", "--password=...: unknown"},
+        {"--serve--token=Zq9", "--list", "--serve--token=...: unknown"},
+        {"--serve=80,token=Zq9", "--list", "--serve=80,token=...: expected a port"},
+        {"--run=mm.* --token=Zq9", "--list", "must be a word of its own"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(parse_words(cases[i], 2), ERR_INVALID);
+        assert_contains(problem.text, cases[i][2]);
+        assert_null(strstr(problem.text, "Zq9"));
     }
 }
 
@@ -233,7 +263,7 @@ CASE(help_fits_a_console_and_names_real_options)
             continue;
 
         char *name = strndup(line + 2, strcspn(line + 2, "=[ "));
-        assert_true(PARSE(name) == OK || strstr(problem.text, "needs a value"));
+        assert_true(PARSE(name) == OK || strstr(problem.text, "needs "));
         free(name);
         count++;
     }
@@ -314,6 +344,7 @@ int main(void)
         cmocka_unit_test(either_profiling_option_starts_the_profiler),
         cmocka_unit_test(lists_add_up_and_otherwise_the_last_wins),
         cmocka_unit_test(a_usage_error_names_the_argument_and_the_remedy),
+        cmocka_unit_test(no_usage_error_repeats_a_token),
         cmocka_unit_test(a_long_argument_leaves_room_for_the_remedy),
         cmocka_unit_test(parsing_goes_on_after_the_first_error),
         cmocka_unit_test(a_takeover_cannot_return),

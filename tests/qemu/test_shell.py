@@ -16,7 +16,7 @@ LONG_VALUE = "x" * 90
 
 # The arguments, and what the message must say.
 MISTAKES = {
-    "typo": ("--rnu=mm.*", "--rnu=mm.*: unknown option; did you mean --run?"),
+    "typo": ("--rnu=mm.*", "--rnu=...: unknown option; did you mean --run?"),
     "long": (f"--bar={LONG_VALUE}", f"--bar={LONG_VALUE}: expected DEVICE/N"),
     "value": ("--repeat=0", "--repeat=0: expected a number from 1 up"),
     "pattern": ("--run=mm.*,nothing", "--run=nothing: matches no test"),

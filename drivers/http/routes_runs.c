@@ -1,0 +1,134 @@
+/* /log, /results.json, /run and /finish. Runs are numbered from 1. */
+#include <string.h>
+
+#include "drivers/http/routes.h"
+
+static bool is_running(const struct http_site *site, size_t number)
+{
+    return site->running && number == site->run_count;
+}
+
+/* The log only grows, so this text stays as it is for as long as a reply takes. */
+static const char *log_of_run(const struct http_site *site, size_t number, size_t *bytes)
+{
+    size_t start = site->run_starts[number - 1];
+    size_t end;
+    const char *text = log_text(&end);
+
+    *bytes = (number < site->run_count ? site->run_starts[number] : end) - start;
+    return text + start;
+}
+
+/* Leaves the number alone if the query has none. */
+static bool choose_run(struct http_exchange *exchange, const struct http_request *request,
+                       size_t *number)
+{
+    struct http_parameter run = {.name = "run"};
+    size_t count = exchange->site->run_count;
+
+    if (!http_read_query(exchange, request, &run, 1, "?run=N or no query"))
+        return false;
+    if (run.given && (run.value < 1 || run.value > count)) {
+        http_reply(exchange, HTTP_NOT_FOUND, "the runs are 1 to %zu", count);
+        return false;
+    }
+    if (run.given)
+        *number = run.value;
+    return true;
+}
+
+void route_log(struct http_exchange *exchange, const struct http_request *request)
+{
+    size_t number = 0;
+
+    if (!choose_run(exchange, request, &number))
+        return;
+    exchange->piece = number ? log_of_run(exchange->site, number, &exchange->piece_bytes)
+                             : log_text(&exchange->piece_bytes);
+    exchange->length = exchange->piece_bytes;
+}
+
+static void next_results(struct http_exchange *exchange)
+{
+    exchange->piece = exchange->buffer;
+    exchange->piece_bytes = results_next(&exchange->results, exchange->buffer);
+}
+
+void route_results(struct http_exchange *exchange, const struct http_request *request)
+{
+    const struct http_site *site = exchange->site;
+    struct results results = {.run = site->run_count};
+
+    if (!choose_run(exchange, request, &results.run))
+        return;
+    results.log = log_of_run(site, results.run, &results.log_bytes);
+    results.running = is_running(site, results.run);
+    exchange->results = results;
+    exchange->type = "application/json";
+    exchange->refill = next_results;
+    for (size_t bytes; (bytes = results_next(&results, exchange->buffer));)
+        exchange->length += bytes;
+}
+
+static bool obey(struct http_exchange *exchange, http_command *command)
+{
+    const struct http_site *site = exchange->site;
+    struct message answer = {0};
+    enum http_status status = HTTP_CONFLICT;
+
+    if (site->running) {
+        message_add(&answer, "a run is in progress");
+    } else if (route_window_is_busy(site)) {
+        message_add(&answer, "a transfer of the window is in progress");
+    } else if (strlen(exchange->buffer) != exchange->buffered) {
+        status = HTTP_BAD_REQUEST;
+        message_add(&answer, "the body is not text");
+    } else {
+        /* A usage error quotes the body, which may hold the token by mistake. */
+        bool holds_token = strstr(exchange->buffer, site->token) != NULL;
+
+        status = command(exchange->buffer, &answer);
+        if (status != HTTP_OK && holds_token)
+            answer =
+                (struct message){"refused; the reason is withheld, as the body holds the token"};
+    }
+    http_reply(exchange, status, "%s", answer.text);
+    return status == HTTP_OK;
+}
+
+static void follow_run(struct http_exchange *exchange)
+{
+    size_t bytes;
+    const char *text = log_of_run(exchange->site, exchange->run.number, &bytes);
+
+    exchange->piece = text + exchange->run.position;
+    exchange->piece_bytes = bytes - exchange->run.position;
+    exchange->run.position = bytes;
+    if (!is_running(exchange->site, exchange->run.number))
+        exchange->refill = NULL;
+}
+
+static void start_run(struct http_exchange *exchange)
+{
+    if (!obey(exchange, exchange->site->run))
+        return;
+    exchange->run.number = exchange->site->run_count;
+    exchange->length = HTTP_UNKNOWN_LENGTH;
+    exchange->piece_bytes = 0;
+    exchange->refill = follow_run;
+}
+
+void route_run(struct http_exchange *exchange, const struct http_request *request)
+{
+    http_collect_body(exchange, request, start_run);
+}
+
+static void start_finish(struct http_exchange *exchange)
+{
+    obey(exchange, exchange->site->finish);
+}
+
+void route_finish(struct http_exchange *exchange, const struct http_request *request)
+{
+    http_collect_body(exchange, request, start_finish);
+}

@@ -124,7 +124,7 @@ void site_try(const char *data, size_t bytes)
 {
     static struct client client;
     struct stats_source *source = rig_site.site.window.stats;
-    uint64_t accesses = model.reads + model.written_bytes + rig_site.commands;
+    uint64_t accesses = window_model.reads + window_model.written_bytes + rig_site.commands;
 
     /* Something for a reset to change. */
     stats_record(stats_local(source), STATS_READ, 1, 1);
@@ -142,13 +142,14 @@ void site_try(const char *data, size_t bytes)
 
     assert_int_equal(client.connection.phase, HTTP_CLOSED);
     assert_int_equal(after.in_flight, 0);
-    assert_int_equal(model.pending_count, 0);
+    assert_int_equal(window_model.pending_count, 0);
     expect_whole_replies(&client, memmem(data, bytes, "HEAD", 4));
     /* A client that has the token may put it in the window itself. */
     if (!memmem(client.received, client.received_bytes, "octet-stream", 12))
         assert_null(memmem(client.received, client.received_bytes, TOKEN, strlen(TOKEN)));
     if (!memmem(data, bytes, TOKEN, strlen(TOKEN))) {
-        assert_int_equal(model.reads + model.written_bytes + rig_site.commands, accesses);
+        assert_int_equal(window_model.reads + window_model.written_bytes + rig_site.commands,
+                         accesses);
         assert_memory_equal(&before, &after, sizeof(before));
     }
 }

@@ -105,7 +105,7 @@ CASE(each_bad_request_gets_its_status)
         if (ask(cases[i].request) != cases[i].status)
             fail_msg("%s gave %s", cases[i].request, client.received);
     }
-    assert_int_equal(model.reads + model.written_bytes + rig_site.commands, 0);
+    assert_int_equal(window_model.reads + window_model.written_bytes + rig_site.commands, 0);
     expect_io("0 0 0 0 0");
 }
 
@@ -140,7 +140,7 @@ CASE(only_the_token_lets_a_post_in)
         assert_int_equal(ask(request), HTTP_UNAUTHORIZED);
         assert_int_equal(client.connection.phase, HTTP_CLOSED);
     }
-    assert_int_equal(model.written_bytes + rig_site.commands, 0);
+    assert_int_equal(window_model.written_bytes + rig_site.commands, 0);
     assert_int_equal(ask("POST /finish HTTP/1.1\r\nauthorization:bearer  " TOKEN " \r\n\r\n"), 200);
 
     memset(rig_site.site.token, 0, sizeof(rig_site.site.token));
@@ -211,7 +211,7 @@ CASE(a_reset_leaves_the_gauge_alone)
     http_close(&other.connection);
     expect_io("0 0 0 0 0");
     expect_body(GET("/stats/window/completions"), "0 0\n");
-    assert_int_equal(model.written_bytes, 0);
+    assert_int_equal(window_model.written_bytes, 0);
 }
 
 /* Gives for how many seconds the server put up with so many bytes in each. */
@@ -266,7 +266,7 @@ CASE(the_window_is_left_alone_when_it_must_be)
     }
     rig_site.site.window_obstacle = "no window";
     assert_int_equal(post("/window/write?offset=256", "abc"), HTTP_CONFLICT);
-    assert_int_equal(model.reads + model.written_bytes, 0);
+    assert_int_equal(window_model.reads + window_model.written_bytes, 0);
     expect_io("1 1 1 3 0");
 }
 
@@ -277,9 +277,9 @@ CASE(whole_blocks_stay_whole_however_the_body_arrives)
     ask(POST("/window/write?offset=320") "Content-Length: 192\r\n\r\n");
     for (size_t sent = 1; sent <= sizeof(body); sent++) {
         client_send(&client, body, 1);
-        assert_int_equal(model.written_bytes, align_down(sent, STORE_BLOCK_BYTES));
+        assert_int_equal(window_model.written_bytes, align_down(sent, STORE_BLOCK_BYTES));
     }
-    assert_int_equal(model.write_widths, 8);
+    assert_int_equal(window_model.write_widths, 8);
     assert_int_equal(status_of(&client), HTTP_OK);
 }
 
@@ -289,12 +289,12 @@ CASE(any_run_of_bytes_is_moved_exactly)
     static char data[5000];
     uint64_t seed = 3;
 
-    memcpy(expected, model.bytes, sizeof(expected));
+    memcpy(expected, window_model.bytes, sizeof(expected));
     for (unsigned round = 0; round < 600; round++) {
         size_t bytes = expect_random(&seed) % (round % 4 ? 140 : sizeof(data));
         size_t anywhere = expect_random(&seed) % (MODEL_BYTES - bytes);
         size_t offset = (size_t[]){0, MODEL_BYTES - bytes, anywhere, anywhere, anywhere}[round % 5];
-        uint64_t before = model.written_bytes + model.read_bytes;
+        uint64_t before = window_model.written_bytes + window_model.read_bytes;
         char head[256];
 
         for (size_t i = 0; i < bytes; i++)
@@ -306,14 +306,14 @@ CASE(any_run_of_bytes_is_moved_exactly)
         client.pace = 1 + expect_random(&seed) % 300;
         client_send(&client, data, bytes);
         assert_int_equal(status_of(&client), HTTP_OK);
-        assert_int_equal(memcmp(model.bytes, expected, sizeof(expected)), 0);
+        assert_int_equal(memcmp(window_model.bytes, expected, sizeof(expected)), 0);
 
         snprintf(head, sizeof(head), "/window/read?length=%zu&offset=%zu", bytes,
                  WINDOW_OFFSET + offset);
         assert_int_equal(post(head, ""), HTTP_OK);
         assert_int_equal(client.received + client.received_bytes - body_of(&client), bytes);
         assert_memory_equal(body_of(&client), data, bytes);
-        assert_int_equal(model.written_bytes + model.read_bytes - before, 2 * bytes);
+        assert_int_equal(window_model.written_bytes + window_model.read_bytes - before, 2 * bytes);
     }
 }
 
@@ -445,7 +445,7 @@ CASE(damaged_requests_break_no_rule)
         }
         site_try(text.text, bytes);
     }
-    assert_true(model.reads && model.written_bytes && rig_site.commands);
+    assert_true(window_model.reads && window_model.written_bytes && rig_site.commands);
 }
 
 #define WITH_SITE(name) cmocka_unit_test_setup(name, start)

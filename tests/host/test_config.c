@@ -51,7 +51,7 @@ CASE(every_way_of_typing_it_gives_the_same_options)
 {
     static const char *const forms[] = {
         CLEAN,
-        "\xef\xbb\xbf" CLEAN "\x1a",
+        ("\xef\xbb\xbf" CLEAN "\x1a"),
         "run=mm.*,wc.*\r\ntakeover\r\nout=my logs#1.txt",
         "run=mm.*,wc.*\rtakeover\rout=my logs#1.txt\r\r",
         "  --RUN\t=  mm.* , wc.*  # both\n--TakeOver = Yes\n\tOut = my logs#1.txt \n",

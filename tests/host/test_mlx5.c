@@ -79,7 +79,7 @@ static uint64_t on_read(struct host_io *io, bool port, uint64_t address, unsigne
     uint64_t value = 0;
 
     (void)io;
-    assert_true(!port && rig_decode(address, &offset)->type == PAGE_DEVICE);
+    assert_true(rig_decode(address, &offset)->type == PAGE_DEVICE && !port);
     host_clock_skew_ns += 1000000;
     mlx5_model_load(model, offset, &value, bytes);
     return value;

@@ -31,7 +31,7 @@ Targets
   test      install what is missing, lint, and run every test
   lint      clang-format, clang-tidy, flake8 and mypy
   format    reformat the C sources
-  bench     count the instructions that each benchmark takes, in QEMU
+  bench     count each benchmark's instructions and time each NIC driver, in QEMU
   soak      race 100 million page-table lookups against writers, under each sanitizer
   fuzz      run each parser under libFuzzer, for FUZZ_SECONDS
   dist      $(BUILD)/plumb-$(VERSION).tar.gz

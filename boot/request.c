@@ -6,6 +6,7 @@
 #include "boot/config.h"
 #include "drivers/console/log.h"
 #include "drivers/platform/efi_file.h"
+#include "drivers/platform/efi_tftp.h"
 
 #define DEFAULT_NAME "plumb.cfg"
 #define SECRET "--token="
@@ -14,6 +15,16 @@
 static struct arguments arguments;
 static struct config config;
 static struct efi_path path;
+
+/* Firmware's PXE boot passes no arguments. A loader that does may have no TFTP server behind it. */
+static enum error fetch_file(const char *name, bool named, void *data, size_t *bytes,
+                             EFI_STATUS *status)
+{
+    *status = named || !arguments.count ? efi_tftp_read(name, &path, data, bytes) : EFI_NOT_FOUND;
+    if (*status == EFI_NOT_FOUND)
+        return ERR_NOT_FOUND;
+    return EFI_ERROR(*status) ? ERR_FIRMWARE : OK;
+}
 
 /* ERR_NOT_FOUND if there is no such file; ERR_FIRMWARE, with the status, if it cannot be read. */
 static enum error read_file(const char *name, void *data, size_t *bytes, EFI_STATUS *status)
@@ -89,6 +100,8 @@ enum error request_read(struct options *options, struct message *problem)
         return ERR_NO_MEMORY;
 
     enum error read = read_file(name, file, &bytes, &status);
+    if (read == ERR_NOT_FOUND)
+        read = fetch_file(name, options->config_path, file, &bytes, &status);
     if (read == OK) {
         error = apply_file(options, file, bytes, problem);
     } else if (read != ERR_NOT_FOUND || options->config_path) {

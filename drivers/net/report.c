@@ -73,9 +73,20 @@ static void give_up(struct report *report, const char *why)
     rest(report);
 }
 
+static void await_answer(struct report *report)
+{
+    report->state = ATTEMPT_UNANSWERED;
+    report->deadline = deadline_in_us(ANSWER_US);
+    report->polls = 0;
+}
+
 static void advance(struct report *report)
 {
+    enum attempt_state before = report->state;
+
     report->state = report->protocol->advance(&report->attempt, reports.log);
+    if (report->state == ATTEMPT_UNANSWERED && before != ATTEMPT_UNANSWERED)
+        await_answer(report);
     if (report->attempt.progress > report->best_progress) {
         report->best_progress = report->attempt.progress;
         reports.advanced = true;
@@ -111,9 +122,7 @@ static void step(struct report *report)
             return;
         lookup_start(&report->lookup, &report->attempt.url->host);
         report->phase = RESOLVING;
-        report->state = ATTEMPT_UNANSWERED;
-        report->deadline = deadline_in_us(ANSWER_US);
-        report->polls = 0;
+        await_answer(report);
     }
     if (report->phase == RESOLVING && report->lookup.state == LOOKUP_FAILED)
         fail(report, "DNS gives no address for it");

@@ -10,6 +10,7 @@ LINT := $(BUILD)/lint
 run bench: setup-run
 	@$(MAKE) images
 	$(Q)$(PYTHON) tools/plumb $@ --images=$(BUILD) -- $(OPTIONS)
+	$(if $(filter bench,$@),$(if $(OPTIONS),,$(Q)$(PYTHON) tools/plumb bench --net --images=$(BUILD)))
 
 test: setup-test
 	@broken=; \

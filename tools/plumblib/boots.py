@@ -34,7 +34,7 @@ def prepare(arguments: argparse.Namespace, variant: Variant,
     if arguments.command == "bench":
         machine = replace(machine, cpu_count=1, count_instructions=True)
         if not any(each.startswith("--run=") for each in options):
-            options = ["--run=bench.*", *options]
+            options = ["--run=bench.*", "--skip=bench.net.*", *options]
     machine, options = variant.apply(machine), with_defaults(options)
 
     image, model = find_image(arguments.images, variant.arch), None

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import mlx5
+from . import bench_net, mlx5
 from .boots import DEADLINE_SECONDS, boot_all
 from .collect import add_collect_command
 from .debug import add_gdb_option
@@ -69,6 +69,9 @@ def make_parser() -> argparse.ArgumentParser:
             "splitting, flaky:P or silent")
         add_machine_options(command)
         add_gdb_option(command)
+    commands.choices["bench"].add_argument(
+        "--net", action="store_true",
+        help="measure each NIC driver's TCP throughput instead")
     add_report_commands(commands.add_parser)
     add_log_commands(commands.add_parser)
     add_collect_command(commands.add_parser)
@@ -92,8 +95,13 @@ def main(argv: Sequence[str]) -> int:
     try:
         if "perform" in arguments:
             return int(arguments.perform(arguments) or 0)
+        options = list(argv[split + 1:])
+        if arguments.command == "bench" and arguments.net:
+            return bench_net.measure(
+                arguments.arch or ARCHES, arguments.images, options,
+                arguments.deadline or DEADLINE_SECONDS)
         with tempfile.TemporaryDirectory(prefix="plumb-") as folder:
-            return boot_all(arguments, list(argv[split + 1:]), Path(folder))
+            return boot_all(arguments, options, Path(folder))
     except UsageError as error:
         print(f"plumb: {error}", file=sys.stderr)
         return Verdict.USAGE

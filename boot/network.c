@@ -56,16 +56,17 @@ static enum error choose(const struct setup *setup, bool native, struct message 
     return error;
 }
 
-/* Its registers go in the identity map, which outlasts each test and each paging format. */
-static enum error prepare_native(struct mm_layout *layout, const struct pci_function *function)
+/*
+ * In the identity map, which outlasts each test and each paging format. Firmware's driver is left
+ * for ExitBootServices to stop: after a PXE boot, edk2 cannot disconnect it.
+ */
+static enum error map_registers(struct mm_layout *layout, const struct pci_function *function)
 {
-    struct efi_device firmware;
-
     for (size_t i = 0; i < PCI_BAR_COUNT; i++) {
         if (function->bars[i].kind != PCI_BAR_IO && function->bars[i].cpu.bytes)
             TRY(mm_layout_add(layout, MM_REGION_DEVICE, function->bars[i].cpu));
     }
-    return efi_device_take(&firmware, function);
+    return OK;
 }
 
 enum error network_prepare(struct setup *setup)
@@ -81,10 +82,10 @@ enum error network_prepare(struct setup *setup)
         return ERR_INVALID;
     }
     if (network.native && !setup->options.tests.dry_run) {
-        enum error error = prepare_native(&setup->run.layout, network.choice.function);
+        enum error error = map_registers(&setup->run.layout, network.choice.function);
 
         if (error != OK)
-            log_note("net: cannot take the NIC from firmware: %s", error_text(error));
+            log_note("net: cannot map the NIC's registers: %s", error_text(error));
         network.chosen = error == OK;
     }
     return OK;

@@ -31,6 +31,11 @@
 #define SERVER_SLOTS 24
 #define SERVER_SEGMENTS 12
 
+/* Its assertions cost 13 KiB of the image. The host tests run with them. */
+#ifndef PLUMB_HOST
+#define LWIP_NOASSERT
+#endif
+
 /* Probing the offered address would add a second to every boot; servers probe it themselves. */
 #define DHCP_DOES_ARP_CHECK 0
 

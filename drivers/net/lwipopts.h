@@ -40,7 +40,8 @@
 #define DHCP_DOES_ARP_CHECK 0
 
 /* Otherwise each boot would start from the same number, and be taken for the one before. */
-#define LWIP_HOOK_TCP_ISN(local_ip, local_port, remote_ip, remote_port) LWIP_RAND()
+#define LWIP_HOOK_TCP_ISN(local_ip, local_port, remote_ip, remote_port) \
+    ((void)(local_port), LWIP_RAND())
 
 /* Pools of its own, so that traffic cannot use up the heap that the log lives in. */
 #define MEM_ALIGNMENT 8

@@ -62,6 +62,7 @@ void peer_transfer(struct stream *stream, const uint8_t *block, size_t block_byt
     uint64_t receive_end = stream->received + receive_bytes;
     struct deadline deadline = deadline_in_us(PEER_WAIT_US);
     uint64_t moved = 0;
+    unsigned rounds = 0;
 
     while (stream->acknowledged < send_end || stream->received < receive_end) {
         size_t offset = stream->written % block_bytes;
@@ -69,7 +70,11 @@ void peer_transfer(struct stream *stream, const uint8_t *block, size_t block_byt
 
         stream_write(stream, block + offset,
                      min_u64(block_bytes - offset, send_end - stream->written));
-        net_poll();
+        /* A virtual NIC may need the core that this CPU would spin on. */
+        if (net_poll())
+            rounds = 0;
+        else
+            cpu_pause(&rounds);
         if (moved != stream->acknowledged + stream->received) {
             moved = stream->acknowledged + stream->received;
             deadline = deadline_in_us(PEER_WAIT_US);

@@ -12,7 +12,7 @@ void peer_need_network(void)
 {
     net_poll();
     if (!net_nic())
-        test_skip("the network is off; --net turns it on");
+        test_skip("the network is off; it needs --net and a NIC");
     if (net_obstacle())
         test_skip("%s", net_obstacle());
 }

@@ -37,7 +37,7 @@ setup-%: FORCE
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wstrict-prototypes -Wvla
 PROJECT_FLAGS := -std=gnu11 -I. -DPLUMB_VERSION=\"$(VERSION)\" $(WARNINGS)
 
-# A backtrace must show every caller, and the unwinder must find a frame record in every function.
+# A backtrace must show every caller.
 FRAME_FLAGS := -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -fno-optimize-sibling-calls
 GCC_FRAME_FLAGS := -fno-shrink-wrap -fno-reorder-blocks-and-partition
 

@@ -18,7 +18,8 @@ aarch64_LINK_FLAGS := --fix-cortex-a53-843419
 TIMED_SOURCES := arch/% $(addprefix mm/,context_table.c frames.c live.c lookup.c map.c update.c) \
     $(addprefix drivers/,mlx5/send.c perf/profile.c wc/timing.c) \
     $(addprefix tests/suites/,bench% mm_reach.c profile.c selftest.c unwind% wc_cpus.c wc_timing.c)
-FOR_SIZE := -Os
+# A leaf needs no frame record, as the unwinder has a hint for each of its instructions.
+FOR_SIZE := -Os -momit-leaf-frame-pointer -fno-data-sections
 optimisation = $(if $(filter $(TIMED_SOURCES),$(1)),,$(FOR_SIZE))
 
 IMAGE_TOOL := $(PYTHON) -B tools/build

@@ -5,11 +5,17 @@
 #include "boot/heap.h"
 
 #include <errno.h>
-#include <malloc.h>
 
 #define SBRK_FAILED ((void *)-1)
 
 void *sbrk(ptrdiff_t increment);
+
+/* As newlib's allocator fills it in. Its <malloc.h> declares wider fields, which read as zeros. */
+struct mallinfo {
+    int arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks, keepcost;
+};
+
+struct mallinfo mallinfo(void);
 
 static char *heap_base;
 static size_t heap_bytes;
@@ -24,7 +30,7 @@ void heap_init(void *base, size_t bytes)
 
 size_t heap_used_bytes(void)
 {
-    return mallinfo().uordblks;
+    return (size_t)mallinfo().uordblks;
 }
 
 void *sbrk(ptrdiff_t increment)

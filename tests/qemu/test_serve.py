@@ -138,6 +138,7 @@ def usage_at_rest(link):
     link.wait_until("GET /usage", lambda text: b"connections=1 " in text)
     usage = link.wait_until(
         "GET /usage", lambda text: b" net_buffers=0 " in text)
+    assert b" heap_bytes=0 " not in usage
     return dict(word.split("=") for word in usage.decode().split())
 
 

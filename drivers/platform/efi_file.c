@@ -102,10 +102,30 @@ enum error efi_path_resolve(const char *typed, struct efi_path *path)
     return OK;
 }
 
+/*
+ * edk2 takes a USB CD drive, such as a BMC's, for writable. A write to one then stalls firmware on
+ * x86-64 and crashes it on arm64.
+ */
+static bool is_on_cd(EFI_HANDLE volume)
+{
+    const EFI_DEVICE_PATH *node = efi_protocol(volume, (EFI_GUID)EFI_DEVICE_PATH_PROTOCOL_GUID);
+
+    for (; node && !IsDevicePathEndType(node); node = NextDevicePathNode(node)) {
+        if ((size_t)DevicePathNodeLength(node) < sizeof(*node))
+            break;
+        if (DevicePathType(node) == MEDIA_DEVICE_PATH && node->SubType == MEDIA_CDROM_DP)
+            return true;
+    }
+    return false;
+}
+
 EFI_STATUS efi_file_open(const struct efi_path *path, uint64_t mode, EFI_FILE **file)
 {
     EFI_SIMPLE_FILE_SYSTEM_PROTOCOL *volume = efi_protocol(path->volume, FILE_SYSTEM_GUID);
     EFI_FILE *root;
+
+    if ((mode & EFI_FILE_MODE_WRITE) && is_on_cd(path->volume))
+        return EFI_WRITE_PROTECTED;
 
     EFI_STATUS status = volume ? volume->OpenVolume(volume, &root) : EFI_UNSUPPORTED;
     if (EFI_ERROR(status))

@@ -34,7 +34,7 @@ Targets
   bench     count each benchmark's instructions and time each NIC driver, in QEMU
   soak      race 100 million page-table lookups against writers, under each sanitizer
   fuzz      run each parser under libFuzzer, for FUZZ_SECONDS
-  dist      $(BUILD)/plumb-$(VERSION).tar.gz
+  dist      install what is missing, and pack images, media and tools: $(ARCHIVE)
   install   copy the images and tools to DESTDIR and PREFIX
   clean     remove what was built, but keep the third-party cache
   compile_commands.json

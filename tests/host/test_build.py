@@ -136,12 +136,23 @@ def test_a_relocation_that_start_up_cannot_apply_is_refused(
         pe.convert(Elf(broken))
 
 
-def test_a_copy_elsewhere_builds_and_packages_the_same(
-        root, build, third_party, tmp_path):
-    copy = tmp_path / "copy"
-    shutil.copytree(root, copy, ignore=lambda folder, names: [
+def clone_working_tree(root, build, tmp_path):
+    """Through a repository of its own, so that uncommitted work is tested."""
+    origin, clone = tmp_path / "origin", tmp_path / "clone"
+    shutil.copytree(root, origin, ignore=lambda folder, names: [
         name for name in names
         if name == ".git" or Path(folder, name) in (root / "build", build)])
+    for command in (["init"], ["add", "."], ["commit", "-m", "All"],
+                    ["clone", origin.as_uri(), clone]):
+        result = run("git", "-c", "user.name=A", "-c", "user.email=a@invalid",
+                     *command, cwd=origin, GIT_CONFIG_GLOBAL=os.devnull)
+        assert result.returncode == 0, result.stderr
+    return clone
+
+
+def test_a_clone_elsewhere_builds_and_packages_the_same(
+        root, build, third_party, tmp_path):
+    copy = clone_working_tree(root, build, tmp_path)
     (tmp_path / "cache").symlink_to(third_party)
 
     def make_copy(*arguments):
@@ -149,6 +160,11 @@ def test_a_copy_elsewhere_builds_and_packages_the_same(
 
     make_copy("dist")
     archive, = copy.glob("out/plumb-*.tar.gz")
+    # From this tree's build, at another time and in another zone.
+    twin = tmp_path / "twin.tar.gz"
+    make(root, third_party, f"BUILD={build}", f"DIST={tmp_path}/twin",
+         f"ARCHIVE={twin}", "TZ=EAST-13", "--assume-old=all", twin)
+    assert run("cmp", archive, twin).returncode == 0
     with tarfile.open(archive) as tar:
         assert {(each.uid, each.mtime) for each in tar} == {
             (0, int(os.environ.get("SOURCE_DATE_EPOCH", 946684800)))}
@@ -161,15 +177,22 @@ def test_a_copy_elsewhere_builds_and_packages_the_same(
         packaged = unpacked / name.removeprefix("host/")
         assert run("cmp", packaged, build / name).returncode == 0, name
 
+    listed = set((unpacked / "SHA256SUMS").read_text().split())
+    assert listed >= {
+        "plumb-usb.img", "plumb.iso", "x86_64/plumb.man", "aarch64/plumb.man",
+        "samples/plumb.cfg", "samples/startup.nsh", "docs/running.md",
+        "THIRD-PARTY-NOTICES"}
+
     assert make_copy() == "", "a second make rebuilt something"
 
     make_copy("install", f"DESTDIR={tmp_path}/dest", "PREFIX=/opt/p")
     shutil.rmtree(copy)
     for command in unpacked / "plumb", tmp_path / "dest/opt/p/bin/plumb":
-        result = run(command, "run", "--arch=aarch64", "--", "--version",
+        result = run(command, "run", "--arch=aarch64", "--", "--run=wc.blocks",
                      cwd=tmp_path)
         assert result.returncode == 0, result.stdout + result.stderr
         assert unpacked.name.removeprefix("plumb-") in result.stdout
+        assert "(pass=1 fail=0 skip=0)" in result.stdout
 
 
 @pytest.mark.parametrize("output, status, counts", [

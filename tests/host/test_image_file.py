@@ -54,6 +54,10 @@ def functions(binutils):
     return names
 
 
+def test_the_image_is_at_most_512_kib(build, arch):
+    assert (build / arch / "plumb.efi").stat().st_size <= 512 << 10
+
+
 def test_headers(pe, arch, symbols):
     header = pe.OPTIONAL_HEADER
     assert pefile.MACHINE_TYPE[pe.FILE_HEADER.Machine].endswith(MACHINES[arch])

@@ -27,7 +27,11 @@ FONT := /usr/share/consolefonts/spleen-8x16.psfu.gz
 IMAGES := $(ARCHES:%=$(BUILD)/%/plumb.efi)
 
 .PHONY: images
-images: $(IMAGES)
+images: $(IMAGES) $(IMAGES:.efi=.man)
+
+$(IMAGES:.efi=.man): docs/options.md tools/build/shell_help.py | $(ARCHES:%=need-%)
+	$(call step,MAN)
+	$(Q)$(IMAGE_TOOL)/shell_help.py $< $@
 
 define image_rules
 $(1)_TOOLS := $(1)-linux-gnu-

@@ -1,7 +1,9 @@
-# dist, install and clean. The archive and the installation hold the same tree.
+# dist, install and clean. The archive holds the installation's tree, and the boot media.
 
 RELEASE := plumb-$(VERSION)
 STAGE := $(BUILD)/stage/$(RELEASE)
+DIST := $(BUILD)/dist
+ARCHIVE := $(BUILD)/$(RELEASE).tar.gz
 HOME_FOLDER := $(DESTDIR)$(PREFIX)/lib/plumb
 
 .PHONY: stage dist install clean
@@ -9,13 +11,16 @@ HOME_FOLDER := $(DESTDIR)$(PREFIX)/lib/plumb
 stage: all
 	$(Q)tools/build/stage $(BUILD) $(VENDOR) $(STAGE) $(ARCHES)
 
-dist: $(BUILD)/$(RELEASE).tar.gz
+# It installs packages first, so it builds in a second make.
+dist: setup-dist
+	@$(MAKE) $(ARCHIVE)
 
-$(BUILD)/$(RELEASE).tar.gz: stage
+$(ARCHIVE): all | need-media
 	$(call step,TAR)
+	$(Q)PYTHON=$(PYTHON) tools/build/stage --media $(BUILD) $(VENDOR) $(DIST)/$(RELEASE) $(ARCHES)
 	$(Q)tar --create --file=$@ --use-compress-program='gzip -9n' --format=ustar --sort=name \
 	    --mtime=@$(or $(SOURCE_DATE_EPOCH),946684800) --owner=0 --group=0 --numeric-owner \
-	    -C $(dir $(STAGE)) $(RELEASE)
+	    -C $(DIST) $(RELEASE)
 
 install: stage
 	@printf '  %-7s %s\n' INSTALL '$(DESTDIR)$(PREFIX)'
@@ -25,5 +30,5 @@ install: stage
 
 # Only what the build made: BUILD may name a folder that holds other things.
 clean:
-	$(Q)rm -rf $(addprefix $(BUILD)/,$(ARCHES) host lint stage pytest.xml plumb-*.tar.gz) \
+	$(Q)rm -rf $(addprefix $(BUILD)/,$(ARCHES) host lint stage dist pytest.xml plumb-*.tar.gz) \
 	    compile_commands.json

@@ -19,6 +19,7 @@ from .ktap import Verdict
 from .log_commands import add_log_commands
 from .machine import ARCHES
 from .matrix import add_machine_options
+from .media_command import add_media_command
 from .report_commands import add_report_commands
 
 MAX_DEADLINE_SECONDS = 365 * 24 * 3600
@@ -75,6 +76,7 @@ def make_parser() -> argparse.ArgumentParser:
     add_report_commands(commands.add_parser)
     add_log_commands(commands.add_parser)
     add_collect_command(commands.add_parser)
+    add_media_command(commands.add_parser)
     return parser
 
 

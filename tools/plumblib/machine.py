@@ -108,6 +108,8 @@ class Machine:
     window: Path | None = None
     nvme: bool = False
     nics: tuple[Nic, ...] = ()
+    # Firmware's code and its variables, in place of the usual single file.
+    flash: tuple[Path, Path] | None = None
     count_instructions: bool = False
     extra_arguments: tuple[str, ...] = ()
 
@@ -128,6 +130,13 @@ class Machine:
                 f"{path} is missing: install the Debian package "
                 f"{platform.firmware_package}, or set {variable}")
         return path
+
+    def firmware_arguments(self) -> list[str]:
+        if not self.flash:
+            return ["-bios", str(self.firmware())]
+        code, variables = map(option_value, self.flash)
+        return ["-drive", f"if=pflash,format=raw,readonly=on,file={code}",
+                "-drive", f"if=pflash,format=raw,snapshot=on,file={variables}"]
 
     def devices(self) -> list[str]:
         arguments = []
@@ -154,7 +163,7 @@ class Machine:
             "-machine", ",".join([platform.board, *self.board_options]),
             "-accel", "tcg", "-cpu", self.cpu or platform.cpu,
             "-smp", str(self.cpu_count), "-m", f"{self.memory_mib}M",
-            "-bios", str(self.firmware())]
+            *self.firmware_arguments()]
         if self.count_instructions:
             command += ["-icount", f"shift={ICOUNT_SHIFT},sleep=off"]
         return [*command, *self.devices(), *boot, *self.extra_arguments]

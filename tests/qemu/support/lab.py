@@ -58,9 +58,14 @@ class Lab:
         """Leaves it to the boot manager, which falls back on the shell."""
         return self._start(boot_from_disk(disk.path), fields)
 
+    def boot_devices(self, arguments: Sequence[str], **fields: Any) -> Guest:
+        """Leaves it to the boot manager, with these arguments for QEMU."""
+        return self._start(
+            [*arguments, "-boot", "menu=on,splash-time=0"], fields)
+
     def boot_network(self, **fields: Any) -> Guest:
         """Leaves it to the boot manager, with no disk."""
-        return self._start(["-boot", "menu=on,splash-time=0"], fields)
+        return self.boot_devices([], **fields)
 
     def boot_shell(self, disk: Disk, commands: Sequence[str], **fields: Any
                    ) -> Guest:

@@ -10,9 +10,10 @@ struct symbol {
 };
 
 struct symbol_table {
-    const struct image_symbol *symbols;
+    const uint32_t *offsets;
     size_t count;
     const char *names;
+    const uint32_t *marks;
     uintptr_t base; /* what the offsets count from */
     uintptr_t code_end;
 };

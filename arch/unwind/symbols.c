@@ -14,9 +14,10 @@ uintptr_t symbol_elf_address(uintptr_t pc)
 struct symbol symbol_of(struct unwind_frame frame)
 {
     struct symbol_table table = {
-        .symbols = image_symbols,
+        .offsets = image_symbols,
         .count = image_symbol_count,
         .names = image_symbol_names,
+        .marks = image_symbol_marks,
         .base = (uintptr_t)image_start,
         .code_end = (uintptr_t)image_text_end,
     };

@@ -107,7 +107,7 @@ def test_a_missing_tarball_is_named(root, tarballs, tmp_path):
 def test_code_that_moves_between_the_links_is_caught(root, build, tmp_path):
     stale = tmp_path / "tables.s"
     stale.write_text(re.sub(
-        r"0x\w+(?=, \d+ /\* efi_main )", "0x1",
+        r"0x\w+(?= /\* efi_main )", "0x1",
         (build / "x86_64/tables.s").read_text()))
     result = run(sys.executable, root / "tools/build/tables.py", "check",
                  "x86_64-linux-gnu-", build / "x86_64/plumb.elf", stale)

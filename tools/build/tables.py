@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from pathlib import Path
 
 import hints
@@ -21,6 +21,8 @@ import listing
 from elf import BuildError, Elf, Symbol
 
 TOOL_DEADLINE_SECONDS = 60
+# As in arch/image.h.
+SYMBOLS_PER_MARK = 32
 
 
 @dataclass(frozen=True)
@@ -99,19 +101,16 @@ def function_names(program: Program) -> dict[int, str]:
 
 def symbol_table(program: Program | None) -> Iterator[str]:
     functions = sorted(function_names(program).items()) if program else []
-    name_offsets: dict[str, int] = {}
-    size = 0
-    for _, name in functions:
-        if name not in name_offsets:
-            name_offsets[name] = size
-            size += len(name.encode()) + 1
+    places = list(accumulate(
+        (len(name.encode()) + 1 for _, name in functions), initial=0))
 
     yield from data_object("image_symbol_count", [f".long {len(functions)}"])
     yield from data_object("image_symbols", (
-        f".long {address:#x}, {name_offsets[name]} /* {name} */"
-        for address, name in functions))
+        f".long {address:#x} /* {name} */" for address, name in functions))
+    yield from data_object("image_symbol_marks", (
+        f".long {place}" for place in places[::SYMBOLS_PER_MARK]))
     yield from data_object(
-        "image_symbol_names", (f'.asciz "{name}"' for name in name_offsets))
+        "image_symbol_names", (f'.asciz "{name}"' for _, name in functions))
 
 
 def hint_entries(program: Program) -> list[int]:

@@ -39,11 +39,11 @@ def table(pe, symbols):
     offsets = struct.unpack(
         f"<{count}I", pe.get_data(symbols["image_symbols"], count * 4))
     marks = symbols["image_symbol_marks"]
-    names = [name.decode() for index in range(0, count, 32)
+    names = [name for index in range(0, count, 32)
              for name in pe.get_data(
                  symbols["image_symbol_names"]
                  + pe.get_dword_at_rva(marks + index // 8)).split(b"\0")[:32]]
-    return list(zip(offsets, names))
+    return [(offset, name.decode()) for offset, name in zip(offsets, names)]
 
 
 @pytest.fixture(scope="module")

@@ -1,61 +1,56 @@
-"""The default suites, on each kind of machine and in both modes."""
+"""The default suites, on each kind of machine and in both modes.
 
+`make test` boots the covering subset, and `make matrix` all of them.
+"""
+
+import os
 import random
 import re
 from types import SimpleNamespace
 
 import pytest
 
+from plumblib import ktap
 from plumblib.ktap import END, RESULT, Outcome, Verdict
-from plumblib.machine import WINDOW_BYTES
+from plumblib.machine import NVME_GRANT, SERVICE_ADDRESS, WINDOW_BYTES, Nic
+from support.matrix import BESIDE, KINDS, MODES, TAKING_OVER
 from support.pattern import first_difference, pattern
 from support.readers import prove
+from support.receivers import Listener, receiver
 
 # Neither end is on a page boundary, so only the pages between are written.
 GRANT = "--bar=1af4:1110/2@0xff08+0x20100"
 WRITTEN = 0x10000, 0x30000
 BACKGROUND = random.Random(1).randbytes(WINDOW_BYTES)
 
-EL2 = ("virtualization=on", "gic-version=3")
-SMALL = {"memory_mib": 128, "cpu_count": 1}
-# The architecture, fields of Machine, and what the log must say about it.
-MACHINES = {
-    "q35": ("x86_64", {}, r"CPUs: 4 \(ACPI"),
-    "qemu64-128M": ("x86_64", {"cpu": "qemu64", **SMALL}, "RAM: 12[78] MiB"),
-    "el1": ("aarch64", {}, "at EL1"),
-    "el2": ("aarch64", {"board_options": EL2}, "at EL2"),
-    "device-tree": (
-        "aarch64", {"board_options": ("acpi=off",)}, r"CPUs: 4 \(device tree"),
-    "a57-el2-128M": (
-        "aarch64", {"cpu": "cortex-a57", "board_options": EL2, **SMALL},
-        r"MIDR 0x411fd07\w, at EL2"),
-}
-MODES = {"beside firmware": [], "taking over": ["--takeover"]}
+WHOLE_MATRIX = os.environ.get("PLUMB_MATRIX") == "all"
 
 
 @pytest.fixture(
     scope="module", ids=lambda each: f"{each[0]}-{each[1].split()[0]}",
-    params=[(machine, mode) for machine in MACHINES for mode in MODES])
+    params=[(name, mode) for name, kind in KINDS.items()
+            for mode in (MODES if WHOLE_MATRIX else kind.covering)])
 def boot(request, open_lab):
-    machine, mode = request.param
-    arch, fields, description = MACHINES[machine]
-    with open_lab(arch) as lab:
+    name, mode = request.param
+    kind = KINDS[name]
+    with open_lab(kind.arch) as lab:
         lab.window.write_bytes(BACKGROUND)
-        guest = lab.run_to_end(
-            GRANT, "--duration=0.02", *MODES[mode], **fields)
+        guest = lab.run_to_end(GRANT, NVME_GRANT, "--duration=0.02",
+                               *MODES[mode], *kind.options, **kind.fields)
         yield SimpleNamespace(lab=lab, guest=guest, report=guest.report,
-                              description=description, mode=mode)
+                              description=kind.description, mode=mode)
 
 
 def test_each_suite_passes(boot):
     assert boot.report.verdict is Verdict.PASSED
     passed = {name.split(".")[0] for name in boot.report.names(Outcome.PASS)}
-    assert passed >= {"mm", "unwind", "pci", "wc"}
+    assert passed >= {"mm", "smp", "unwind", "pci", "wc", "nvme"}
     assert not passed & {"selftest", "bench"}
 
 
 def test_the_log_describes_this_machine_and_mode(boot):
-    assert re.search(boot.description, boot.guest.text)
+    for expected in boot.description:
+        assert re.search(expected, boot.guest.text), expected
     assert f"# run: {boot.mode}," in boot.guest.text
 
 
@@ -96,6 +91,25 @@ def test_the_window_holds_the_pattern_and_the_rest_is_unchanged(boot):
 def test_reading_back_claims_no_combining(boot):
     notes = "\n".join(boot.report.result("wc.blocks").notes)
     assert re.findall(r"combining=(\w+)", notes) == ["unknown"]
+
+
+@pytest.mark.parametrize("arch, mode", [
+    ("x86_64", TAKING_OVER),
+    *([("x86_64", BESIDE), ("aarch64", BESIDE), ("aarch64", TAKING_OVER)]
+      if WHOLE_MATRIX else [])])
+def test_with_no_uart_and_no_display_the_verdict_still_leaves(lab, mode):
+    with receiver(Listener) as listener:
+        guest = lab.boot(
+            GRANT, "--duration=0.02", *MODES[mode], "--finish=poweroff",
+            "--net=dhcp", f"--report=tcp://{SERVICE_ADDRESS}:5140",
+            uart=False, cpu_count=2,
+            nics=(Nic(services=((5140, listener.relay),)),))
+        guest.wait_for_exit()
+        log, = listener.wait_for(1)
+    assert not guest.serial
+    report = ktap.parse(log)
+    assert report.verdict is Verdict.PASSED, log.decode()
+    assert "wc.blocks" in report.names(Outcome.PASS)
 
 
 def test_a_cpu_without_gigabyte_pages_gets_none(open_lab):

@@ -107,6 +107,8 @@ class Machine:
     # The file behind BAR 2 of an ivshmem device.
     window: Path | None = None
     nvme: bool = False
+    # Without it x86 has no serial port, and arm64 one that leads nowhere.
+    uart: bool = True
     nics: tuple[Nic, ...] = ()
     # Firmware's code and its variables, in place of the usual single file.
     flash: tuple[Path, Path] | None = None
@@ -159,7 +161,8 @@ class Machine:
         platform = PLATFORMS[self.arch]
         command = [
             self.emulator(), "-nodefaults", "-no-user-config", "-nic", "none",
-            "-display", "none", "-serial", "stdio", "-no-reboot",
+            "-display", "none", "-no-reboot",
+            "-serial", "stdio" if self.uart else "none",
             "-machine", ",".join([platform.board, *self.board_options]),
             "-accel", "tcg", "-cpu", self.cpu or platform.cpu,
             "-smp", str(self.cpu_count), "-m", f"{self.memory_mib}M",

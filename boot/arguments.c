@@ -87,14 +87,23 @@ static bool is_image_name(const char *word)
     return word[0] != '-' && !typographic_dash && !strchr(word, '=');
 }
 
+static enum error refuse_excess(struct arguments *arguments)
+{
+    arguments_free(arguments);
+    return ERR_TOO_LARGE;
+}
+
 static enum error split_text(struct arguments *arguments, char *text, bool may_name_image)
 {
     char *word = next_word(&text);
 
     if (word && may_name_image && is_image_name(word))
         word = next_word(&text);
-    for (; word; word = next_word(&text))
+    for (; word; word = next_word(&text)) {
+        if (arguments->count == ARGUMENTS_MAX_WORDS)
+            return refuse_excess(arguments);
         TRY(arguments_add(arguments, strdup(word)));
+    }
     return OK;
 }
 
@@ -116,11 +125,16 @@ enum error arguments_split(struct arguments *arguments, const void *load_options
         bytes -= 2;
     }
 
+    /* Whatever size firmware states, no more is read than it takes to see an excess. */
+    bytes = min_u64(bytes, 2 * (ARGUMENTS_MAX_CHARACTERS + 1));
+
     size_t length = ucs2_length(data, bytes / 2);
     if (length == 0)
         return is_all_zero(data, bytes) ? OK : ERR_MALFORMED;
     if (!is_text(data, length))
         return ERR_MALFORMED;
+    if (length > ARGUMENTS_MAX_CHARACTERS)
+        return ERR_TOO_LARGE;
 
     char *text = ucs2_to_utf8(data, length);
     enum error error = text ? split_text(arguments, text, true) : ERR_NO_MEMORY;
@@ -138,29 +152,43 @@ bool arguments_are_from_shell(void)
     return shell_parameters() != NULL;
 }
 
+static enum error copy_shell_words(struct arguments *arguments,
+                                   const EFI_SHELL_PARAMETERS_PROTOCOL *shell)
+{
+    size_t room = ARGUMENTS_MAX_CHARACTERS;
+
+    for (size_t i = 1; i < shell->Argc; i++) {
+        size_t length = ucs2_length(shell->Argv[i], room + 1);
+
+        if (length > room || i > ARGUMENTS_MAX_WORDS)
+            return refuse_excess(arguments);
+        room -= length;
+        TRY(arguments_add(arguments, ucs2_to_utf8(shell->Argv[i], length)));
+    }
+    return OK;
+}
+
 enum error arguments_from_firmware(struct arguments *arguments)
 {
     const EFI_SHELL_PARAMETERS_PROTOCOL *shell = shell_parameters();
     const EFI_LOADED_IMAGE *image = efi_loaded_image();
+    enum error error = OK;
 
     *arguments = (struct arguments){0};
     if (shell) {
-        for (size_t i = 1; i < shell->Argc; i++) {
-            const CHAR16 *word = shell->Argv[i];
-
-            TRY(arguments_add(arguments, ucs2_to_utf8(word, ucs2_length(word, SIZE_MAX))));
+        error = copy_shell_words(arguments, shell);
+    } else if (image) {
+        error = arguments_split(arguments, image->LoadOptions, image->LoadOptionsSize);
+        if (error == ERR_MALFORMED) {
+            log_note("ignoring %u bytes of LoadOptions that are not UCS-2 text",
+                     (unsigned)image->LoadOptionsSize);
+            return OK;
         }
-        return OK;
     }
-    if (!image)
-        return OK;
-
-    enum error error = arguments_split(arguments, image->LoadOptions, image->LoadOptionsSize);
-    if (error != ERR_MALFORMED)
-        return error;
-    log_note("ignoring %u bytes of LoadOptions that are not UCS-2 text",
-             (unsigned)image->LoadOptionsSize);
-    return OK;
+    if (error == ERR_TOO_LARGE)
+        log_note("the command line has more than %d characters or %d words",
+                 ARGUMENTS_MAX_CHARACTERS, ARGUMENTS_MAX_WORDS);
+    return error;
 }
 
 void arguments_free(struct arguments *arguments)

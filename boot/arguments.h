@@ -4,18 +4,25 @@
 #include "arch/base.h"
 #include "arch/error.h"
 
+#define ARGUMENTS_MAX_CHARACTERS 65536
+#define ARGUMENTS_MAX_WORDS 4096
+
 struct arguments {
     char **words;
     size_t count;
 };
 
-/* From the shell's parameters, else from LoadOptions. Binary data gives no words, and a note. */
+/*
+ * From the shell's parameters, else from LoadOptions. Binary data gives no words, and a note.
+ * ERR_TOO_LARGE, with a note too, beyond the limits.
+ */
 enum error arguments_from_firmware(struct arguments *arguments);
 
 /*
  * Splits LoadOptions: UCS-2 of any alignment and size, with or without a terminator. Double quotes
  * group words. A first word that cannot be an option is the image's name, and is dropped.
- * ERR_MALFORMED if the data is not text; there are no words after any error.
+ * ERR_MALFORMED if the data is not text, and ERR_TOO_LARGE beyond the limits; there are no words
+ * after any error.
  */
 enum error arguments_split(struct arguments *arguments, const void *load_options, size_t bytes);
 

@@ -203,8 +203,9 @@ static enum error add_lines(struct config *config, char *text, const struct argu
                             struct message *problem, unsigned *bad_line)
 {
     enum error first = OK;
+    size_t settings = 0;
 
-    for (unsigned line = 1; *text; line++) {
+    for (unsigned line = 1; *text && settings <= ARGUMENTS_MAX_WORDS; line++) {
         char *start = skip_spaces(text);
         char *end = start + strcspn(start, "\r\n");
         struct message message = {0};
@@ -212,8 +213,12 @@ static enum error add_lines(struct config *config, char *text, const struct argu
         text = end + (end[0] != '\0') + (end[0] == '\r' && end[1] == '\n');
         *end = '\0';
 
-        enum error error =
-            is_comment(start) ? OK : add_line(config, start, line, arguments, &message);
+        if (is_comment(start))
+            continue;
+
+        bool excess = ++settings > ARGUMENTS_MAX_WORDS;
+        enum error error = excess ? refuse(&message, "the file has more than 4096 settings")
+                                  : add_line(config, start, line, arguments, &message);
         if (error == ERR_NO_MEMORY)
             return error;
         if (error != OK && first == OK) {
@@ -237,7 +242,7 @@ static enum error add_file(struct config *config, const void *file, size_t bytes
     char *text = decode(file, bytes, &is_whole);
     enum error error = ERR_NO_MEMORY;
 
-    config->lines = calloc(bytes + 1, sizeof(*config->lines));
+    config->lines = calloc(ARGUMENTS_MAX_WORDS, sizeof(*config->lines));
     if (text && config->lines && !is_whole) {
         error = refuse(problem, "it is not ASCII, UTF-8 or UCS-2 text");
     } else if (text && config->lines) {

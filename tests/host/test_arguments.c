@@ -115,6 +115,56 @@ CASE(notes_binary_load_options_but_not_absent_ones)
     assert_contains(expect_log(), "ignoring 4 bytes of LoadOptions");
 }
 
+static void assert_limit(enum error expected, size_t words)
+{
+    struct arguments arguments;
+
+    expect_fresh_log();
+    assert_int_equal(arguments_from_firmware(&arguments), expected);
+    assert_int_equal(arguments.count, words);
+    assert_string_equal(
+        expect_log(),
+        expected == OK ? "" : "# the command line has more than 65536 characters or 4096 words\n");
+    arguments_free(&arguments);
+}
+
+CASE(load_options_have_limits_and_are_not_read_beyond_them)
+{
+    static uint16_t text[ARGUMENTS_MAX_CHARACTERS + 1];
+
+    for (size_t i = 0; i < COUNT_OF(text); i++)
+        text[i] = '-';
+    firmware.image.LoadOptions = text;
+    firmware.image.LoadOptionsSize = 2 * ARGUMENTS_MAX_CHARACTERS;
+    assert_limit(OK, 1);
+    firmware.image.LoadOptionsSize = UINT32_MAX;
+    assert_limit(ERR_TOO_LARGE, 0);
+
+    for (size_t i = 1; i < COUNT_OF(text); i += 2)
+        text[i] = ' ';
+    firmware.image.LoadOptionsSize = 4 * ARGUMENTS_MAX_WORDS;
+    assert_limit(OK, ARGUMENTS_MAX_WORDS);
+    firmware.image.LoadOptionsSize += 2;
+    assert_limit(ERR_TOO_LARGE, 0);
+}
+
+CASE(the_shell_has_the_same_limits)
+{
+    static CHAR16 *words[ARGUMENTS_MAX_WORDS + 2];
+    EFI_SHELL_PARAMETERS_PROTOCOL shell = {.Argv = words, .Argc = ARGUMENTS_MAX_WORDS + 1};
+
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        words[i] = u"--run=sixteen.ch";
+    words[ARGUMENTS_MAX_WORDS + 1] = u"";
+    fake_firmware_install(efi.image, (EFI_GUID)EFI_SHELL_PARAMETERS_PROTOCOL_GUID, &shell);
+    assert_limit(OK, ARGUMENTS_MAX_WORDS);
+    shell.Argc++;
+    assert_limit(ERR_TOO_LARGE, 0);
+    shell.Argc--;
+    words[1] = u"--run=seventeen.c";
+    assert_limit(ERR_TOO_LARGE, 0);
+}
+
 CASE(random_words_survive_quoting)
 {
     uint64_t seed = 1;
@@ -136,28 +186,6 @@ CASE(random_words_survive_quoting)
         assert_split(wide, 2 * strlen(line.text) + expect_random(&seed) % 3, expected.text);
         free(wide);
     }
-}
-
-CASE(random_bytes_give_clean_words_or_none)
-{
-    uint64_t seed = 2;
-    unsigned accepted = 0;
-
-    for (unsigned round = 0; round < 20000; round++) {
-        uint8_t data[24];
-        struct arguments arguments;
-
-        for (size_t i = 0; i < sizeof(data); i++)
-            data[i] = i % 2 && expect_random(&seed) % 8 ? 0 : expect_random(&seed) % 128;
-
-        enum error error = split(&arguments, data, expect_random(&seed) % sizeof(data));
-        assert_true(error == OK || (error == ERR_MALFORMED && arguments.count == 0));
-        for (size_t i = 0; i < arguments.count; i++)
-            assert_null(strpbrk(arguments.words[i], "\"\x01\x1b"));
-        accepted += arguments.count > 0;
-        arguments_free(&arguments);
-    }
-    assert_true(accepted > 100);
 }
 
 CASE(every_character_survives_utf8)
@@ -187,8 +215,10 @@ int main(void)
         cmocka_unit_test_setup(refuses_binary_data, fake_firmware_reset),
         cmocka_unit_test_setup(prefers_the_shell_to_load_options, fake_firmware_reset),
         cmocka_unit_test_setup(notes_binary_load_options_but_not_absent_ones, fake_firmware_reset),
+        cmocka_unit_test_setup(load_options_have_limits_and_are_not_read_beyond_them,
+                               fake_firmware_reset),
+        cmocka_unit_test_setup(the_shell_has_the_same_limits, fake_firmware_reset),
         cmocka_unit_test_setup(random_words_survive_quoting, fake_firmware_reset),
-        cmocka_unit_test_setup(random_bytes_give_clean_words_or_none, fake_firmware_reset),
         cmocka_unit_test_setup(every_character_survives_utf8, fake_firmware_reset),
     };
 

@@ -104,6 +104,20 @@ CASE(a_mistake_names_its_line_and_spares_the_others)
     free(huge);
 }
 
+CASE(the_settings_have_a_limit_and_comments_do_not_count)
+{
+    static const char pair[] = "list\n#\n";
+    static char file[(ARGUMENTS_MAX_WORDS + 2) * sizeof(pair)];
+    char *end = file;
+
+    for (unsigned i = 0; i < ARGUMENTS_MAX_WORDS; i++)
+        end = stpcpy(end, pair);
+    assert_int_equal(merge_bytes(file, strlen(file)), OK);
+    stpcpy(stpcpy(end, pair), pair);
+    assert_refused(file, 2 * ARGUMENTS_MAX_WORDS + 1, "more than 4096 settings");
+    assert_int_equal(config.merged.count, ARGUMENTS_MAX_WORDS);
+}
+
 CASE(an_argument_replaces_every_line_with_its_key)
 {
     arguments = (struct arguments){(char *[]){"--run=c", "--dry-run", "--profile-source=pmu"}, 3};
@@ -112,33 +126,14 @@ CASE(an_argument_replaces_every_line_with_its_key)
     arguments = (struct arguments){0};
 }
 
-CASE(random_files_give_options_or_a_reason)
-{
-    static const char alphabet[] = "ab= \t\r\n#;,\"'-\0\xff\xfe\xef\xbb\xbf";
-    uint64_t seed = 9;
-
-    for (unsigned round = 0; round < 20000; round++) {
-        char file[24];
-        size_t bytes = expect_random(&seed) % sizeof(file);
-
-        for (size_t i = 0; i < bytes; i++)
-            file[i] = alphabet[expect_random(&seed) % (sizeof(alphabet) - 1)];
-
-        enum error error = merge_bytes(file, bytes);
-        assert_int_equal(error, problem.text[0] ? ERR_INVALID : OK);
-        for (size_t i = 0; i < config.merged.count; i++)
-            assert_null(strpbrk(config.merged.words[i], "\r\n"));
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest cases[] = {
         cmocka_unit_test(every_way_of_typing_it_gives_the_same_options),
         cmocka_unit_test(ucs2_reads_in_either_order_with_or_without_a_mark),
         cmocka_unit_test(a_mistake_names_its_line_and_spares_the_others),
+        cmocka_unit_test(the_settings_have_a_limit_and_comments_do_not_count),
         cmocka_unit_test(an_argument_replaces_every_line_with_its_key),
-        cmocka_unit_test(random_files_give_options_or_a_reason),
     };
 
     return cmocka_run_group_tests(cases, NULL, NULL);

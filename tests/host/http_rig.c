@@ -120,7 +120,7 @@ static void expect_whole_replies(const struct client *client, bool may_lack_bodi
     }
 }
 
-void site_try(const char *data, size_t bytes)
+bool site_try(const char *data, size_t bytes)
 {
     static struct client client;
     struct stats_source *source = rig_site.site.window.stats;
@@ -152,4 +152,5 @@ void site_try(const char *data, size_t bytes)
                          accesses);
         assert_memory_equal(&before, &after, sizeof(before));
     }
+    return strstr(client.received, "HTTP/1.1 200 ") != NULL;
 }

@@ -38,5 +38,8 @@ void client_open(struct client *client);
 /* Lets the server do all that it can with these bytes, which must last until it has read them. */
 void client_send(struct client *client, const char *data, size_t bytes);
 
-/* Sends anything at all and ends the stream, then checks what must hold whatever it was. */
-void site_try(const char *data, size_t bytes);
+/*
+ * Sends anything at all and ends the stream, then checks what must hold whatever it was. Gives
+ * whether some request succeeded.
+ */
+bool site_try(const char *data, size_t bytes);

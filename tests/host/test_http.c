@@ -408,46 +408,6 @@ CASE(a_run_inherits_how_to_test_and_gains_nothing)
     assert_int_equal(options_finish(&rig_site.boot, true), FINISH_RESET);
 }
 
-CASE(damaged_requests_break_no_rule)
-{
-    static const char *const sound[] = {
-        GET("/log?run=1"),
-        "HEAD /results.json HTTP/1.0\r\nConnection: a, close\r\n\r\n",
-        GET("/stats"),
-        POST("/stats/window/io") "Content-Length: 1\r\n\r\n1",
-        POST("/window/read?offset=65000&length=700") "\r\n",
-        POST("/window/write?offset=65779") "Content-Length: 13\r\n\r\nhello, window",
-        POST("/run") "Expect: 100-continue\r\nContent-Length: 20\r\n\r\n--run=a,b --seed=0x1",
-        POST("/finish") "Content-Length: 13\r\n\r\n--finish=halt",
-    };
-    static const char telling[] = "\r\n :?&=/09x-\"";
-    uint64_t seed = 5;
-
-    for (unsigned round = 0; round < 20000; round++) {
-        struct message text = {0};
-
-        for (unsigned i = 0; i <= round % 3; i++)
-            message_add(&text, "%s", sound[expect_random(&seed) % COUNT_OF(sound)]);
-
-        size_t bytes = strlen(text.text);
-        for (uint64_t edits = expect_random(&seed) % 4; edits-- && bytes;) {
-            uint64_t choice = expect_random(&seed);
-            size_t place = expect_random(&seed) % bytes;
-
-            if (choice % 8 == 0)
-                bytes = place;
-            else if (choice % 8 < 3)
-                memmove(text.text + place, text.text + place + 1, --bytes - place);
-            else if (choice % 8 < 5)
-                text.text[place] = (char)(choice >> 8);
-            else
-                text.text[place] = telling[(choice >> 8) % sizeof(telling)];
-        }
-        site_try(text.text, bytes);
-    }
-    assert_true(window_model.reads && window_model.written_bytes && rig_site.commands);
-}
-
 #define WITH_SITE(name) cmocka_unit_test_setup(name, start)
 
 int main(void)
@@ -468,7 +428,6 @@ int main(void)
         WITH_SITE(a_run_is_followed_to_its_end_and_has_results_of_its_own),
         WITH_SITE(the_longest_lines_fit_a_piece_of_the_results),
         WITH_SITE(a_run_inherits_how_to_test_and_gains_nothing),
-        WITH_SITE(damaged_requests_break_no_rule),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

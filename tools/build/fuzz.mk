@@ -1,4 +1,4 @@
-# libFuzzer. A parser joins with tests/host/fuzz_NAME.c, and may have its words in fuzz_NAME.dict.
+# libFuzzer. A parser joins with tests/host/fuzz_NAME.c and its name in tests/host/fuzz.h.
 
 FUZZ_SECONDS ?= 60
 FUZZ := $(HOST)/fuzz
@@ -22,14 +22,14 @@ $(FUZZ)/libplumb.a: $(call objects,$(FUZZ),$(FUZZ_SOURCES))
 	$(call step,AR)
 	$(Q)$(call archive,$(AR))
 
-$(FUZZ_NAMES:%=$(FUZZ)/fuzz_%): $(FUZZ)/%: $(FUZZ)/obj/tests/host/%.o $(FUZZ)/libplumb.a
+$(FUZZ_NAMES:%=$(FUZZ)/fuzz_%): $(FUZZ)/%: $(FUZZ)/obj/tests/host/fuzzer.o $(FUZZ)/libplumb.a
 	$(call step,LD)
-	$(Q)$(FUZZ_CC) -fsanitize=fuzzer -o $@ $^ -lcmocka
+	$(Q)$(FUZZ_CC) -fsanitize=fuzzer -Wl,--undefined=$*,--defsym=fuzzer_target=$* -o $@ $^ -lcmocka
 
 $(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(FUZZ)/fuzz_%
 	@printf '  %-7s %s\n' FUZZ $<; mkdir -p $<.corpus
+	$(Q)$(FIXED_ADDRESSES) $< --prepare $<.corpus $<.dict
 	$(Q)CMOCKA_TEST_ABORT=1 $(FIXED_ADDRESSES) $< -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
-	    -max_len=8192 -verbosity=0 -print_final_stats=1 -artifact_prefix=$<. \
-	    $(addprefix -dict=,$(wildcard tests/host/fuzz_$*.dict)) $<.corpus
+	    -max_len=8192 -verbosity=0 -print_final_stats=1 -artifact_prefix=$<. -dict=$<.dict $<.corpus
 
 -include $(FUZZ_SOURCES:%.c=$(FUZZ)/obj/%.d)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/clock.h"
 #include "drivers/console/log.h"
 #include "drivers/platform/efi.h"
 
@@ -11,6 +12,11 @@
 #define MAX_PATH_NODES 64
 /* A driver may fail a call for one bad frame, or while the link changes. */
 #define MAX_FAILURES_IN_A_ROW 256
+/* iPXE remembers 32 buffers to hand back, and fails each call beyond that. */
+#define MAX_BURST 16
+/* Half of what iPXE's virtio ring holds. */
+#define MAX_BACKLOG 64
+#define BACKLOG_WAIT_US 2000000
 
 static struct snp {
     struct nic nic; /* first, so that its functions find the rest */
@@ -21,6 +27,14 @@ static struct snp {
     unsigned failures;
     bool failure_logged;
     bool link;
+    struct {
+        bool counted; /* the driver's statistics say how many frames have left */
+        uint32_t first_count;
+        uint32_t frames; /* at most this many have not */
+        uint32_t handed_over;
+        bool waiting;
+        struct deadline patience;
+    } backlog;
     enum error (*step)(void);
     enum error result;
 } snp;
@@ -137,11 +151,45 @@ static enum error tolerate(const char *call, EFI_STATUS status)
     return OK;
 }
 
+static bool count_sent(uint32_t *count)
+{
+    EFI_NETWORK_STATISTICS statistics = {.TxTotalFrames = UINT64_MAX};
+    UINTN bytes = sizeof(statistics);
+    EFI_STATUS status = snp.protocol->Statistics(snp.protocol, FALSE, &bytes, &statistics);
+
+    /* They are optional, as a whole and one by one. */
+    *count = (uint32_t)statistics.TxTotalFrames;
+    return !EFI_ERROR(status) && statistics.TxTotalFrames != UINT64_MAX;
+}
+
+/*
+ * iPXE copies a frame and calls it sent at once, and its virtio driver corrupts the heap when given
+ * more than its ring holds. Only the statistics show how far the device has come.
+ */
+static bool driver_is_behind(void)
+{
+    uint32_t count;
+
+    if (!snp.backlog.counted || snp.backlog.frames < MAX_BACKLOG)
+        return false;
+    snp.backlog.counted = count_sent(&count);
+    count -= snp.backlog.first_count;
+    snp.backlog.frames = snp.backlog.handed_over - min_u64(count, snp.backlog.handed_over);
+    if (!snp.backlog.waiting)
+        snp.backlog.patience = deadline_in_us(BACKLOG_WAIT_US);
+    snp.backlog.waiting = snp.backlog.counted && snp.backlog.frames >= MAX_BACKLOG;
+    /* A count that stays behind is wrong, and must not stop the network. */
+    if (snp.backlog.waiting && deadline_passed(snp.backlog.patience))
+        snp.backlog.counted = false;
+    return snp.backlog.waiting;
+}
+
 static enum error transmit_posted(void)
 {
     struct nic_ring *ring = &snp.nic.tx;
 
-    while (ring->announced != ring->posted) {
+    while (ring->announced != ring->posted && ring->announced - ring->retired < MAX_BURST &&
+           !driver_is_behind()) {
         uint32_t slot = ring->announced % NIC_SLOTS;
         EFI_STATUS status = snp.protocol->Transmit(snp.protocol, 0, ring->bytes[slot],
                                                    nic_slot_data(ring, slot), NULL, NULL, NULL);
@@ -150,8 +198,12 @@ static enum error transmit_posted(void)
             break;
         ring->announced++;
         TRY(tolerate("Snp.Transmit", status));
-        if (EFI_ERROR(status))
+        if (EFI_ERROR(status)) {
             TRY(nic_finish(&snp.nic, ring, slot, 0));
+        } else {
+            snp.backlog.handed_over++;
+            snp.backlog.frames++;
+        }
     }
     return OK;
 }
@@ -283,6 +335,7 @@ static enum error start(void)
     if (status != EFI_UNSUPPORTED)
         TRY(efi_check("Snp.ReceiveFilters", status));
     memcpy(snp.nic.mac, &mode->CurrentAddress, NIC_MAC_BYTES);
+    snp.backlog.counted = count_sent(&snp.backlog.first_count);
     return nic_allocate(&snp.nic);
 }
 

@@ -11,8 +11,7 @@ struct snp_port {
     bool booted; /* the image came through it */
 };
 
-/* These three are for firmware's world. The ports that it has started a driver on, by reads alone.
- */
+/* These three are for firmware's world. Lists the ports that have a driver, by reads alone. */
 size_t efi_snp_list(const struct platform *platform, struct snp_port *ports, size_t capacity);
 
 /* A fast boot leaves NICs without their drivers. False if firmware had none to start. */

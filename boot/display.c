@@ -14,11 +14,25 @@ static struct framebuffer framebuffer;
 static bool prepared;
 static bool in_use;
 
+/* A test would map it with a second memory type, and find text among its pattern. */
+static bool is_granted(const struct run *run)
+{
+    for (size_t i = 0; i < run->grant_count; i++) {
+        if (phys_range_overlaps(run->grants[i].range, framebuffer.memory))
+            return !run->options->dry_run;
+    }
+    return false;
+}
+
 void display_prepare(struct setup *setup)
 {
     const struct memmap *map = &setup->platform.memory;
     enum error error = efi_screen_find_framebuffer(&framebuffer);
 
+    if (error == OK && is_granted(&setup->run)) {
+        log_note("the screen will show nothing: its framebuffer is granted");
+        return;
+    }
     if (error == OK && memmap_is_ram(map, framebuffer.memory))
         framebuffer.flush = mmu_flush_cache;
     else if (error == OK)

@@ -2,6 +2,9 @@
 
 #define PAGE_BYTES ((uint64_t)EFI_PAGE_SIZE)
 
+/* For firmware that refuses every address which it did not choose itself. */
+#define MAX_TRIES_PER_RANGE 4096
+
 /* These records come from firmware's pool, since the heap is one of the allocations. */
 struct allocation {
     EFI_PHYSICAL_ADDRESS base;
@@ -34,9 +37,8 @@ static enum error allocate_recorded(const struct page_request *request, uint64_t
     if (EFI_ERROR(status))
         return allocation_failed("AllocatePool", status);
 
-    status = efi.boot->AllocatePages(types[request->placement],
-                                     request->code ? EfiLoaderCode : EfiLoaderData,
-                                     bytes / PAGE_BYTES, &base);
+    status = efi.boot->AllocatePages(types[request->placement], EfiLoaderData, bytes / PAGE_BYTES,
+                                     &base);
     if (EFI_ERROR(status)) {
         TRY(efi_check("FreePool", efi.boot->FreePool(pool)));
         return allocation_failed("AllocatePages", status);
@@ -97,18 +99,64 @@ enum error efi_pages_allocate(struct page_request request, paddr_t *base)
     return OK;
 }
 
+static EFI_STATUS free_newest(void)
+{
+    struct allocation *record = allocations;
+
+    allocations = record->next;
+    EFI_STATUS pages = efi.boot->FreePages(record->base, record->bytes / PAGE_BYTES);
+    EFI_STATUS pool = efi.boot->FreePool(record);
+    return EFI_ERROR(pages) ? pages : pool;
+}
+
+/* From the top down. Some of the range may have been allocated since the map was read. */
+static enum error allocate_within(struct phys_range range, struct page_request request,
+                                  paddr_t *base)
+{
+    uint64_t bytes = align_up(request.bytes, PAGE_BYTES);
+    uint64_t start = max_u64(range.base.value, PAGE_BYTES);
+    uint64_t end = phys_range_end(range);
+    enum error error = ERR_NO_MEMORY;
+
+    if (request.placement == PAGES_BELOW)
+        end = min_u64(end, request.address.value);
+    request.placement = PAGES_AT;
+    for (unsigned i = 0; i < MAX_TRIES_PER_RANGE && error == ERR_NO_MEMORY && end >= bytes; i++) {
+        end = align_down(end - bytes, max_u64(request.alignment, PAGE_BYTES));
+        if (end < start)
+            break;
+        request.address = paddr(end);
+        error = efi_pages_allocate(request, base);
+    }
+    return error;
+}
+
+enum error efi_pages_allocate_ram(const struct memmap *map, struct page_request request,
+                                  paddr_t *base)
+{
+    if (request.placement == PAGES_AT &&
+        !memmap_is_ram(map, (struct phys_range){request.address, request.bytes}))
+        return ERR_NO_MEMORY;
+    TRY(efi_pages_allocate(request, base));
+    if (memmap_is_ram(map, (struct phys_range){*base, request.bytes}))
+        return OK;
+    TRY(efi_check("FreePages", free_newest()));
+
+    enum error error = ERR_NO_MEMORY;
+    for (size_t i = map->unallocated_count; i > 0 && error == ERR_NO_MEMORY; i--)
+        error = allocate_within(map->unallocated[i - 1], request, base);
+    return error;
+}
+
 EFI_STATUS efi_pages_free_all(void)
 {
     EFI_STATUS first = EFI_SUCCESS;
 
     while (efi.boot && allocations) {
-        struct allocation *record = allocations;
+        EFI_STATUS status = free_newest();
 
-        allocations = record->next;
-        EFI_STATUS pages = efi.boot->FreePages(record->base, record->bytes / PAGE_BYTES);
-        EFI_STATUS pool = efi.boot->FreePool(record);
         if (!EFI_ERROR(first))
-            first = EFI_ERROR(pages) ? pages : pool;
+            first = status;
     }
     return first;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drivers/platform/efi.h"
+#include "drivers/platform/memmap.h"
 
 enum page_placement {
     PAGES_ANYWHERE,
@@ -14,7 +15,6 @@ struct page_request {
     uint64_t alignment; /* a power of two, or 0; never less than 4 KiB in effect */
     enum page_placement placement;
     paddr_t address;
-    bool code; /* strict firmware executes only what was allocated as code */
 };
 
 /*
@@ -22,6 +22,13 @@ struct page_request {
  * firmware has no such pages free; ERR_INVALID or ERR_ALIGNMENT for a bad request.
  */
 enum error efi_pages_allocate(struct page_request request, paddr_t *base);
+
+/*
+ * The same, but only in the map's usable RAM. Firmware's own choice may be special-purpose memory,
+ * or a range that the operator excluded.
+ */
+enum error efi_pages_allocate_ram(const struct memmap *map, struct page_request request,
+                                  paddr_t *base);
 
 /*
  * Gives back every allocation: firmware does not when an image returns. The log may be among

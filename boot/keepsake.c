@@ -31,10 +31,7 @@ static struct ram_log_area *claim(const struct memmap *map, uint64_t address)
     struct page_request request = {RAM_LOG_BYTES, .placement = PAGES_AT, .address = paddr(address)};
     paddr_t base;
 
-    if (!memmap_is_ram(map, (struct phys_range){request.address, RAM_LOG_BYTES}) ||
-        efi_pages_allocate(request, &base) != OK)
-        return NULL;
-    return identity_pointer(base);
+    return efi_pages_allocate_ram(map, request, &base) == OK ? identity_pointer(base) : NULL;
 }
 
 /* It never overwrites a file. */

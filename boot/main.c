@@ -1,5 +1,6 @@
 /* The UEFI entry point: options, snapshot, plan, tests, verdict. */
 #include "arch/trap.h"
+#include "boot/board_watchdog.h"
 #include "boot/display.h"
 #include "boot/efi_mp.h"
 #include "boot/efi_pages.h"
@@ -89,12 +90,15 @@ static void run_in_world(void *argument)
     runner_prepare(argument);
     output_check_uart();
     display_take_over();
+    board_watchdog_adopt();
+    setup.run.between_tests = board_watchdog_refresh;
     network_start(&setup);
 
     enum error error = cpu_try(run_plan, argument);
 
     if (error != OK)
         log_note("the harness itself failed: %s", error_text(error));
+    board_watchdog_refresh();
     if (serve_open(&setup))
         conclude_and_serve();
     else
@@ -105,8 +109,10 @@ static void run_in_world(void *argument)
     bool halts = options_finish(&setup.options, !efi.boot) == FINISH_HALT;
     if (halts || !efi.boot)
         output_close();
-    if (halts)
+    if (halts) {
+        board_watchdog_stop();
         cpu_halt();
+    }
 }
 
 static EFI_STATUS run_tests(void)
@@ -121,7 +127,7 @@ static EFI_STATUS run_tests(void)
     }
     ktap_begin(setup.run.plan.count * setup.options.tests.repeat);
     setup_describe(&setup, &setup.options.arguments);
-    error = setup.options.takeover ? output_take_over(&setup.uart) : OK;
+    error = setup.options.takeover ? output_take_over(&setup.console, &setup.platform) : OK;
     if (error == OK) {
         smp_configure(!efi.boot, efi_mp_launcher());
         cpu_run_in_world(&cpus[0], run_in_world, &setup.run);

@@ -17,6 +17,7 @@
 #define HEAP_BYTES (8 * MIB)
 #define HEAP_BYTES_PER_FUNCTION (2 * PCI_CONFIG_BYTES)
 #define LOG_BYTES (4 * MIB)
+#define LOG_BYTES_PER_FUNCTION (2 * KIB)
 
 #define ARENA_BYTES (32 * MIB)
 #define MIN_ARENA_BYTES (8 * MIB)
@@ -24,24 +25,69 @@
 #define DEVICE_BYTES (160 * MIB)
 /* Room for two identity maps of 2 MiB pages, twice over. */
 #define RAM_PER_ARENA_BYTE 65536
+/* Either end of a range of RAM can cost a table, in each of those maps. */
+#define ARENA_BYTES_PER_RANGE (4 * CPU_GRANULE_BYTES)
+
+/* The heap and the log. Like the image, they have their place before the options are read. */
+static struct phys_range first_pages;
 
 /* Whole pages in every format: the layout rounds RAM inward. */
-static enum error allocate(uint64_t bytes, paddr_t *base)
+static struct page_request whole_pages(uint64_t bytes)
 {
-    return efi_pages_allocate((struct page_request){.bytes = align_up(bytes, CPU_GRANULE_BYTES),
-                                                    .alignment = CPU_GRANULE_BYTES},
-                              base);
+    return (struct page_request){.bytes = align_up(bytes, CPU_GRANULE_BYTES),
+                                 .alignment = CPU_GRANULE_BYTES};
+}
+
+static struct phys_range between(const char *start, const char *end)
+{
+    return (struct phys_range){identity_paddr(start), (uint64_t)(end - start)};
 }
 
 enum error memory_start(void)
 {
-    uint64_t heap_bytes = HEAP_BYTES + efi_pci_count() * HEAP_BYTES_PER_FUNCTION;
-    paddr_t base;
+    size_t functions = efi_pci_count();
+    uint64_t heap_bytes = HEAP_BYTES + functions * HEAP_BYTES_PER_FUNCTION;
+    uint64_t log_bytes = LOG_BYTES + functions * LOG_BYTES_PER_FUNCTION;
+    struct page_request request = whole_pages(heap_bytes + log_bytes);
 
-    TRY(allocate(heap_bytes + LOG_BYTES, &base));
-    heap_init(identity_pointer(base), heap_bytes);
-    log_init(identity_pointer(paddr_add(base, heap_bytes)), LOG_BYTES);
+    first_pages.bytes = request.bytes;
+    TRY(efi_pages_allocate(request, &first_pages.base));
+    heap_init(identity_pointer(first_pages.base), heap_bytes);
+    log_init(identity_pointer(paddr_add(first_pages.base, heap_bytes)), log_bytes);
     return OK;
+}
+
+static bool overlaps_ram(const struct memmap *map, struct phys_range range)
+{
+    for (size_t i = 0; i < map->ram_count; i++) {
+        if (phys_range_overlaps(map->ram[i], range))
+            return true;
+    }
+    return false;
+}
+
+enum error memory_exclude(struct memmap *map, const struct phys_range *ranges, size_t count,
+                          struct message *refusal)
+{
+    struct phys_range image = between(image_start, image_end);
+
+    image.bytes = align_up(image.bytes, CPU_GRANULE_BYTES);
+    for (size_t i = 0; i < count; i++) {
+        struct phys_range own = phys_range_overlaps(ranges[i], image) ? image : first_pages;
+        bool is_own = phys_range_overlaps(ranges[i], own);
+
+        if (!is_own && overlaps_ram(map, ranges[i]))
+            continue;
+        message_add(refusal, "--exclude=0x%" PRIx64 "+0x%" PRIx64 ": ", ranges[i].base.value,
+                    ranges[i].bytes);
+        if (is_own)
+            message_add(refusal, "firmware has put Plumb itself at 0x%" PRIx64 "+0x%" PRIx64,
+                        own.base.value, own.bytes);
+        else
+            message_add(refusal, "there is no usable RAM there");
+        return ERR_DENIED;
+    }
+    return memmap_exclude_all(map, ranges, count);
 }
 
 /* Tests reach their own frames through huge pages, which may cover nothing but RAM. */
@@ -62,12 +108,14 @@ static enum error allocate_arena(const struct memmap *map, bool for_devices,
 {
     uint64_t ram_bytes = memmap_ram_bytes(map);
     uint64_t device_bytes = for_devices ? min_u64(DEVICE_BYTES, ram_bytes / 8) : 0;
+    uint64_t table_bytes = ram_bytes / RAM_PER_ARENA_BYTE +
+                           min_u64(map->ram_count * ARENA_BYTES_PER_RANGE, ram_bytes / 16);
 
-    arena->bytes = align_up(ARENA_BYTES + ram_bytes / RAM_PER_ARENA_BYTE + device_bytes, 2 * MIB);
+    arena->bytes = align_up(ARENA_BYTES + table_bytes + device_bytes, 2 * MIB);
     if (allocate_in_block(map, arena))
         return OK;
     for (;; arena->bytes = align_up(arena->bytes / 2, MIB)) {
-        enum error error = allocate(arena->bytes, &arena->base);
+        enum error error = efi_pages_allocate_ram(map, whole_pages(arena->bytes), &arena->base);
 
         if (error != ERR_NO_MEMORY || arena->bytes <= MIN_ARENA_BYTES)
             return error;
@@ -84,16 +132,11 @@ static void allocate_low_memory(const struct memmap *map)
         struct page_request request = {
             .bytes = low.bytes, .placement = PAGES_BELOW, .address = paddr(limits[i])};
 
-        if (efi_pages_allocate(request, &low.base) == OK && memmap_is_ram(map, low)) {
+        if (efi_pages_allocate_ram(map, request, &low.base) == OK) {
             cpu_use_low_memory(low.base);
             return;
         }
     }
-}
-
-static struct phys_range between(const char *start, const char *end)
-{
-    return (struct phys_range){identity_paddr(start), (uint64_t)(end - start)};
 }
 
 static enum error add_image_and_stacks(struct mm_layout *layout)
@@ -115,12 +158,8 @@ static bool can_be_device(const struct memmap *map, struct phys_range range)
 {
     uint64_t limit = BIT(mmu_physical_bits());
 
-    for (size_t i = 0; i < map->ram_count; i++) {
-        if (phys_range_overlaps(map->ram[i], range))
-            return false;
-    }
-    return range.base.value >= CPU_GRANULE_BYTES && range.base.value < limit &&
-           range.bytes <= limit - range.base.value;
+    return !overlaps_ram(map, range) && range.base.value >= CPU_GRANULE_BYTES &&
+           range.base.value < limit && range.bytes <= limit - range.base.value;
 }
 
 enum error memory_add_device(struct mm_layout *layout, const struct memmap *map,
@@ -198,15 +237,14 @@ enum error memory_prepare(struct platform *platform, struct phys_range console, 
     enum error error = allocate_arena(map, run->device_count > 0, &arena);
 
     if (error == OK)
-        error = allocate(per_cpu.bytes, &per_cpu.base);
+        error = efi_pages_allocate_ram(map, whole_pages(per_cpu.bytes), &per_cpu.base);
     if (error != OK) {
         message_add(problem, "firmware has no room for %s of frames and %s of stacks",
                     size_text(arena.bytes).text, size_text(per_cpu.bytes).text);
         return error;
     }
     TRY(check_is_ram(map, "the image", between(image_start, image_end), problem));
-    TRY(check_is_ram(map, "the frames", arena, problem));
-    TRY(check_is_ram(map, "the stacks", per_cpu, problem));
+    TRY(check_is_ram(map, "the heap", first_pages, problem));
     if (console.bytes && !can_be_device(map, console)) {
         message_add(problem, "the UART at 0x%" PRIx64 " lies in RAM or out of the CPU's reach",
                     console.base.value);

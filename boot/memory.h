@@ -9,6 +9,13 @@
 MUST_CHECK enum error memory_start(void);
 
 /*
+ * Takes the ranges of --exclude out of usable RAM. ERR_DENIED, with the reason, for one that holds
+ * no RAM, or the image, the heap or the log.
+ */
+MUST_CHECK enum error memory_exclude(struct memmap *map, const struct phys_range *ranges,
+                                     size_t count, struct message *refusal);
+
+/*
  * Allocates the frame arena and the CPUs' stacks, and fills in the run's memory. An ECAM window
  * that cannot be mapped is dropped from the snapshot, with a note.
  */

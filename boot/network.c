@@ -46,7 +46,7 @@ static bool has_native_driver(const struct pci_function *function)
 
 static enum error choose(const struct setup *setup, bool native, struct message *refusal)
 {
-    enum error error = nic_choose(&setup->options, &setup->platform, &setup->uart,
+    enum error error = nic_choose(&setup->options, &setup->platform, &setup->console.uart,
                                   native ? has_native_driver : NULL, &network.choice, refusal);
 
     network.setup = setup;

@@ -273,8 +273,24 @@ static enum error parse_out(struct options *options, const char *value)
 
 static enum error parse_console(struct options *options, const char *value)
 {
-    TRY(uart_parse(value, &options->console));
-    options->console_given = true;
+    return console_parse(value, &options->console);
+}
+
+static enum error parse_exclude(struct options *options, const char *value)
+{
+    struct phys_range range;
+
+    TRY(scan_size(&value, &range.base.value));
+    if (!scan_literal(&value, "+"))
+        return ERR_MALFORMED;
+    TRY(scan_size(&value, &range.bytes));
+    if (*value)
+        return ERR_MALFORMED;
+    if (phys_range_end(range) <= range.base.value)
+        return ERR_RANGE;
+    if (options->excluded_count == OPTIONS_MAX_EXCLUDED)
+        return ERR_TOO_LARGE;
+    options->excluded[options->excluded_count++] = range;
     return OK;
 }
 
@@ -373,6 +389,8 @@ static const struct option table[] = {
     {"unwind", "scan: add guesses to every backtrace",
      VALUE(parse_unwind, "frames|scan", "frames or scan")},
     {"e2h", "HCR_EL2.E2H (default: as firmware has it)", VALUE(parse_e2h, "on|off", "on or off")},
+    {"exclude", "neither use nor map this RAM; may repeat",
+     VALUE(parse_exclude, "ADDRESS+LENGTH", "at most 32 of ADDRESS+LENGTH, such as 0x80000000+2M")},
     {"takeover", "leave boot services", FLAG(takeover)},
     {"finish", "return, poweroff, reset or halt at the end",
      VALUE(parse_finish, "ACTION", "return, poweroff, reset or halt")},
@@ -400,7 +418,8 @@ static const struct option table[] = {
      VALUE(parse_token, "SECRET", "up to 128 printable ASCII characters, without spaces")},
     {"console", "the UART to use after --takeover",
      VALUE(parse_console, "SPEC",
-           "io:PORT (x86-64 only), mmio:ADDRESS[,stride=N][,width=N], pl011:ADDRESS or none")},
+           "io:PORT (x86-64 only), mmio:ADDRESS[,stride=N][,width=N], pl011:ADDRESS, "
+           "pci:DEVICE[/N][@OFFSET][,stride=N][,width=N] or none")},
 };
 
 static const struct option_table all_options = {table, COUNT_OF(table)};
@@ -494,7 +513,8 @@ void options_log_help(void)
         "",
         "DEVICE is [SSSS:]BB:DD.F or VVVV:DDDD, as in lspci.",
         "TERM is width=LANES, speed=GT/S, id=VVVV:DDDD or count=N.",
-        "SPEC is io:PORT, mmio:ADDRESS[,stride=N][,width=N], pl011:ADDRESS or none.",
+        "SPEC is io:PORT, mmio:ADDRESS, pl011:ADDRESS, pci:DEVICE[/N][@OFFSET] or none.",
+        "Its mmio and pci forms may end in [,stride=N][,width=N].",
         "Numbers are decimal or start with 0x. Sizes may end in K, M or G.",
         "selftest.* and bench.* run only when a --run pattern starts with that prefix.",
     };

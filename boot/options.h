@@ -3,11 +3,13 @@
 
 #include "arch/message.h"
 #include "boot/arguments.h"
-#include "drivers/console/uart.h"
+#include "boot/console_choice.h"
 #include "drivers/http/settings.h"
 #include "drivers/net/settings.h"
 #include "drivers/pci/grant.h"
 #include "tests/harness/run_options.h"
+
+#define OPTIONS_MAX_EXCLUDED 32
 
 enum finish {
     FINISH_RETURN,
@@ -34,8 +36,10 @@ struct options {
     const char *config_path; /* NULL for the default */
     size_t bad_word;         /* the index of the first that was refused, or SIZE_MAX */
 
-    bool console_given;
-    struct uart_spec console; /* of kind UART_NONE after --console=none */
+    struct console_request console;
+
+    struct phys_range excluded[OPTIONS_MAX_EXCLUDED];
+    size_t excluded_count;
 
     const char *paging; /* as typed, or NULL */
     const char *e2h;    /* "on", "off" or NULL */

@@ -8,6 +8,7 @@
 #include "boot/keepsake.h"
 #include "drivers/console/efi_console.h"
 #include "drivers/console/efi_log_file.h"
+#include "drivers/pci/inventory.h"
 
 static struct log_sink *console;
 static struct log_sink *file;
@@ -37,18 +38,6 @@ const char *output_log_path(void)
     return file ? file->name : NULL;
 }
 
-struct uart_spec output_choose_uart(const struct options *options, const struct platform *platform)
-{
-    struct uart_spec probed;
-
-    if (options->console_given)
-        return options->console;
-    if (platform->console.kind == UART_NONE && options->takeover &&
-        uart_probe_legacy(&probed) == OK)
-        return probed;
-    return platform->console;
-}
-
 /* For someone at the screen, who will see nothing more. It bypasses the log. */
 static void announce(const struct uart_spec *spec)
 {
@@ -63,19 +52,44 @@ static void announce(const struct uart_spec *spec)
         log_note("firmware's console failed: %s", error_text(error));
 }
 
-enum error output_take_over(const struct uart_spec *spec)
+static void note_line(void *context, const char *text)
 {
-    enum error uart_error = uart_open(&uart, spec);
+    (void)context;
+    log_note("%s", text);
+}
+
+/* The file may be all that anyone gets of this run. */
+static void leave_record(const struct platform *platform)
+{
+    struct pci_tree tree;
+    enum error error = pci_tree_build(&tree, platform->functions, platform->function_count);
+
+    if (error == OK) {
+        pci_inventory_print(&tree, &(struct pci_printer){.print = note_line});
+        pci_tree_free(&tree);
+    } else {
+        log_note("no PCI inventory before the takeover: %s", error_text(error));
+    }
+    log_note("a log that ends here is incomplete: the results come after the takeover");
+}
+
+enum error output_take_over(const struct console_choice *choice, const struct platform *platform)
+{
+    enum error uart_error = uart_open(&uart, &choice->uart);
     struct log_sink *keepsake = keepsake_open();
 
+    if (uart_error == OK)
+        uart_error = console_enable(choice);
     if (uart_error == OK) {
-        announce(spec);
+        announce(&choice->uart);
     } else {
         output_use_firmware_console();
         log_note("no UART: %s; %s", error_text(uart_error),
                  display_is_prepared() ? "the log goes on on the screen"
                                        : "nothing more will be shown unless --console names one");
     }
+    if (file)
+        leave_record(platform);
     log_note("leaving boot services, and with them the log file");
     log_flush();
     efi_log_file_close();

@@ -12,14 +12,12 @@ void output_open_log_file(const struct options *options);
 /* NULL if no file was opened. */
 const char *output_log_path(void);
 
-/* --console, else what firmware's tables name, else for a takeover a legacy port that answers. */
-struct uart_spec output_choose_uart(const struct options *options, const struct platform *platform);
-
 /*
  * Leaves boot services. The UART then gets the log from its first line, so firmware's console,
  * which is often the same wire, must not have had any of it.
  */
-MUST_CHECK enum error output_take_over(const struct uart_spec *spec);
+MUST_CHECK enum error output_take_over(const struct console_choice *choice,
+                                       const struct platform *platform);
 
 /* Inside Plumb's world: drops a UART that faults, so that the run still reaches its --finish. */
 void output_check_uart(void);

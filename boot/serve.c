@@ -6,6 +6,7 @@
 
 #include "arch/clock.h"
 #include "arch/trap.h"
+#include "boot/board_watchdog.h"
 #include "boot/display.h"
 #include "boot/heap.h"
 #include "boot/network.h"
@@ -147,6 +148,7 @@ static void serve_between_tests(void)
     struct deadline limit = deadline_in_us(BETWEEN_TESTS_US);
     struct deadline quiet = deadline_in_us(0);
 
+    board_watchdog_refresh();
     do {
         if (http_server_poll())
             quiet = deadline_in_us(QUIET_US);
@@ -200,6 +202,7 @@ static void serve(void *argument)
     state.site.window_obstacle = map_window();
     while (!state.finishing && net_is_open()) {
         log_flush();
+        board_watchdog_refresh();
         if (http_server_poll())
             rounds = 0;
         else

@@ -9,6 +9,7 @@
 #include "arch/image.h"
 #include "arch/mmu.h"
 #include "arch/random.h"
+#include "boot/board_watchdog.h"
 #include "boot/display.h"
 #include "boot/efi_services.h"
 #include "boot/keepsake.h"
@@ -74,6 +75,23 @@ static enum error choose_e2h(struct setup *setup)
                   : OK;
 }
 
+static enum error exclude_ram(struct setup *setup)
+{
+    enum error error = memory_exclude(&setup->platform.memory, setup->options.excluded,
+                                      setup->options.excluded_count, &setup->problem);
+
+    return error == ERR_DENIED ? refuse(setup) : explain(setup, error, "cannot exclude RAM");
+}
+
+static enum error choose_console(struct setup *setup)
+{
+    const struct options *options = &setup->options;
+    enum error error = console_choose(&options->console, &setup->platform, options->takeover,
+                                      &setup->console, &setup->problem);
+
+    return error == OK ? OK : refuse(setup);
+}
+
 static enum error check_cpu(const struct options *options, struct message *problem)
 {
     if (options->tests.cpu < cpu_count)
@@ -107,7 +125,7 @@ static enum error resolve_grants(struct setup *setup)
     run->grants = calloc(run->grant_count + 1, sizeof(*run->grants));
     if (!run->grants)
         return explain(setup, ERR_NO_MEMORY, "cannot record the grants");
-    if (grant_resolve(&setup->platform, &setup->uart, setup->options.bars, run->grant_count,
+    if (grant_resolve(&setup->platform, &setup->console.uart, setup->options.bars, run->grant_count,
                       run->grants, &setup->problem) != OK)
         return refuse(setup);
     return OK;
@@ -123,8 +141,9 @@ static enum error resolve_devices(struct setup *setup)
     run->devices = calloc(run->device_count + 1, sizeof(*run->devices));
     if (!run->devices)
         return explain(setup, ERR_NO_MEMORY, "cannot record the grants");
-    if (grant_resolve_devices(&setup->platform, &setup->uart, drivers, setup->options.devices,
-                              run->device_count, run->devices, &setup->problem) != OK)
+    if (grant_resolve_devices(&setup->platform, &setup->console.uart, drivers,
+                              setup->options.devices, run->device_count, run->devices,
+                              &setup->problem) != OK)
         return refuse(setup);
     return OK;
 }
@@ -160,7 +179,8 @@ enum error setup_plan(struct setup *setup)
         message_add(&setup->problem, "Plumb cannot run on this CPU: %s", why);
         return error;
     }
-    setup->uart = output_choose_uart(&setup->options, &setup->platform);
+    TRY(exclude_ram(setup));
+    TRY(choose_console(setup));
     TRY(choose_e2h(setup));
     TRY(choose_formats(setup, formats, &request.format_count));
     TRY(resolve_grants(setup));
@@ -185,10 +205,11 @@ enum error setup_machine(struct setup *setup)
     keepsake_collect(&setup->platform.memory, output_log_path());
     choose_seed(&setup->options);
     if (setup->options.takeover)
-        console = uart_registers(&setup->uart);
+        console = uart_registers(&setup->console.uart);
     TRY(explain(setup, memory_prepare(&setup->platform, console, run, &setup->problem),
                 "cannot describe the memory to map"));
     TRY(check_choices(setup));
+    board_watchdog_prepare(setup);
     if (setup->options.takeover)
         display_prepare(setup);
     TRY(explain(setup, pci_errors_prepare(run), "cannot list the functions to watch"));

@@ -8,7 +8,7 @@
 struct setup {
     struct options options;
     struct platform platform;
-    struct uart_spec uart;
+    struct console_choice console;
     struct run run;
     const struct paging_format *formats[MMU_MAX_FORMATS];
     struct plan_request request;

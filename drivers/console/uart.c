@@ -29,63 +29,71 @@
 #define MAX_ACCESS_BYTES 8
 
 /* Long enough to empty a 256-byte FIFO at 9600 baud three times over. */
-#define WAIT_US 1000000
+#define DRAIN_US 1000000
+/* A BMC or a hypervisor holds the port up while its own reader lags. */
+#define SEND_US 8000000
+
+static const char option_source[] = "--console";
 
 static bool is_power_of_two(uint64_t value)
 {
     return value && is_aligned(value, value);
 }
 
-static uint64_t span_bytes(const struct uart_spec *spec)
+uint64_t uart_bytes(const struct uart_spec *spec)
 {
     return spec->kind == UART_PL011 ? PL011_BYTES
                                     : (uint64_t)NS16550_REGISTERS * spec->stride_bytes;
 }
 
-static enum error check_spec(const struct uart_spec *spec)
+enum error uart_check(const struct uart_spec *spec)
 {
     unsigned access_bytes = spec->kind == UART_PL011 ? sizeof(uint32_t) : spec->access_bytes;
     uint64_t last_address = spec->port_io ? UINT16_MAX : UINT64_MAX - 1;
 
     if (spec->port_io && (!CPU_HAS_PORTS || spec->kind != UART_16550))
         return ERR_UNSUPPORTED;
+    if (spec->port_io && access_bytes != 1)
+        return ERR_RANGE;
     if (spec->kind == UART_16550 &&
         (!is_power_of_two(spec->stride_bytes) || spec->stride_bytes > MAX_STRIDE_BYTES ||
          !is_power_of_two(access_bytes) || access_bytes > MAX_ACCESS_BYTES ||
          access_bytes > spec->stride_bytes))
         return ERR_RANGE;
-    if (spec->address == 0 || spec->address > last_address - (span_bytes(spec) - 1))
+    if (spec->address == 0 || spec->address > last_address - (uart_bytes(spec) - 1))
         return ERR_RANGE;
     return is_aligned(spec->address, access_bytes) ? OK : ERR_ALIGNMENT;
 }
 
-static enum error scan_layout(const char **cursor, struct uart_spec *spec)
+enum error uart_parse_layout(const char *text, struct uart_spec *spec)
 {
     uint64_t stride = 0;
     uint64_t width = 0;
 
-    while (scan_literal(cursor, ",")) {
-        uint64_t *field = scan_literal(cursor, "stride=")  ? &stride
-                          : scan_literal(cursor, "width=") ? &width
-                                                           : NULL;
+    while (scan_literal(&text, ",")) {
+        uint64_t *field = scan_literal(&text, "stride=")  ? &stride
+                          : scan_literal(&text, "width=") ? &width
+                                                          : NULL;
         if (!field)
             return ERR_MALFORMED;
-        TRY(scan_number(cursor, field));
+        TRY(scan_number(&text, field));
         if (*field == 0 || *field > MAX_STRIDE_BYTES)
             return ERR_RANGE;
     }
+    spec->kind = UART_16550;
+    spec->source = option_source;
     spec->stride_bytes = (unsigned)(stride ? stride : max_u64(width, 1));
     spec->access_bytes = (unsigned)(width ? width : min_u64(spec->stride_bytes, sizeof(uint32_t)));
-    return OK;
+    return *text ? ERR_MALFORMED : OK;
 }
 
 enum error uart_parse(const char *text, struct uart_spec *spec)
 {
     struct uart_spec parsed = {
-        .kind = UART_16550, .stride_bytes = 1, .access_bytes = 1, .source = "--console"};
+        .kind = UART_16550, .stride_bytes = 1, .access_bytes = 1, .source = option_source};
 
     if (strcmp(text, "none") == 0) {
-        *spec = (struct uart_spec){.kind = UART_NONE, .source = parsed.source};
+        *spec = (struct uart_spec){.kind = UART_NONE, .source = option_source};
         return OK;
     }
     if (scan_literal(&text, "io:")) {
@@ -98,10 +106,10 @@ enum error uart_parse(const char *text, struct uart_spec *spec)
     }
     TRY(scan_number(&text, &parsed.address));
     if (parsed.kind == UART_16550 && !parsed.port_io)
-        TRY(scan_layout(&text, &parsed));
-    if (*text)
+        TRY(uart_parse_layout(text, &parsed));
+    else if (*text)
         return ERR_MALFORMED;
-    TRY(check_spec(&parsed));
+    TRY(uart_check(&parsed));
     *spec = parsed;
     return OK;
 }
@@ -128,7 +136,7 @@ struct phys_range uart_registers(const struct uart_spec *spec)
 {
     if (spec->kind == UART_NONE || spec->port_io)
         return (struct phys_range){0};
-    return (struct phys_range){paddr(spec->address), span_bytes(spec)};
+    return (struct phys_range){paddr(spec->address), uart_bytes(spec)};
 }
 
 static uint8_t ns16550_read(const struct uart_spec *spec, unsigned index)
@@ -216,9 +224,10 @@ static bool is_idle(const struct uart_spec *spec)
     return ns16550_read(spec, NS16550_LSR) & NS16550_LSR_TEMT;
 }
 
-static enum error wait_until(bool (*ready)(const struct uart_spec *), const struct uart_spec *spec)
+static enum error wait_until(bool (*ready)(const struct uart_spec *), const struct uart_spec *spec,
+                             uint64_t limit_us)
 {
-    struct deadline deadline = deadline_in_us(WAIT_US);
+    struct deadline deadline = deadline_in_us(limit_us);
 
     while (!ready(spec)) {
         /* One more look, since an SMI or a hypervisor may have taken all of the time. */
@@ -231,7 +240,7 @@ static enum error wait_until(bool (*ready)(const struct uart_spec *), const stru
 
 static enum error send(const struct uart_spec *spec, char byte)
 {
-    TRY(wait_until(has_room, spec));
+    TRY(wait_until(has_room, spec, SEND_US));
     if (spec->kind == UART_PL011)
         mmio_write32(vaddr(spec->address + PL011_DR), (uint8_t)byte);
     else
@@ -259,12 +268,12 @@ enum error uart_open(struct uart *uart, const struct uart_spec *spec)
 {
     if (spec->kind == UART_NONE)
         return ERR_NOT_FOUND;
-    TRY(check_spec(spec));
+    TRY(uart_check(spec));
     *uart = (struct uart){.sink = {.name = "the UART", .write = write_lines}, .spec = *spec};
     return OK;
 }
 
 enum error uart_drain(const struct uart *uart)
 {
-    return uart->spec.kind == UART_NONE ? OK : wait_until(is_idle, &uart->spec);
+    return uart->spec.kind == UART_NONE ? OK : wait_until(is_idle, &uart->spec, DRAIN_US);
 }

@@ -33,6 +33,15 @@ struct uart {
  */
 enum error uart_parse(const char *text, struct uart_spec *spec);
 
+/* Makes it a 16550 with the layout that the text, [,stride=N][,width=N], gives. */
+enum error uart_parse_layout(const char *text, struct uart_spec *spec);
+
+/* Whether a UART can be accessed as described. Errors are those of uart_parse(). */
+enum error uart_check(const struct uart_spec *spec);
+
+/* How far its registers reach. */
+uint64_t uart_bytes(const struct uart_spec *spec);
+
 /* One line, such as "16550 at port 0x3f8, from SPCR". */
 struct message uart_describe(const struct uart_spec *spec);
 

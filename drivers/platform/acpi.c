@@ -17,17 +17,13 @@
 #define SIGNATURE_BYTES 4
 #define HEADER_LENGTH 4
 #define HEADER_REVISION 8
+#define HEADER_OEM 10
 
 /* 5.2.9 */
 #define FADT_ARM_BOOT_FLAGS 129
 #define FADT_FIRST_ARM_REVISION 5
 #define FADT_PSCI_COMPLIANT BIT(0)
 #define FADT_PSCI_USE_HVC BIT(1)
-
-/* 5.2.25 */
-#define GTDT_EL1_IRQ 56
-#define GTDT_VIRTUAL_IRQ 64
-#define GTDT_EL2_IRQ 72
 
 /* PCI Firmware Specification 3.3, 4.1.2 */
 #define MCFG_ENTRIES 44
@@ -47,24 +43,13 @@ static enum error parse_fadt(struct platform *platform, struct span table)
     return OK;
 }
 
-static enum error parse_gtdt(struct platform *platform, struct span table)
-{
-    struct machine_gic *gic = &platform->machine.gic;
-
-    if (gic->el1_timer_irq || gic->virtual_timer_irq || gic->el2_timer_irq)
-        return OK;
-    gic->el1_timer_irq = (unsigned)span_le(table, GTDT_EL1_IRQ, 4);
-    gic->virtual_timer_irq = (unsigned)span_le(table, GTDT_VIRTUAL_IRQ, 4);
-    gic->el2_timer_irq = (unsigned)span_le(table, GTDT_EL2_IRQ, 4);
-    return OK;
-}
-
 static enum error parse_mcfg(struct platform *platform, struct span table)
 {
     if (platform->ecam_count) {
         log_note("ACPI: ignored a second MCFG");
         return OK;
     }
+    memcpy(platform->mcfg_oem, table.data + HEADER_OEM, sizeof(platform->mcfg_oem));
     for (size_t at = MCFG_ENTRIES; span_holds(table, at, MCFG_ENTRY_BYTES);
          at += MCFG_ENTRY_BYTES) {
         struct ecam_window window = {
@@ -84,9 +69,10 @@ static const struct table_parser {
     const char *signature;
     enum error (*parse)(struct platform *platform, struct span table);
 } parsers[] = {
-    {"APIC", acpi_parse_madt},   {"DBG2", acpi_parse_dbg2},   {"FACP", parse_fadt},
-    {"GTDT", parse_gtdt},        {"MCFG", parse_mcfg},        {"SPCR", acpi_parse_spcr},
-    {"DMAR", acpi_parse_iommus}, {"IORT", acpi_parse_iommus}, {"IVRS", acpi_parse_iommus},
+    {"APIC", acpi_parse_madt},     {"DBG2", acpi_parse_dbg2},     {"FACP", parse_fadt},
+    {"GTDT", acpi_parse_gtdt},     {"MCFG", parse_mcfg},          {"SPCR", acpi_parse_spcr},
+    {"DMAR", acpi_parse_iommus},   {"IORT", acpi_parse_iommus},   {"IVRS", acpi_parse_iommus},
+    {"WDAT", acpi_parse_watchdog}, {"WDDT", acpi_parse_watchdog}, {"WDRT", acpi_parse_watchdog},
 };
 
 static const struct table_parser *find_parser(const void *signature)

@@ -61,8 +61,7 @@ static bool is_amd_chipset_uart(uint64_t address)
            address == 0xfedcf000;
 }
 
-/* The register width gives the stride. Where only one of it and the access size is sane, it serves.
- */
+/* The register width gives the stride. If only it or the access size is sane, that one serves. */
 static void set_16550_widths(struct uart_spec *uart, uint64_t type, struct span gas)
 {
     unsigned bits = (unsigned)span_le(gas, GAS_BIT_WIDTH, 1);

@@ -8,3 +8,5 @@ enum error acpi_parse_madt(struct platform *platform, struct span table);
 enum error acpi_parse_iommus(struct platform *platform, struct span table); /* DMAR, IORT, IVRS */
 enum error acpi_parse_spcr(struct platform *platform, struct span table);
 enum error acpi_parse_dbg2(struct platform *platform, struct span table);
+enum error acpi_parse_gtdt(struct platform *platform, struct span table);
+enum error acpi_parse_watchdog(struct platform *platform, struct span table); /* WDAT, WDDT, WDRT */

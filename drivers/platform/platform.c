@@ -82,6 +82,10 @@ void platform_describe(const struct platform *platform)
     describe_pci(platform);
     describe_iommus(&platform->dma);
     describe_console(&platform->console);
+    if (platform->other_watchdog)
+        log_note("watchdog: %s describes one that Plumb leaves alone; if it runs, it may reset "
+                 "the machine",
+                 platform->other_watchdog);
 }
 
 void platform_free(struct platform *platform)

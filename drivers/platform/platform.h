@@ -6,6 +6,7 @@
 #include "drivers/pci/pci.h"
 #include "drivers/platform/dma_map.h"
 #include "drivers/platform/memmap.h"
+#include "drivers/platform/sbsa_watchdog.h"
 
 #define PLATFORM_MAX_CPUS 65536
 #define PLATFORM_MAX_RANGES 4096 /* of each: ECAM, redistributor, no-map, IOMMU and scope */
@@ -26,10 +27,13 @@ struct platform {
     struct uart_spec console; /* of kind UART_NONE if firmware names no usable one */
     struct ecam_window *ecam;
     size_t ecam_count;
+    char mcfg_oem[14]; /* the MCFG's OEM ID and OEM table ID, with no NUL */
     /* RAM that the device tree marks no-map. */
     struct phys_range *no_map;
     size_t no_map_count;
     struct dma_map dma;
+    struct sbsa_watchdog sbsa_watchdog;
+    const char *other_watchdog; /* the table of one that Plumb does not drive, or NULL */
 
     struct memmap memory;
     struct pci_function *functions; /* sorted by address */
@@ -39,7 +43,7 @@ struct platform {
     size_t screen_count;
 };
 
-/* Notes the CPUs, RAM, ECAM windows, console and number of PCI functions in the log. */
+/* Notes the CPUs, RAM, PCI functions and windows, IOMMUs, console and watchdogs in the log. */
 void platform_describe(const struct platform *platform);
 
 /* Frees every array, the functions' configuration copies too, and leaves an empty snapshot. */

@@ -38,7 +38,11 @@ struct device *test_take_device(const char *kind)
     buffer_count = 0;
     claimed = true;
     test_defer(give_back, NULL);
-    REQUIRE_OK(device_take(&claim, test_platform(), grant));
+
+    enum error error = device_take(&claim, test_platform(), grant);
+    if (error == ERR_UNSUPPORTED)
+        test_skip("firmware left an IOMMU on that Plumb cannot take over");
+    REQUIRE_OK(error);
     return &claim.device;
 }
 

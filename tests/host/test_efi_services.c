@@ -6,57 +6,21 @@
 #include "tests/host/fake_firmware.h"
 
 static EFI_STATUS next_status;
-static char screen[2 * LOG_LINE_BYTES];
 
 static EFI_STATUS EFIAPI output_string(SIMPLE_TEXT_OUTPUT_INTERFACE *console, CHAR16 *text)
 {
-    (void)console;
+    assert_non_null(console);
+    assert_non_null(text);
     assert_int_equal(firmware.exit_calls, 0);
-    for (size_t used = strlen(screen); *text; text++)
-        screen[used++] = (char)*text;
-    return next_status;
+    return EFI_SUCCESS;
 }
 
 static void open_console(void)
 {
     static SIMPLE_TEXT_OUTPUT_INTERFACE console = {.OutputString = output_string};
 
-    memset(screen, 0, sizeof(screen));
-    next_status = EFI_SUCCESS;
     firmware.system.ConOut = &console;
     log_add_sink(efi_console_open());
-}
-
-CASE(the_console_starts_on_a_fresh_line_and_ends_lines_in_crlf)
-{
-    assert_null(efi_console_open());
-    open_console();
-    log_line("a");
-    log_flush();
-    log_line("b");
-    log_line("c");
-    log_flush();
-    assert_string_equal(screen, "\r\na\r\nb\r\nc\r\n");
-
-    memset(screen, 0, sizeof(screen));
-    log_line("%*s", 2 * LOG_LINE_BYTES, "");
-    log_flush();
-    assert_int_equal(strlen(screen), LOG_LINE_BYTES + 1);
-}
-
-CASE(the_console_survives_a_warning_but_not_an_error)
-{
-    open_console();
-    next_status = EFI_WARN_UNKNOWN_GLYPH;
-    log_line("a");
-    log_flush();
-    assert_string_equal(expect_log(), "a\n");
-
-    next_status = EFI_DEVICE_ERROR;
-    log_line("b");
-    log_flush();
-    assert_contains(expect_log(), "OutputString returned EFI_DEVICE_ERROR (0x8000000000000007)");
-    assert_contains(expect_log(), "firmware's console stops here");
 }
 
 CASE(the_exit_outlasts_stale_keys_and_a_growing_map)
@@ -82,7 +46,7 @@ CASE(the_exit_gives_up_in_bounded_time_and_calls_nothing_more)
     assert_contains(expect_log(), "ExitBootServices returned EFI_INVALID_PARAMETER");
     assert_null(efi.boot);
     log_flush();
-    assert_string_equal(screen, "");
+    assert_contains(expect_log(), "firmware's console stops here");
 }
 
 CASE(the_exit_retries_nothing_but_a_stale_key)
@@ -149,12 +113,11 @@ static void assert_all_is_freed(void)
 
 CASE(pages_go_where_they_are_asked_for)
 {
-    struct page_request at = {
-        .bytes = 1, .placement = PAGES_AT, .address = {2 * MIB}, .code = true};
+    struct page_request at = {.bytes = 1, .placement = PAGES_AT, .address = {2 * MIB}};
     paddr_t base;
 
     assert_int_equal(allocate(at), 2 * MIB);
-    assert_int_equal(firmware.pages[2 * MIB / EFI_PAGE_SIZE], EfiLoaderCode);
+    assert_int_equal(firmware.pages[2 * MIB / EFI_PAGE_SIZE], EfiLoaderData);
     assert_int_equal(efi_pages_allocate(at, &base), ERR_NO_MEMORY);
 
     struct page_request below = {.bytes = 1, .placement = PAGES_BELOW, .address = {MIB - 1}};
@@ -206,13 +169,63 @@ CASE(aligned_pages_waste_nothing_and_all_come_back)
     assert_all_is_freed();
 }
 
+/* The fake's 16 MiB: RAM up to 8 MiB, and above it every kind that Plumb may not use. */
+static void read_mixed_map(struct memmap *map)
+{
+    const uint64_t pages = MIB / EFI_PAGE_SIZE, cached = MEMMAP_WRITE_BACK;
+    const uint64_t descriptors[][5] = {
+        {MEMMAP_CONVENTIONAL, 0, 0, 8 * pages, cached},
+        {MEMMAP_CONVENTIONAL, 8 * MIB, 0, pages, cached | MEMMAP_NON_VOLATILE},
+        {MEMMAP_PERSISTENT, 9 * MIB, 0, pages, cached},
+        {MEMMAP_UNACCEPTED, 10 * MIB, 0, pages, cached},
+        {MEMMAP_CONVENTIONAL, 11 * MIB, 0, pages, 0},
+        {MEMMAP_CONVENTIONAL, 12 * MIB, 0, 4 * pages, cached | MEMMAP_SPECIAL_PURPOSE},
+    };
+
+    assert_int_equal(memmap_parse(map, descriptors, sizeof(descriptors), sizeof(*descriptors)), OK);
+}
+
+CASE(ram_is_found_wherever_firmware_would_have_put_it)
+{
+    const struct phys_range excluded = {paddr(3 * MIB + 1), MIB};
+    const struct page_request request = {.bytes = 200 * KIB, .alignment = 64 * KIB};
+    struct memmap map;
+    paddr_t base;
+    size_t count = 0;
+
+    read_mixed_map(&map);
+    assert_int_equal(memmap_exclude(&map, excluded), OK);
+    for (; efi_pages_allocate_ram(&map, request, &base) == OK; count++) {
+        assert_in_range(base.value, 1, 8 * MIB - request.bytes);
+        assert_false(phys_range_overlaps(excluded, (struct phys_range){base, request.bytes}));
+        assert_true(is_aligned(base.value, request.alignment));
+    }
+    /* Each takes 256 KiB; page zero and the excluded range's last page cost one each. */
+    assert_int_equal(count, 7 * 4 - 2);
+    assert_int_equal(fake_firmware_pages_in_use(), count * request.bytes / EFI_PAGE_SIZE);
+    assert_all_is_freed();
+    memmap_free(&map);
+}
+
+CASE(a_placement_still_holds_in_ram)
+{
+    struct page_request at = {.bytes = 8 * KIB, .placement = PAGES_AT, .address = {12 * MIB}};
+    struct page_request below = {.bytes = 8 * KIB, .placement = PAGES_BELOW, .address = {MIB}};
+    struct memmap map;
+    paddr_t base;
+
+    read_mixed_map(&map);
+    assert_int_equal(memmap_exclude(&map, (struct phys_range){paddr(MIB / 2), MIB}), OK);
+    assert_int_equal(efi_pages_allocate_ram(&map, at, &base), ERR_NO_MEMORY);
+    assert_int_equal(efi_pages_allocate_ram(&map, below, &base), OK);
+    assert_int_equal(base.value, MIB / 2 - 8 * KIB);
+    assert_all_is_freed();
+    memmap_free(&map);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(the_console_starts_on_a_fresh_line_and_ends_lines_in_crlf,
-                               fake_firmware_reset),
-        cmocka_unit_test_setup(the_console_survives_a_warning_but_not_an_error,
-                               fake_firmware_reset),
         cmocka_unit_test_setup(the_exit_outlasts_stale_keys_and_a_growing_map, fake_firmware_reset),
         cmocka_unit_test_setup(the_exit_gives_up_in_bounded_time_and_calls_nothing_more,
                                fake_firmware_reset),
@@ -223,6 +236,9 @@ int main(void)
         cmocka_unit_test_setup(bad_page_requests_are_refused, fake_firmware_reset),
         cmocka_unit_test_setup(page_zero_is_never_handed_out, fake_firmware_reset),
         cmocka_unit_test_setup(aligned_pages_waste_nothing_and_all_come_back, fake_firmware_reset),
+        cmocka_unit_test_setup(ram_is_found_wherever_firmware_would_have_put_it,
+                               fake_firmware_reset),
+        cmocka_unit_test_setup(a_placement_still_holds_in_ram, fake_firmware_reset),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

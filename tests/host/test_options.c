@@ -19,7 +19,7 @@ static enum error parse_words(char **words, size_t count)
 CASE(defaults_are_harmless)
 {
     assert_int_equal(parse_words(NULL, 0), OK);
-    assert_false(options.takeover || options.seed_given || options.console_given);
+    assert_false(options.takeover || options.seed_given || options.console.text);
     assert_false(options.no_log_file || options.log_path || options.paging);
     assert_int_equal(options.bar_count, 0);
     assert_int_equal(options.tests.repeat, 1);
@@ -45,13 +45,28 @@ CASE(values_reach_their_fields)
     assert_int_equal(PARSE("--seed=0", "--repeat=0x10", "--paging=16k", "--finish=reset",
                            "--console=io:0x2f8", "--out=a=b.log"),
                      OK);
-    assert_true(options.seed_given && options.console_given);
+    assert_true(options.seed_given && options.console.text);
     assert_int_equal(options.tests.seed, 0);
     assert_int_equal(options.tests.repeat, 16);
     assert_string_equal(options.paging, "16k");
     assert_int_equal(options_finish(&options, true), FINISH_RESET);
-    assert_int_equal(options.console.address, 0x2f8);
+    assert_int_equal(options.console.uart.address, 0x2f8);
     assert_string_equal(options.log_path, "a=b.log");
+}
+
+CASE(excluded_ranges_add_up_to_a_limit)
+{
+    char *words[OPTIONS_MAX_EXCLUDED + 1];
+
+    assert_int_equal(PARSE("--exclude=0+4K", "--exclude=0x80000000+2M"), OK);
+    assert_int_equal(options.excluded_count, 2);
+    assert_int_equal(options.excluded[1].base.value, 2 * GIB);
+    assert_int_equal(options.excluded[1].bytes, 2 * MIB);
+
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        words[i] = "--exclude=1G+1M";
+    assert_int_equal(parse_words(words, COUNT_OF(words)), ERR_INVALID);
+    assert_int_equal(options.bad_word, OPTIONS_MAX_EXCLUDED);
 }
 
 CASE(the_duration_and_the_timeout_give_way_to_each_other)
@@ -190,6 +205,10 @@ CASE(a_usage_error_names_the_argument_and_the_remedy)
         {"--skip=a,", "expected patterns"},
         {"--finish=off", "expected return, poweroff, reset or halt"},
         {"--bar=00:03.0", "expected DEVICE/N"},
+        {"--exclude=0x1000", "expected at most 32 of ADDRESS+LENGTH"},
+        {"--exclude=1G+0", "out of range"},
+        {"--exclude=1G+1Mx", "expected at most 32"},
+        {"--exclude=0xffffffffffffffff+2", "out of range"},
         {"--console=com1", "expected io:PORT"},
         {"--console=pl011:0x9000002", "misaligned"},
     };
@@ -337,6 +356,7 @@ int main(void)
         cmocka_unit_test(defaults_are_harmless),
         cmocka_unit_test(each_flag_sets_only_its_own_field),
         cmocka_unit_test(values_reach_their_fields),
+        cmocka_unit_test(excluded_ranges_add_up_to_a_limit),
         cmocka_unit_test(the_duration_and_the_timeout_give_way_to_each_other),
         cmocka_unit_test(the_cpu_and_e2h_stay_as_they_are_unless_named),
         cmocka_unit_test(a_rate_is_a_fraction_or_a_percentage),

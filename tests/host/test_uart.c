@@ -125,6 +125,14 @@ CASE(a_uart_that_is_never_ready_times_out)
     }
 }
 
+CASE(a_reader_that_rests_for_seconds_is_waited_for)
+{
+    install("io:0x3f8");
+    model.polls_per_byte = 500;
+    assert_int_equal(uart.sink.write(&uart.sink, "ab\n", 3), OK);
+    assert_string_equal(model.wire.text, "ab\r\n");
+}
+
 CASE(text_never_reaches_the_divisor)
 {
     install("io:0x3f8");
@@ -197,6 +205,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_layout_sends_crlf_lines_and_drains),
         cmocka_unit_test(a_uart_that_is_never_ready_times_out),
+        cmocka_unit_test(a_reader_that_rests_for_seconds_is_waited_for),
         cmocka_unit_test(text_never_reaches_the_divisor),
         cmocka_unit_test(a_bad_spec_is_refused_and_changes_nothing),
         cmocka_unit_test(only_memory_mapped_uarts_have_registers_to_map),

@@ -1,12 +1,14 @@
-"""The ways to start the image without a shell, and the ways that it ends."""
+"""The ways to start the image without a shell, what it leaves alone, and the
+ways that it ends."""
 
+import struct
 from contextlib import suppress
 
 import pytest
 
 from plumblib.errors import DeadlineError
 from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import WINDOW_BYTES
+from plumblib.machine import WINDOW_BYTES, WINDOW_GRANT
 from support.debugger import Debugger
 from support.disk import DEFAULT_LOADERS
 from support.guest import WAIT_SECONDS
@@ -68,3 +70,36 @@ def test_load_options_apply_with_or_without_a_name(lab, name, action, reason):
     assert guest.wait_for_report().names(Outcome.PASS) == ["pci.bars"]
     assert "no log file: the image was not loaded from a folder" in guest.text
     assert guest.qmp.wait_for_event("SHUTDOWN")["reason"] == reason
+
+
+def test_excluded_ram_is_unmapped_and_a_running_watchdog_is_kept_quiet(
+        open_lab):
+    """This board has no SBSA watchdog, so the window stands in for its two
+    register frames."""
+    start, length, refresh = 0x50000000, 0x2000000, 0x1000
+    watchdog = "'main.c'::setup.platform.sbsa_watchdog"
+    window = "'main.c'::setup.run.grants[0].range.base.value"
+    with open_lab("aarch64") as lab:
+        with lab.window.open("r+b") as frames:
+            frames.write(b"\1".ljust(refresh, b"\0") + b"\xff" * 4)
+        debugger = Debugger(
+            lab, f"--exclude={start:#x}+{length:#x}", WINDOW_GRANT,
+            "--run=mm.layout.4k", "--timeout=40", "--takeover",
+            cpu_count=1, memory_mib=1024, nvme=False)
+        debugger.run("hbreak *board_watchdog_prepare", "continue",
+                     f"set {watchdog}.control.value = {window}",
+                     f"set {watchdog}.refresh.value = {window} + {refresh}")
+        log = "\n".join(debugger.run_to("cpu_halt"))
+        mapped = ["gpa:" in debugger.guest.qmp.monitor(f"gva2gpa {each:#x}")
+                  for each in (start - 1, start, start + length - 1,
+                               start + length)]
+        frames = lab.window.read_bytes()
+
+    assert "verdict=pass pass=1" in log
+    assert mapped == [True, False, False, True]
+    assert "the SBSA one is running, and Plumb refreshes it" in log
+    status, due = struct.unpack_from("<I12xQ", frames)
+    assert status == 0 and frames[refresh:refresh + 4] == bytes(4)
+    # Plain memory adds up what each refresh gave: on adopting it, before the
+    # test, and after it. The counter runs at 62.5 MHz.
+    assert due == 3 * (40 + 60 + 300) * 62_500_000

@@ -11,7 +11,6 @@ targets:
         extra_args: -nodefaults -nic none -smp 4
         bios: firmware
         kernel: plumb
-        # Plumb's own UART driver waits for a slow reader, and firmware's does not.
         boot_args: --takeover
 tools:
   qemu: /usr/bin/qemu-system-x86_64

@@ -22,6 +22,7 @@ include tools/build/host.mk
 include tools/build/check.mk
 include tools/build/soak.mk
 include tools/build/fuzz.mk
+include tools/build/mutants.mk
 include tools/build/package.mk
 
 define HELP
@@ -34,6 +35,7 @@ Targets
   bench     count each benchmark's instructions and time each NIC driver, in QEMU
   soak      race 100 million page-table lookups against writers, under each sanitizer
   fuzz      run each parser under libFuzzer, for FUZZ_SECONDS
+  mutants   plant each bug of tests/mutants/catalogue in a copy, and see its test fail
   dist      install what is missing, and pack images, media and tools: $(ARCHIVE)
   install   copy the images and tools to DESTDIR and PREFIX
   clean     remove what was built, but keep the third-party cache
@@ -51,6 +53,7 @@ Variables
   WITHOUT='A.c B/%'  leave sources out, such as one that does not compile yet
   EXTRA_TESTS='A.c'  add tests from outside the tree to the images
   OPTIONS='...'      image options for `make run` and `make bench`
+  MUTANTS='tlb.*'    the names that `make mutants` takes, as globs
   V=1                show each command
 endef
 

@@ -92,7 +92,8 @@ static bool receive(const uint8_t *frame, size_t bytes, size_t claimed_bytes)
         return false;
     assert_true(descriptor[1] == 0 && RCTL & BIT(26));
     memcpy(nic_model_memory(descriptor[0], 2048), frame, bytes);
-    descriptor[1] = (claimed_bytes ? claimed_bytes : bytes) | BITS(33, 32) |
+    descriptor[1] = (claimed_bytes ? claimed_bytes : bytes) | BIT(32) |
+                    (nic_model.frame_goes_on ? 0 : BIT(33)) |
                     (uint64_t)nic_model.frame_errors << 40;
     return true;
 }

@@ -198,6 +198,23 @@ CASE(runts_and_damaged_frames_are_passed_over)
     }
 }
 
+CASE(no_piece_of_a_frame_that_spans_buffers_is_delivered)
+{
+    size_t bytes;
+
+    kind = &e1000e_model;
+    plug_and_open();
+    nic_model.frame_goes_on = true;
+    assert_true(kind->receive(frame, 200, 0));
+    nic_model.frame_goes_on = false;
+    assert_true(kind->receive(frame, 100, 0));
+    assert_true(kind->receive(frame, make_frame(7, frame), 0));
+    assert_int_equal(nic_exchange(nic), OK);
+
+    const void *data = nic_peek(nic, &bytes);
+    expect_frame(7, data, bytes);
+}
+
 CASE(virtio_may_return_only_slots_that_it_holds)
 {
     static const uint32_t errors[] = {1, NIC_SLOTS, UINT32_MAX};
@@ -268,6 +285,7 @@ int main(void)
         cmocka_unit_test(running_out_of_memory_leaves_nothing_behind),
         cmocka_unit_test(a_length_beyond_the_buffer_is_a_device_error),
         cmocka_unit_test(runts_and_damaged_frames_are_passed_over),
+        cmocka_unit_test(no_piece_of_a_frame_that_spans_buffers_is_delivered),
         cmocka_unit_test(virtio_may_return_only_slots_that_it_holds),
         cmocka_unit_test(slots_that_finish_out_of_order_retire_in_order),
         cmocka_unit_test(a_legacy_virtio_device_is_refused),

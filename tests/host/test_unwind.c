@@ -106,6 +106,17 @@ CASE(pointer_signatures_are_stripped)
     assert_frames(UNWIND_END, IN_LINK, AFTER_A, AFTER_B, AFTER_C);
 }
 
+/* A walk would hide a refusal here: the slow step takes over, at several times the cost. */
+CASE(a_signed_return_address_stays_on_the_fast_path)
+{
+    struct unwind_frame frame = {0};
+
+    put_word(TASK, 21, code(AFTER_B) | SIGNATURE);
+    unwind_from_record(&scene.unwind, &scene.scope, slot(TASK, 20));
+    assert_true(unwind_advance(&scene.scope, &scene.unwind.cursor, &frame));
+    assert_int_equal(frame.pc, code(AFTER_B));
+}
+
 CASE(nested_exceptions_lead_from_stack_to_stack)
 {
     put_record(HANDLER, 0, slot(HANDLER, 4), code(AFTER_A));
@@ -218,6 +229,7 @@ int main(void)
         cmocka_unit_test_setup(no_mark_is_code_wherever_in_ram_the_image_lies, fresh),
         cmocka_unit_test_setup(only_broken_chains_are_called_broken, fresh),
         cmocka_unit_test_setup(pointer_signatures_are_stripped, fresh),
+        cmocka_unit_test_setup(a_signed_return_address_stays_on_the_fast_path, fresh),
         cmocka_unit_test_setup(nested_exceptions_lead_from_stack_to_stack, fresh),
         cmocka_unit_test_setup(exceptions_cannot_lead_back_to_visited_stack, fresh),
         cmocka_unit_test_setup(an_exception_record_must_fit_its_stack, fresh),

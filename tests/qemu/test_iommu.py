@@ -7,7 +7,6 @@ import pytest
 
 from plumblib.ktap import Outcome, Verdict
 from plumblib.machine import NVME_GRANT
-from support.mutant import Mutant
 
 TESTS = [f"iommu.{each}" for each in (
     "clear-error", "huge-pages", "permissions", "revoke", "translate")]
@@ -121,39 +120,3 @@ def test_an_amd_unit_is_reported_and_dma_goes_past_it(open_lab):
             extra_arguments=("-device", "amd-iommu"))
         assert "AMD-Vi" in report.result("iommu.revoke").reason
         assert report.names(Outcome.PASS) == ["nvme.host-queue"]
-
-
-# The file, its text, the replacement, and when DMA then still lands.
-BUGS = {
-    "pages": ("drivers/iommu/domain.c",
-              "forget_pages(domain, start.value, bytes)",
-              "fence(domain->unit, 0 * (start.value + bytes))",
-              "after the unmap"),
-    "context": ("drivers/iommu/unit.c", "store_word(unit, context, 0)",
-                "(*context = 0, OK)",
-                "after the last put"),
-}
-
-
-@pytest.fixture(scope="module")
-def mutant(root, third_party, tmp_path_factory):
-    others = [str(path.relative_to(root))
-              for path in root.glob("tests/suites/*.c")
-              if not path.name.startswith("iommu")]
-    return Mutant(root, third_party, tmp_path_factory.mktemp("mutant"),
-                  without=[*others, "drivers/mlx5/%"])
-
-
-@pytest.mark.parametrize("bug", BUGS)
-@pytest.mark.parametrize("unit", ["vt-d", "smmu"])
-def test_a_missing_invalidation_fails_revoke(mutant, open_lab, unit, bug):
-    *change, when = BUGS[bug]
-    arch = UNITS[unit][0]
-    with mutant.planted(*change):
-        image = mutant.build(f"{arch}/plumb.efi")
-    with open_lab(arch) as lab:
-        report = lab.run(
-            "--takeover", "--device=00:04.0", "--run=iommu.revoke",
-            image=image, **machine(unit, *EDU))
-        assert report.names(Outcome.FAIL) == ["iommu.revoke"]
-        assert f"{when}, DMA still lands" in "\n".join(report.results[0].notes)

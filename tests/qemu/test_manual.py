@@ -3,8 +3,8 @@
 import re
 
 from plumblib.ktap import Outcome, Verdict
-from support.mutant import Mutant
 from support.pattern import mix
+from tests.mutants.tree import Tree
 
 
 def example(page, language):
@@ -12,13 +12,12 @@ def example(page, language):
 
 
 def test_the_example_test_builds_and_passes(
-        root, third_party, tmp_path, open_lab):
-    tree = Mutant(root, third_party, tmp_path, without=["tests/suites/%"])
+        root, build, third_party, tmp_path, open_lab):
+    tree = Tree(root, build, third_party, tmp_path)
     (tmp_path / "example.c").write_text(
         example(root / "docs/writing-tests.md", "c"))
-    with tree.planted("Makefile", "EXTRA_TESTS ?=",
-                      f"EXTRA_TESTS ?= {tmp_path}/example.c"):
-        image = tree.build("aarch64/plumb.efi")
+    image = tree.build("aarch64", "plumb.efi", "WITHOUT=tests/suites/%",
+                       f"EXTRA_TESTS={tmp_path}/example.c")
     with open_lab("aarch64") as lab:
         report = lab.run("--run=example.*", image=image)
         assert report.verdict is Verdict.PASSED

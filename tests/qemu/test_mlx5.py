@@ -11,20 +11,8 @@ import pytest
 
 from plumblib import ktap, mlx5
 from plumblib.machine import Machine
-from support.mutant import Mutant
 
 ATTEMPTS_ON_FOUR_CPUS = 4 * 254
-WRONG_TYPES_ON_CPU_2 = {
-    "x86_64": ("arch/x86_64/mmu.c", "MSR_PAT, X86_PAT)",
-               "MSR_PAT, X86_PAT & ~(cpu->index == 2 ? 0x100 : 0))"),
-    "aarch64": ("arch/aarch64/mmu.c", "arm_switch_regime(&regime);",
-                "regime.mair &= ~(cpu->index == 2 ? 0x4000 : 0);"
-                "arm_switch_regime(&regime);")}
-MAPPED_UNCACHED = (
-    "drivers/mlx5/function.c", "TRY(unmap(mlx5, &mlx5->uar));\n\n",
-    "TRY(unmap(mlx5, &mlx5->uar)); type = PAGE_DEVICE;")
-LEAK = ("drivers/mlx5/objects.c", "if (!mlx5->objects[object].exists)",
-        "if (!mlx5->objects[object].exists || command.opcode == 0x801)")
 
 
 class Run:
@@ -62,8 +50,8 @@ def hits(report):
 
 @pytest.fixture
 def run(root, build, arch):
-    def run(model, *options, images=build):
-        result = Run(root, images, arch, model, *options)
+    def run(model, *options):
+        result = Run(root, build, arch, model, *options)
         assert result.objections == []
         assert result.report.result("mlx5.commands").outcome.value == "pass"
         return result
@@ -128,45 +116,6 @@ def test_the_model_walks_every_arm64_format(
             extra_arguments=machine.extra_arguments)
         assert report.counts == (passes, 0, 2 - passes)
         assert model.objections() == []
-
-
-@pytest.fixture(scope="module")
-def plant(arch, root, build, third_party, tmp_path_factory):
-    """Builds the image with a bug, and gives a folder for --images."""
-    unused = [f"tests/suites/{each.name}"
-              for each in (root / "tests/suites").glob("*.c")
-              if each.name != "mlx5.c"]
-    tree = Mutant(root, third_party, tmp_path_factory.mktemp("mutant"), unused)
-
-    def plant(bug):
-        with tree.planted(*bug):
-            tree.build(f"{arch}/plumb.efi")
-        return tree.build_folder
-
-    tree.build_folder.mkdir()
-    (tree.build_folder / mlx5.PLUGIN).symlink_to(mlx5.find_plugin(build))
-    return plant
-
-
-def test_a_page_that_is_mapped_uncached_gives_no(run, plant):
-    result = run("combining", images=plant(MAPPED_UNCACHED))
-    assert re.match("combining=no: .* CPUs 0 1 2 3 ", verdict(result.report))
-    assert (result.status, set(hits(result.report))) == (1, {0})
-
-
-def test_wrong_memory_types_on_one_cpu_give_no_and_name_it(run, plant, arch):
-    result = run("combining", images=plant(WRONG_TYPES_ON_CPU_2[arch]))
-    assert re.match(r"combining=no: .* CPU 2 \(1 of 4\)",
-                    verdict(result.report))
-    assert result.status == 1
-
-
-def test_a_leak_fails_a_run_that_the_image_passes(root, plant, arch):
-    result = Run(root, plant(LEAK), arch, "combining", "--skip=mlx5.combining")
-    assert result.report.verdict is ktap.Verdict.PASSED
-    assert result.status == 1
-    objection, = result.objections
-    assert re.fullmatch(r"leak: PD \w+ was not destroyed", objection)
 
 
 @pytest.mark.parametrize("model", ["flaky", "flaky:1.5", "flaky:nan", "fast"])

@@ -1,44 +1,32 @@
 """The image's own suites catch bugs that are planted in the image."""
 
 import re
-from contextlib import ExitStack
 
 import pytest
 
 from plumblib.ktap import Outcome
-from support.mutant import Mutant
+from tests.mutants.mutant import CATALOGUE
+from tests.mutants.tree import Tree
 
-# One build holds three bugs, as each shows in a test that the others spare:
-# no invalidation on other CPUs, other memory types on CPU 2, a wrong lookup.
-BUGS = {
-    "x86_64": [
-        ("arch/x86_64/tlb.c", "if (behind)", "if (behind && !cpu->index)"),
-        ("arch/x86_64/mmu.c", "MSR_PAT, X86_PAT)",
-         "MSR_PAT, cpu->index == 2 ? firmware->pat : X86_PAT)")],
-    "aarch64": [
-        ("arch/aarch64/mmu.c", 'bytes, "is")', 'bytes, "")'),
-        ("arch/aarch64/mmu.c", "arm_switch_regime(&regime);",
-         "regime.mair ^= cpu->index == 2 ? 0x4400 : 0;"
-         "arm_switch_regime(&regime);")],
-}
-WRONG_LOOKUP = ("mm/lookup.c", "(address & offset_mask)", "(address & 0xfff)")
-UNUSED_SUITES = [f"tests/suites/{each}%" for each in (
-    "bench", "mm_access", "mm_layout", "mm_reach", "mm_shapes", "unwind")]
+# One build holds three bugs, as each shows in a test that the others spare.
+SHOOTDOWN = {"x86_64": "tlb.x86-no-shootdown",
+             "aarch64": "tlb.arm-no-broadcast"}
+TYPES = {"x86_64": "types.x86-firmware-pat-on-one-cpu",
+         "aarch64": "types.arm-other-mair-on-one-cpu"}
+LOOKUP = "tables.offset-lost-in-a-block"
 SEED = 77
 
 
 @pytest.fixture(scope="module")
-def report(arch, root, third_party, tmp_path_factory, open_lab):
-    tree = Mutant(root, third_party, tmp_path_factory.mktemp("mutant"),
-                  without=UNUSED_SUITES)
-    with ExitStack() as stack:
-        for bug in *BUGS[arch], WRONG_LOOKUP:
-            stack.enter_context(tree.planted(*bug))
-        image = tree.build(f"{arch}/plumb.efi")
-    with open_lab(arch) as lab:
+def report(arch, root, build, third_party, tmp_path_factory, open_lab):
+    tree = Tree(root, build, third_party, tmp_path_factory.mktemp("tree"))
+    edits = (CATALOGUE[name].edit
+             for name in (SHOOTDOWN[arch], TYPES[arch], LOOKUP))
+    with tree.planted(*edits), open_lab(arch) as lab:
         # The stress ends at its first failure, so this is only a deadline.
-        yield lab.run("--run=mm.tlb,mm.stress,smp.online,smp.coherence",
-                      "--duration=30", f"--seed={SEED}", image=image)
+        return lab.run("--run=mm.tlb,mm.stress,smp.online,smp.coherence",
+                       "--duration=30", f"--seed={SEED}",
+                       image=tree.build(arch, "plumb.efi"))
 
 
 def failures(report, test):
@@ -48,9 +36,9 @@ def failures(report, test):
     return ["\n".join(each.notes) for each in results]
 
 
-def test_a_missing_shootdown_fails_mm_tlb(report):
+def test_a_missing_shootdown_fails_mm_tlb(report, arch):
     for notes in failures(report, "mm.tlb."):
-        assert "expected a fault (not mapped), actual no fault" in notes
+        assert re.search(CATALOGUE[SHOOTDOWN[arch]].says, notes)
 
 
 def test_other_memory_types_on_one_cpu_fail_smp_online(report):

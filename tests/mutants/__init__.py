@@ -1,0 +1,1 @@
+"""Planted bugs, and the proof that a test catches each."""

@@ -3,7 +3,6 @@
  * displays, so they pass through untranslated, which also keeps their reserved regions in reach.
  */
 #include "drivers/iommu/unit.h"
-#include "drivers/pci/config.h"
 #include "drivers/pci/express.h"
 
 #define FUNCTIONS_PER_DEVICE 8
@@ -62,11 +61,39 @@ static enum error pass_scope(struct iommu_unit *unit, const struct dma_scope *sc
     return OK;
 }
 
+static bool serves_segment(const struct platform *platform, const struct iommu_spec *spec,
+                           uint16_t segment)
+{
+    for (size_t i = 0; i < platform->dma.scope_count; i++) {
+        const struct dma_scope *scope = &platform->dma.scopes[i];
+
+        if (scope->iommu == (size_t)(spec - platform->dma.iommus) &&
+            (scope->segment == segment || scope->kind == DMA_SCOPE_STREAMS))
+            return true;
+    }
+    return false;
+}
+
+/* The index, or the next one in a segment that the unit has a part of. Finding a route is slow. */
+static size_t next_served(const struct platform *platform, const struct iommu_spec *spec,
+                          size_t index)
+{
+    for (bool served = true; index < platform->function_count; index++) {
+        uint16_t segment = platform->functions[index].address.segment;
+
+        if (index == 0 || segment != platform->functions[index - 1].address.segment)
+            served = serves_segment(platform, spec, segment);
+        if (served)
+            break;
+    }
+    return index;
+}
+
 enum error bystanders_pass(struct iommu_unit *unit)
 {
     const struct platform *platform = unit->platform;
 
-    for (size_t i = 0; i < platform->function_count; i++) {
+    for (size_t i = 0; (i = next_served(platform, unit->spec, i)) < platform->function_count; i++) {
         const struct pci_function *function = &platform->functions[i];
         struct pci_bridge_buses buses;
 
@@ -109,15 +136,16 @@ bool bystanders_share_stream(const struct platform *platform, const struct dma_r
 {
     const struct pci_function *own = dma_function(platform, route->segment, route->requester);
 
-    for (const struct pci_function *above = own; above && (above = pci_parent(platform, above));) {
+    for (const struct pci_function *above = own; above && (above = above->parent);) {
         if (takes_ownership(above))
             return true;
     }
-    for (size_t i = 0; i < platform->function_count; i++) {
+    for (size_t i = 0; (i = next_served(platform, route->iommu, i)) < platform->function_count;
+         i++) {
         struct pci_address address = platform->functions[i].address;
         struct dma_route other = dma_route_find(platform, address.segment, dma_requester(address));
 
-        if (&platform->functions[i] != own && other.iommu && other.iommu == route->iommu &&
+        if (&platform->functions[i] != own && other.iommu == route->iommu &&
             other.stream == route->stream)
             return true;
     }

@@ -183,7 +183,7 @@ struct message iommu_obstacle(const struct platform *platform, const struct pci_
         message_add(&text, "firmware's description of the IOMMUs is damaged");
     else if (!route.iommu)
         message_add(&text, "firmware describes no IOMMU above the device");
-    else if (!iommu_is_supported(route.iommu))
+    else if (!unit_driver(route.iommu))
         message_add(&text, "its IOMMU is %s, for which Plumb has no driver",
                     iommu_kind_name(route.iommu->kind));
     else if (!route.iommu->registers.bytes)

@@ -34,11 +34,14 @@ struct iommu_fault {
     uint64_t address;
 };
 
-/* Whether there is a driver for the unit, which then needs its registers identity-mapped. */
+/* Whether Plumb drives the unit or at least reads its state, for which it must be mapped. */
 bool iommu_is_supported(const struct iommu_spec *spec);
 
 /* What the snapshot alone shows to be in the way of a domain. Empty if nothing is. */
 struct message iommu_obstacle(const struct platform *platform, const struct pci_function *function);
+
+/* Whether firmware left the route's unit translating or blocking. It only reads. */
+bool iommu_is_in_the_way(const struct platform *platform, const struct dma_route *route);
 
 /*
  * Gives the function, whose DMA must be off, an attached domain with only its reserved regions.

@@ -148,11 +148,15 @@ static const char *probe(struct iommu_unit *unit)
     unit->physical_bits = output_bits[output_size(unit)];
     unit->coherent = unit->spec->coherent;
     unit->has_descriptors = true;
-    unit->was_on = unit_read(unit, CONTROL_ACK) & TRANSLATION;
-    unit->blocked_everyone = !unit->was_on && unit_read(unit, BYPASS) & BYPASS_ABORTS;
     unit->forget_all[0] = (struct iommu_command){{CFGI_STE_RANGE, ALL_STREAMS}};
     unit->forget_all[1] = (struct iommu_command){{TLBI_NSNH_ALL}};
     return NULL;
+}
+
+static void read_state(struct iommu_unit *unit)
+{
+    unit->was_on = unit_read(unit, CONTROL_ACK) & TRANSLATION;
+    unit->blocked_everyone = !unit->was_on && unit_read(unit, BYPASS) & BYPASS_ABORTS;
 }
 
 static uint64_t cacheability(const struct iommu_unit *unit)
@@ -316,5 +320,6 @@ static bool next_fault(struct iommu_unit *unit, struct iommu_fault *fault)
     return true;
 }
 
-const struct iommu_driver smmu_driver = {probe,        start, stop, set_root, translate, describe,
-                                         forget_pages, fence, ring, progress, next_fault};
+const struct iommu_driver smmu_driver = {probe,     start,    stop,         set_root,
+                                         translate, describe, forget_pages, fence,
+                                         ring,      progress, next_fault,   read_state};

@@ -8,9 +8,13 @@
 #include "drivers/console/log.h"
 #include "mm/dma_direct.h"
 
+/* AMD I/O Virtualization Technology specification, 3.4. */
+#define AMD_CONTROL 0x18
+#define AMD_ENABLED 1U
+
 static struct iommu_unit *running;
 
-static const struct iommu_driver *driver_for(const struct iommu_spec *spec)
+const struct iommu_driver *unit_driver(const struct iommu_spec *spec)
 {
     return spec->kind == IOMMU_VTD       ? &vtd_driver
            : spec->kind == IOMMU_SMMU_V3 ? &smmu_driver
@@ -19,7 +23,44 @@ static const struct iommu_driver *driver_for(const struct iommu_spec *spec)
 
 bool iommu_is_supported(const struct iommu_spec *spec)
 {
-    return driver_for(spec) != NULL;
+    return unit_driver(spec) || spec->kind == IOMMU_AMD;
+}
+
+static struct iommu_unit *find_running(const struct iommu_spec *spec)
+{
+    struct iommu_unit *unit = running;
+
+    while (unit && unit->spec != spec)
+        unit = unit->next;
+    return unit;
+}
+
+static bool intercepts(const struct iommu_spec *spec)
+{
+    const struct iommu_unit *own = find_running(spec);
+    struct iommu_unit unit = {.spec = spec, .driver = unit_driver(spec)};
+
+    if (own)
+        return own->blocked_everyone;
+    if (!iommu_is_supported(spec) || !spec->registers.bytes || unit_read(&unit, 0) == UINT32_MAX)
+        return false;
+    if (!unit.driver)
+        return unit_read(&unit, AMD_CONTROL) & AMD_ENABLED;
+    unit.driver->read_state(&unit);
+    return unit.was_on || unit.blocked_everyone || unit.had_protection;
+}
+
+bool iommu_is_in_the_way(const struct platform *platform, const struct dma_route *route)
+{
+    for (size_t i = 0; i < platform->dma.iommu_count; i++) {
+        const struct iommu_spec *spec = &platform->dma.iommus[i];
+        /* The snapshot does not say which of AMD's units has which device. */
+        bool may_be_above = spec == route->iommu || spec->kind == IOMMU_AMD;
+
+        if (may_be_above && intercepts(spec))
+            return true;
+    }
+    return false;
 }
 
 /* Contexts change rarely, and devices that pass through lose nothing by it, so all is dropped. */
@@ -150,7 +191,7 @@ static enum error discover(struct iommu_domain *domain, const struct platform *p
 
     if (!unit)
         return ERR_NO_MEMORY;
-    *unit = (struct iommu_unit){platform, spec, driver_for(spec), .stats = stats_local(stats),
+    *unit = (struct iommu_unit){platform, spec, unit_driver(spec), .stats = stats_local(stats),
                                 .next = running};
     snprintf(unit->name, sizeof(unit->name), "%s at 0x%" PRIx64, iommu_kind_name(spec->kind),
              spec->registers.base.value);
@@ -162,6 +203,7 @@ static enum error discover(struct iommu_domain *domain, const struct platform *p
         free(unit);
         return ERR_UNSUPPORTED;
     }
+    unit->driver->read_state(unit);
     unit->memory = dma_direct_domain_for(unit->coherent);
     unit->memory.address_bits = unit->physical_bits;
     running = unit;
@@ -170,10 +212,8 @@ static enum error discover(struct iommu_domain *domain, const struct platform *p
 
 enum error unit_join(struct iommu_domain *domain, const struct platform *platform)
 {
-    struct iommu_unit *unit = running;
+    struct iommu_unit *unit = find_running(domain->route.iommu);
 
-    while (unit && unit->spec != domain->route.iommu)
-        unit = unit->next;
     if (!unit) {
         TRY(discover(domain, platform));
         unit = running;

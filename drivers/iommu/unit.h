@@ -47,6 +47,9 @@ struct iommu_driver {
     struct iommu_progress (*progress)(struct iommu_unit *unit);
 
     bool (*next_fault)(struct iommu_unit *unit, struct iommu_fault *fault);
+
+    /* Only reads, and fills `was_on` and the two after it, even of a unit that cannot be used. */
+    void (*read_state)(struct iommu_unit *unit);
 };
 
 struct iommu_unit {
@@ -55,7 +58,7 @@ struct iommu_unit {
     const struct iommu_driver *driver;
     char name[32];
 
-    /* From probe(). */
+    /* From probe() and read_state(). */
     uint64_t features[2]; /* the driver's own */
     struct context_shape shape;
     uint64_t link_bits; /* beside the address, in an entry that names a chunk */
@@ -83,6 +86,9 @@ struct iommu_unit {
 };
 
 extern const struct iommu_driver vtd_driver, smmu_driver;
+
+/* NULL if Plumb has none for that kind. */
+const struct iommu_driver *unit_driver(const struct iommu_spec *spec);
 
 static inline vaddr_t unit_register(const struct iommu_unit *unit, uint64_t offset)
 {
@@ -127,5 +133,5 @@ MUST_CHECK enum error bystanders_pass(struct iommu_unit *unit);
 MUST_CHECK enum error bystanders_block_aliases(struct iommu_unit *unit,
                                                const struct dma_route *route);
 
-/* Whether the IOMMU cannot tell this function's requests from another's. */
+/* Whether the route's IOMMU cannot tell this function's requests from another's. */
 bool bystanders_share_stream(const struct platform *platform, const struct dma_route *route);

@@ -149,12 +149,16 @@ static const char *probe(struct iommu_unit *unit)
     unit->coherent = ecap & ECAP_COHERENT;
     /* An invalidation also flushes the write buffer. */
     unit->caches_absence = cap & (CAP_CACHING_MODE | CAP_WRITE_BUFFER);
-    unit->was_on = unit_read(unit, STATUS) & TRANSLATION;
-    unit->had_protection =
-        cap & CAP_PROTECTED_RANGES && unit_read(unit, PROTECTION) & PROTECTION_IS_ON;
     unit->forget_all[0].words[0] = FORGET_CONTEXTS | EVERYWHERE;
     unit->forget_all[1].words[0] = forget_translations(unit, EVERYWHERE);
     return NULL;
+}
+
+static void read_state(struct iommu_unit *unit)
+{
+    unit->was_on = unit_read(unit, STATUS) & TRANSLATION;
+    unit->had_protection = mmio_read64(unit_register(unit, CAPABILITY)) & CAP_PROTECTED_RANGES &&
+                           unit_read(unit, PROTECTION) & PROTECTION_IS_ON;
 }
 
 /* The register takes one change at a time, and does not read back. */
@@ -299,5 +303,6 @@ static bool next_fault(struct iommu_unit *unit, struct iommu_fault *fault)
     return false;
 }
 
-const struct iommu_driver vtd_driver = {probe,        start, stop, set_root, translate, describe,
-                                        forget_pages, fence, ring, progress, next_fault};
+const struct iommu_driver vtd_driver = {probe,     start,    stop,         set_root,
+                                        translate, describe, forget_pages, fence,
+                                        ring,      progress, next_fault,   read_state};

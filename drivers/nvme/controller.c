@@ -6,8 +6,6 @@
 #include "drivers/console/log.h"
 #include "drivers/nvme/nvme.h"
 
-#define CLASS_NVME 0x010802
-
 #define CAPABILITIES 0x00
 #define CAPABILITY_NVM_COMMANDS BIT(37)
 #define CAPABILITY_BUFFER_CONTROL BIT(57)
@@ -44,7 +42,7 @@
 
 static bool drives(const struct pci_function *function)
 {
-    return function->class_code == CLASS_NVME;
+    return function->class_code == PCI_CLASS_NVME;
 }
 
 PCI_DRIVER(nvme_driver, "nvme", drives, 0);

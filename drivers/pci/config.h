@@ -6,14 +6,18 @@
 
 #include "drivers/platform/platform.h"
 
-/* "ECAM", "firmware" or "ports"; NULL if nothing reaches the function. */
+/* "ECAM", "firmware" or "ports"; NULL if nothing reaches the function. It touches no device. */
 const char *pci_config_route(const struct platform *platform, const struct pci_function *function);
 
 /* Whether a read at that offset would find a route. It touches no device. */
 bool pci_config_reaches(const struct platform *platform, const struct pci_function *function,
                         size_t offset);
 
-/* One aligned dword. ERR_NOT_FOUND if nothing reaches the function, or that far into its space. */
+/*
+ * One aligned dword. ERR_NOT_FOUND if nothing reaches the function, or that far into its space.
+ * ECAM is used only while it shows the IDs and class that firmware read; if it does not, and there
+ * is no other route, the result is ERR_DEVICE.
+ */
 MUST_CHECK enum error pci_config_read32(const struct platform *platform,
                                         const struct pci_function *function, size_t offset,
                                         uint32_t *value);
@@ -26,7 +30,3 @@ MUST_CHECK enum error pci_config_read32(const struct platform *platform,
 MUST_CHECK enum error pci_config_change_command(const struct platform *platform,
                                                 const struct pci_function *function, uint16_t set,
                                                 uint16_t clear);
-
-/* The bridge whose secondary bus the function is on, or NULL on a root bus. */
-const struct pci_function *pci_parent(const struct platform *platform,
-                                      const struct pci_function *function);

@@ -10,10 +10,6 @@
 #include "mm/dma_direct.h"
 #include "mm/live.h"
 
-#define CAPABILITY_POWER 0x01
-#define POWER_CONTROL 4
-#define POWER_STATE 3
-
 /* Those that could not be stopped. Bus mastering would set one loose again. */
 static struct lost_function {
     const struct pci_function *function;
@@ -36,7 +32,7 @@ static enum error change_command(const struct device_claim *claim,
 static enum error enable_path(const struct device_claim *claim, uint16_t bits)
 {
     for (const struct pci_function *function = claim->device.function; function;
-         function = pci_parent(claim->platform, function))
+         function = function->parent)
         TRY(change_command(claim, function, bits, 0));
     return OK;
 }
@@ -59,7 +55,7 @@ enum error device_fence_off(struct device_claim *claim)
 static enum error check_combining(const struct device *device, unsigned bar, uint64_t offset,
                                   struct phys_range range)
 {
-    struct grant window = {device->function, bar, offset, range};
+    struct grant window = {device->function, bar, offset, range, false};
     struct message refusal = {0};
 
     if (!is_aligned(range.base.value | range.bytes, device->page_bytes))
@@ -157,13 +153,13 @@ static enum error check_is_not_lost(const struct device *device)
 static enum error check_is_awake(struct device_claim *claim)
 {
     const struct pci_function *function = claim->device.function;
-    uint16_t power = pci_capability_find(function, CAPABILITY_POWER);
+    uint16_t power = pci_capability_find(function, PCI_CAPABILITY_POWER);
     uint32_t command = UINT32_MAX;
     uint32_t control = 0;
     enum error error = pci_config_read32(claim->platform, function, PCI_COMMAND, &command);
 
     if (error == OK && power)
-        error = pci_config_read32(claim->platform, function, power + POWER_CONTROL, &control);
+        error = pci_config_read32(claim->platform, function, power + PCI_POWER_CONTROL, &control);
     if (!claim->held)
         claim->had_memory = command & PCI_COMMAND_MEMORY;
     if (error != OK)
@@ -171,8 +167,9 @@ static enum error check_is_awake(struct device_claim *claim)
                  error_text(error));
     else if (command == UINT32_MAX)
         log_note("%s: its configuration space reads as all ones", claim->device.name);
-    else if (control & POWER_STATE)
-        log_note("%s: it is powered down, in D%" PRIu32, claim->device.name, control & POWER_STATE);
+    else if (control & PCI_POWER_STATE)
+        log_note("%s: it is powered down, in D%" PRIu32, claim->device.name,
+                 control & PCI_POWER_STATE);
     else
         return OK;
     return error != OK ? error : ERR_DEVICE;
@@ -194,6 +191,22 @@ struct message device_iommu_obstacles(const struct platform *platform,
     return text;
 }
 
+/* Frames, at the addresses that the root complex's inbound window gives them. */
+static enum error alloc_inbound(struct dma_domain *domain, uint64_t bytes, uint64_t alignment,
+                                struct dma_buffer *buffer)
+{
+    const struct device_claim *claim =
+        (struct device_claim *)((char *)domain - offsetof(struct device_claim, direct));
+
+    TRY(dma_direct_domain().alloc(domain, bytes, alignment, buffer));
+    if (dma_route_translate(&claim->iommu.route, bytes, &buffer->bus) &&
+        is_aligned(buffer->bus, alignment))
+        return OK;
+    log_note("%s: its root complex does not reach the RAM at %p", claim->device.name, buffer->cpu);
+    TRY(domain->free(domain, buffer));
+    return ERR_RANGE;
+}
+
 /* Once firmware is gone: through the device's IOMMU if there is a usable one, else directly. */
 static enum error route_dma(struct device_claim *claim)
 {
@@ -206,8 +219,14 @@ static enum error route_dma(struct device_claim *claim)
     if (claim->iommu.route.iommu)
         log_note("%s: its DMA is not translated: %s", claim->device.name,
                  claim->iommu.obstacle.text);
+    if (iommu_is_in_the_way(claim->platform, &claim->iommu.route)) {
+        log_note("%s: firmware left an IOMMU translating or blocking, so DMA could go anywhere",
+                 claim->device.name);
+        return ERR_UNSUPPORTED;
+    }
     if (claim->iommu.route.coherent)
         claim->direct = dma_direct_domain_for(true);
+    claim->direct.alloc = alloc_inbound;
     return OK;
 }
 

@@ -25,7 +25,8 @@ struct device_claim {
 
 /*
  * For the boot CPU, inside Plumb's world; and not for a dry run. Whatever this returns, the claim
- * must go to device_give_back(). Failures are logged.
+ * must go to device_give_back(). Failures are logged. ERR_UNSUPPORTED if firmware left on an
+ * IOMMU that Plumb cannot take over.
  */
 MUST_CHECK enum error device_take(struct device_claim *claim, const struct platform *platform,
                                   const struct device_grant *grant);

@@ -14,12 +14,16 @@ struct phys_range ecam_range(const struct ecam_window *window)
 
 enum error ecam_locate(const struct platform *platform, struct pci_address address, vaddr_t *space)
 {
+    /* Functions are mostly visited in order, so the search starts where the last one ended. */
+    static size_t latest;
+
     for (size_t i = 0; i < platform->ecam_count; i++) {
-        const struct ecam_window *window = &platform->ecam[i];
+        const struct ecam_window *window = &platform->ecam[(latest + i) % platform->ecam_count];
 
         if (window->segment != address.segment || address.bus < window->first_bus ||
             address.bus > window->last_bus)
             continue;
+        latest = (size_t)(window - platform->ecam);
         *space = vaddr(window->base.value + ((uint64_t)address.bus << BUS_SHIFT) +
                        ((uint64_t)address.device << DEVICE_SHIFT) +
                        ((uint64_t)address.function << FUNCTION_SHIFT));

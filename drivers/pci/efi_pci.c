@@ -6,11 +6,16 @@
 
 #include "arch/cpu.h"
 #include "drivers/console/efi_log_file.h"
+#include "drivers/pci/tree.h"
 #include "drivers/platform/efi.h"
 
 #define PCI_IO_GUID ((EFI_GUID)EFI_PCI_IO_PROTOCOL_GUID)
 
 #define CONVENTIONAL_CONFIG_BYTES 256
+
+/* A function may take a second to get ready (PCI Express Base Specification 5.0, 6.6.1). */
+#define RETRIES 100
+#define RETRY_US 10000
 
 /* What GetBarAttributes returns (UEFI 2.10, 14.4.18). */
 struct __attribute__((packed)) qword_descriptor {
@@ -43,16 +48,32 @@ static EFI_STATUS read_config(EFI_PCI_IO_PROTOCOL *io, size_t offset, size_t byt
     return io->Pci.Read(io, EfiPciIoWidthUint32, (UINT32)offset, bytes / sizeof(uint32_t), copy);
 }
 
-static enum error copy_config(EFI_PCI_IO_PROTOCOL *io, struct pci_function *function)
+/* All functions share the retries, since they all had the same time to get ready. */
+static enum error copy_header(EFI_PCI_IO_PROTOCOL *io, struct pci_function *function,
+                              unsigned *retries)
+{
+    for (;; --*retries) {
+        TRY(efi_check("Pci.Read", read_config(io, 0, function->config_bytes, function->config)));
+
+        enum error error = pci_function_decode(function);
+        if (function->vendor_id != PCI_VENDOR_RETRY)
+            return error;
+        if (*retries == 0)
+            return ERR_TIMEOUT;
+        TRY(efi_check("Stall", efi.boot->Stall(RETRY_US)));
+    }
+}
+
+static enum error copy_config(EFI_PCI_IO_PROTOCOL *io, struct pci_function *function,
+                              unsigned *retries)
 {
     const size_t first = CONVENTIONAL_CONFIG_BYTES;
 
     function->config = malloc(first);
     if (!function->config)
         return ERR_NO_MEMORY;
-    TRY(efi_check("Pci.Read", read_config(io, 0, first, function->config)));
     function->config_bytes = first;
-    TRY(pci_function_decode(function));
+    TRY(copy_header(io, function, retries));
     if (!pci_capability_find(function, PCI_CAPABILITY_EXPRESS))
         return OK;
 
@@ -138,7 +159,7 @@ static void locate_bars(EFI_PCI_IO_PROTOCOL *io, struct pci_function *function)
     }
 }
 
-static enum error read_function(EFI_HANDLE handle, struct pci_function *function)
+static enum error read_function(EFI_HANDLE handle, struct pci_function *function, unsigned *retries)
 {
     EFI_PCI_IO_PROTOCOL *io = efi_protocol(handle, PCI_IO_GUID);
     UINTN segment, bus, device, number;
@@ -152,7 +173,7 @@ static enum error read_function(EFI_HANDLE handle, struct pci_function *function
     function->address =
         (struct pci_address){(uint16_t)segment, (uint8_t)bus, (uint8_t)device, (uint8_t)number};
     function->firmware_handle = handle;
-    TRY(copy_config(io, function));
+    TRY(copy_config(io, function, retries));
     locate_bars(io, function);
     return OK;
 }
@@ -171,6 +192,7 @@ static enum error read_functions(struct platform *platform, const EFI_HANDLE *ha
     const EFI_LOADED_IMAGE *image = efi_loaded_image();
     EFI_HANDLE boot = function_of(image ? image->DeviceHandle : NULL);
     EFI_HANDLE log = function_of(efi_log_file_volume());
+    unsigned retries = RETRIES;
 
     platform->functions = calloc(count, sizeof(*platform->functions));
     if (!platform->functions)
@@ -178,7 +200,7 @@ static enum error read_functions(struct platform *platform, const EFI_HANDLE *ha
     for (size_t i = 0; i < count; i++) {
         struct pci_function function = {.holds_boot_volume = handles[i] == boot,
                                         .holds_log_file = handles[i] == log};
-        enum error error = read_function(handles[i], &function);
+        enum error error = read_function(handles[i], &function, &retries);
 
         if (error == OK) {
             platform->functions[platform->function_count++] = function;
@@ -194,6 +216,7 @@ static enum error read_functions(struct platform *platform, const EFI_HANDLE *ha
             log_note("a PCI function with no valid address is left out: %s", error_text(error));
     }
     pci_functions_sort(platform->functions, platform->function_count);
+    pci_functions_link(platform->functions, platform->function_count);
     return OK;
 }
 
@@ -239,10 +262,31 @@ static enum error set_decoding(EFI_PCI_IO_PROTOCOL *io, bool on)
                      io->Attributes(io, operation, EFI_PCI_IO_ATTRIBUTE_MEMORY, NULL));
 }
 
-enum error efi_pci_enable_memory(const struct grant *grant)
+static EFI_PCI_IO_PROTOCOL *protocol_of(const struct pci_function *function)
 {
-    EFI_PCI_IO_PROTOCOL *io =
-        efi.boot ? efi_protocol(grant->function->firmware_handle, PCI_IO_GUID) : NULL;
+    return efi_pci_serves(function) ? efi_protocol(function->firmware_handle, PCI_IO_GUID) : NULL;
+}
+
+enum error efi_pci_read_register(const struct pci_function *function, size_t offset,
+                                 uint32_t *value)
+{
+    EFI_PCI_IO_PROTOCOL *io;
+
+    for (const struct pci_function *up = function; up; up = up->parent) {
+        bool decodes = false;
+
+        if ((io = protocol_of(up)))
+            TRY(decodes_memory(io, &decodes));
+        if (!decodes)
+            return ERR_NOT_FOUND;
+    }
+    io = protocol_of(function);
+    return efi_check("Mem.Read", io->Mem.Read(io, EfiPciIoWidthUint32, 0, offset, 1, value));
+}
+
+static enum error enable_decoding(const struct pci_function *function)
+{
+    EFI_PCI_IO_PROTOCOL *io = protocol_of(function);
     bool decodes;
 
     if (!io)
@@ -261,6 +305,20 @@ enum error efi_pci_enable_memory(const struct grant *grant)
     TRY(set_decoding(io, true));
     TRY(decodes_memory(io, &decodes));
     return decodes ? OK : ERR_DEVICE;
+}
+
+enum error efi_pci_enable_memory(const struct grant *grant)
+{
+    struct message refusal = {0};
+
+    /* Firmware opens the bridges above only for a function that it turns on itself. */
+    for (const struct pci_function *up = grant->function; up; up = up->parent)
+        TRY(enable_decoding(up));
+
+    enum error error = grant_check_persistence(grant, &refusal);
+    if (error != OK)
+        log_note("%s", refusal.text);
+    return error;
 }
 
 enum error efi_pci_restore(void)
@@ -294,7 +352,7 @@ struct config_access {
 static void access_outside(void *argument)
 {
     struct config_access *access = argument;
-    EFI_PCI_IO_PROTOCOL *io = efi_protocol(access->function->firmware_handle, PCI_IO_GUID);
+    EFI_PCI_IO_PROTOCOL *io = protocol_of(access->function);
     uint16_t half = (uint16_t)access->value;
 
     if (!io)

@@ -10,10 +10,15 @@ size_t efi_pci_count(void);
 enum error efi_pci_enumerate(struct platform *platform);
 
 /*
- * Turns on memory decoding for the granted function, unless it is on already. This writes
- * configuration space, so it is not for a dry run, and it needs boot services.
+ * Turns on memory decoding for the granted function and the bridges above it, where it is off. This
+ * writes configuration space, so it is not for a dry run, and it needs boot services. ERR_DENIED if
+ * the gate, which can now read the device, takes the grant back.
  */
 enum error efi_pci_enable_memory(const struct grant *grant);
+
+/* From BAR 0, outside Plumb's world. ERR_NOT_FOUND without firmware, or if decoding is off. */
+enum error efi_pci_read_register(const struct pci_function *function, size_t offset,
+                                 uint32_t *value);
 
 /* Undoes every efi_pci_enable_memory(), going on after a failure. Nothing after a takeover. */
 enum error efi_pci_restore(void);

@@ -1,8 +1,9 @@
-/* Findings about bus numbers, links, payload sizes and logged errors. */
+/* Findings about bus numbers, links, payload sizes, logged errors and hidden devices. */
 #include "drivers/pci/findings.h"
 
 #include "drivers/pci/errors.h"
 #include "drivers/pci/express.h"
+#include "drivers/pci/hazard.h"
 
 #define STATUS_RECEIVED_MASTER_ABORT BIT(13)
 
@@ -67,7 +68,7 @@ static void check_link(const struct pci_printer *printer, const struct pci_node 
 /* A virtual function uses its parent's size, and an ARI device its first function's (7.5.3.4). */
 static bool sets_own_payload(const struct pci_node *node)
 {
-    if (node->function->vendor_id == UINT16_MAX)
+    if (pci_is_virtual(node->function))
         return false;
     return !node->parent || node == node->parent->first_child ||
            !pci_extended_capability_find(node->function, PCI_EXTENDED_ARI);
@@ -117,6 +118,8 @@ enum error pci_findings_print(const struct pci_tree *tree, enum pci_origin origi
             check_payload(printer, node, &express);
         }
         check_errors(printer, node);
+        if (pci_is_vmd(node->function))
+            pci_warn(printer, node, "hidden", "what is behind Intel VMD is not listed");
     }
     return pci_address_findings_print(tree, origin, printer);
 }

@@ -5,7 +5,7 @@
 
 enum pci_origin {
     PCI_FROM_FIRMWARE, /* so a BAR with no CPU address is unassigned */
-    PCI_FROM_DUMP,     /* which holds neither sizes nor CPU addresses */
+    PCI_FROM_DUMP,     /* which need not hold sizes or CPU addresses */
 };
 
 /* Takes n log n, and prints a bounded number of lines for each function. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "arch/message.h"
+#include "arch/sort.h"
 #include "drivers/pci/findings.h"
 #include "drivers/pci/resources.h"
 
@@ -133,7 +134,7 @@ static void check_reach(const struct pci_printer *printer, const struct claim *c
              pci_window_name(claim->kind), PCI_ADDRESS_ARGS(bridge->address));
 }
 
-/* The order is total, so that the findings do not depend on the C library's sort. */
+/* The order is total, so that the findings do not depend on how the sort works. */
 static int compare_claims(const void *left, const void *right)
 {
     const struct claim *a = left, *b = right;
@@ -162,7 +163,7 @@ static void check_overlaps(const struct pci_printer *printer, struct claim *clai
 {
     const struct claim *furthest = claims;
 
-    qsort(claims, count, sizeof(*claims), compare_claims);
+    sort(claims, count, sizeof(*claims), compare_claims);
     for (size_t i = 1; i < count; i++) {
         const struct claim *claim = &claims[i];
         bool overlaps =

@@ -4,11 +4,18 @@
 #include <string.h>
 
 #include "arch/scan.h"
+#include "drivers/pci/efi_pci.h"
+#include "drivers/pci/hazard.h"
 
 #define PCI_BASE_CLASS_BRIDGE 0x06
 #define ID_DIGITS 4
 #define MAX_LISTED 16
 #define SUGGESTION_ALIGNMENT (4 * KIB)
+
+/* NVM Express Base Specification 1.4, 3.1: CAP.PMRS and PMRCAP. */
+#define NVME_CAPABILITIES_UPPER 0x04
+#define NVME_HAS_PERSISTENT_REGION BIT(56 - 32)
+#define NVME_REGION_CAPABILITIES 0xe00
 
 static enum error scan_id(const char **cursor, uint16_t *id)
 {
@@ -84,6 +91,7 @@ enum error grant_parse(const char *text, struct grant_request *request)
             return ERR_MALFORMED;
         TRY(scan_size(&text, &request->bytes));
     }
+    request->forced = scan_literal(&text, ":force");
     return *text ? ERR_MALFORMED : OK;
 }
 
@@ -105,9 +113,8 @@ bool pci_selects(const struct pci_selector *selector, const struct pci_function 
     return pci_address_compare(function->address, selector->address) == 0;
 }
 
-static enum error find_function(const struct platform *platform,
-                                const struct pci_selector *selector, struct grant *grant,
-                                struct message *refusal)
+enum error grant_find(const struct platform *platform, const struct pci_selector *selector,
+                      const struct pci_function **found, struct message *refusal)
 {
     struct message list = {0};
     size_t matches = 0;
@@ -117,7 +124,7 @@ static enum error find_function(const struct platform *platform,
 
         if (!pci_selects(selector, function))
             continue;
-        grant->function = function;
+        *found = function;
         if (++matches <= MAX_LISTED)
             message_add(&list, " " PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(function->address));
     }
@@ -149,6 +156,15 @@ static bool is_usable_memory(const struct pci_bar *bar)
     return (bar->kind == PCI_BAR_MEM32 || bar->kind == PCI_BAR_MEM64) && bar->cpu.bytes;
 }
 
+static const char *why_absent(const struct pci_function *function)
+{
+    if (pci_is_virtual(function))
+        return "is a virtual function's, and not mapped";
+    if (pci_capability_find(function, PCI_CAPABILITY_ENHANCED_ALLOCATION))
+        return "is left to Enhanced Allocation, and not mapped";
+    return "is absent";
+}
+
 static enum error check_bar(const struct pci_function *function, unsigned index,
                             struct message *refusal)
 {
@@ -160,7 +176,7 @@ static enum error check_bar(const struct pci_function *function, unsigned index,
         return OK;
 
     const char *fault = bar->kind == PCI_BAR_IO     ? "is in I/O space"
-                        : bar->kind == PCI_BAR_NONE ? "is absent"
+                        : bar->kind == PCI_BAR_NONE ? why_absent(function)
                                                     : "was not assigned an address by firmware";
     struct message usable = {0};
     for (unsigned i = 0; i < PCI_BAR_COUNT; i++) {
@@ -257,13 +273,75 @@ enum error grant_check_msix(const struct grant *grant, struct message *refusal)
 static enum error check_machine(const struct platform *platform, const struct uart_spec *console,
                                 struct phys_range range, struct message *refusal)
 {
-    for (size_t i = 0; i < platform->memory.ram_count; i++) {
-        if (phys_range_overlaps(range, platform->memory.ram[i]))
-            return refuse(refusal, "the range, at 0x%" PRIx64 ", overlaps RAM", range.base.value);
-    }
+    if (memmap_overlaps_ram(&platform->memory, range))
+        return refuse(refusal, "the range, at 0x%" PRIx64 ", overlaps RAM", range.base.value);
+    if (memmap_overlaps_persistent(&platform->memory, range))
+        return refuse(refusal, "the range overlaps persistent memory");
     if (phys_range_overlaps(range, uart_registers(console)))
         return refuse(refusal, "the range overlaps the console, %s", uart_describe(console).text);
     return OK;
+}
+
+/* A read of a BAR that nothing answers can end in a machine check, or in a reset. */
+static enum error check_power(const struct pci_function *function, struct message *refusal)
+{
+    for (; function; function = function->parent) {
+        size_t power = pci_capability_find(function, PCI_CAPABILITY_POWER);
+        unsigned state = pci_config_u8(function, power + PCI_POWER_CONTROL) & PCI_POWER_STATE;
+
+        if (power && state && pci_capability_fits(function, power, PCI_POWER_CONTROL + 1))
+            return refuse(refusal, PCI_ADDRESS_FORMAT " is powered down, in D%u",
+                          PCI_ADDRESS_ARGS(function->address), state);
+    }
+    return OK;
+}
+
+static enum error check_hazard(const struct pci_function *function, unsigned bar,
+                               const char *driver, struct message *refusal)
+{
+    const char *hazard = pci_hazard(function, bar, driver);
+
+    return hazard ? refuse(refusal, "BAR %u belongs to %s%s", bar, hazard,
+                           driver ? "" : "; add :force only if the range is scratch")
+                  : OK;
+}
+
+enum error grant_check_persistence(const struct grant *grant, struct message *refusal)
+{
+    uint32_t upper, region;
+
+    if (grant->forced || grant->function->class_code != PCI_CLASS_NVME)
+        return OK;
+
+    enum error error = efi_pci_read_register(grant->function, NVME_CAPABILITIES_UPPER, &upper);
+    if (error == ERR_NOT_FOUND || (error == OK && !(upper & NVME_HAS_PERSISTENT_REGION)))
+        return OK;
+    if (error == OK)
+        error = efi_pci_read_register(grant->function, NVME_REGION_CAPABILITIES, &region);
+    if (error == OK && bit_field(region, 7, 5) != grant->bar)
+        return OK;
+    return refuse(refusal, "BAR %u %s the drive's persistent memory", grant->bar,
+                  error == OK ? "is" : "may be");
+}
+
+enum error grant_judge(const struct platform *platform, const struct uart_spec *console,
+                       const struct grant_request *request, struct grant *grant,
+                       struct message *refusal)
+{
+    grant->forced = request->forced;
+    TRY(check_function(grant->function, refusal));
+    TRY(check_bar(grant->function, request->bar, refusal));
+    TRY(place_range(request, grant, refusal));
+    TRY(check_power(grant->function, refusal));
+    TRY(check_machine(platform, console, grant->range, refusal));
+
+    /* Both are named, or the advice on one would lead straight into the other. */
+    enum error error = grant_check_msix(grant, refusal);
+    if (!request->forced && pci_hazard(grant->function, grant->bar, NULL)) {
+        message_add(refusal, "%s", error == OK ? "" : ", but ");
+        error = check_hazard(grant->function, grant->bar, NULL, refusal);
+    }
+    return error == OK ? grant_check_persistence(grant, refusal) : error;
 }
 
 enum error grant_resolve(const struct platform *platform, const struct uart_spec *console,
@@ -274,12 +352,8 @@ enum error grant_resolve(const struct platform *platform, const struct uart_spec
         struct grant *grant = &grants[i];
 
         message_start(refusal, "--bar=", requests[i].text);
-        TRY(find_function(platform, &requests[i].device, grant, refusal));
-        TRY(check_function(grant->function, refusal));
-        TRY(check_bar(grant->function, requests[i].bar, refusal));
-        TRY(place_range(&requests[i], grant, refusal));
-        TRY(grant_check_msix(grant, refusal));
-        TRY(check_machine(platform, console, grant->range, refusal));
+        TRY(grant_find(platform, &requests[i].device, &grant->function, refusal));
+        TRY(grant_judge(platform, console, &requests[i], grant, refusal));
         for (size_t j = 0; j < i; j++) {
             if (phys_range_overlaps(grant->range, grants[j].range))
                 return refuse(refusal, "the range overlaps --bar=%s", requests[j].text);
@@ -342,21 +416,29 @@ static enum error check_every_bar(const struct platform *platform, const struct 
     return OK;
 }
 
+enum error grant_judge_device(const struct platform *platform, const struct uart_spec *console,
+                              struct driver_list drivers, const struct device_request *request,
+                              struct device_grant *grant, struct message *refusal)
+{
+    TRY(check_function(grant->function, refusal));
+    TRY(find_driver(drivers, request, grant, refusal));
+    TRY(check_bar(grant->function, grant->bar, refusal));
+    TRY(check_power(grant->function, refusal));
+    TRY(check_hazard(grant->function, grant->bar, grant->driver->name, refusal));
+    return check_every_bar(platform, console, grant->function, refusal);
+}
+
 enum error grant_resolve_devices(const struct platform *platform, const struct uart_spec *console,
                                  struct driver_list drivers, const struct device_request *requests,
                                  size_t count, struct device_grant *grants, struct message *refusal)
 {
     for (size_t i = 0; i < count; i++) {
         struct device_grant *grant = &grants[i];
-        struct grant found;
 
         message_start(refusal, requests[i].driver ? "--bind=" : "--device=", requests[i].text);
-        TRY(find_function(platform, &requests[i].device, &found, refusal));
-        *grant = (struct device_grant){.function = found.function};
-        TRY(check_function(grant->function, refusal));
-        TRY(find_driver(drivers, &requests[i], grant, refusal));
-        TRY(check_bar(grant->function, grant->bar, refusal));
-        TRY(check_every_bar(platform, console, grant->function, refusal));
+        *grant = (struct device_grant){0};
+        TRY(grant_find(platform, &requests[i].device, &grant->function, refusal));
+        TRY(grant_judge_device(platform, console, drivers, &requests[i], grant, refusal));
         for (size_t j = 0; j < i; j++) {
             if (grants[j].function == grant->function)
                 return refuse(refusal, "%s names the same function", requests[j].text);
@@ -364,16 +446,6 @@ enum error grant_resolve_devices(const struct platform *platform, const struct u
         }
     }
     *refusal = (struct message){0};
-    return OK;
-}
-
-enum error grant_find(const struct platform *platform, const struct pci_selector *selector,
-                      const struct pci_function **function, struct message *refusal)
-{
-    struct grant found = {0};
-
-    TRY(find_function(platform, selector, &found, refusal));
-    *function = found.function;
     return OK;
 }
 

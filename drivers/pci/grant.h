@@ -13,7 +13,7 @@ struct pci_selector {
     uint16_t device_id;
 };
 
-/* One --bar=DEVICE/N[@OFFSET+LENGTH], as typed. */
+/* One --bar=DEVICE/N[@OFFSET+LENGTH][:force], as typed. */
 struct grant_request {
     const char *text;
     struct pci_selector device;
@@ -21,6 +21,7 @@ struct grant_request {
     bool whole_bar;
     uint64_t offset;
     uint64_t bytes;
+    bool forced; /* past pci_hazard(), and past nothing else */
 };
 
 /* Part of a BAR that the operator gave up as scratch, and that the gate accepted. */
@@ -29,6 +30,7 @@ struct grant {
     unsigned bar;
     uint64_t offset;
     struct phys_range range;
+    bool forced;
 };
 
 /* Reads a DEVICE and moves the cursor past it. ERR_MALFORMED or ERR_RANGE if there is none. */
@@ -47,6 +49,17 @@ enum error grant_parse(const char *text, struct grant_request *request);
 enum error grant_resolve(const struct platform *platform, const struct uart_spec *console,
                          const struct grant_request *requests, size_t count, struct grant *grants,
                          struct message *refusal);
+
+/* Its verdict on one request by itself, for the function that `grant` already names. */
+enum error grant_judge(const struct platform *platform, const struct uart_spec *console,
+                       const struct grant_request *request, struct grant *grant,
+                       struct message *refusal);
+
+/*
+ * The gate's check for an NVMe drive's persistent memory. It passes a drive that does not decode
+ * its registers, so whoever turns decoding on asks again.
+ */
+enum error grant_check_persistence(const struct grant *grant, struct message *refusal);
 
 /* The gate's check of MSI-X structures alone, for a window that a driver vouches for. */
 enum error grant_check_msix(const struct grant *grant, struct message *refusal);
@@ -72,16 +85,19 @@ struct driver_list {
     size_t count;
 };
 
-/* As grant_parse() and grant_resolve(). */
+/* As grant_parse(), grant_resolve() and grant_judge(). */
 enum error grant_parse_device(const char *text, bool binding, struct device_request *request);
 enum error grant_resolve_devices(const struct platform *platform, const struct uart_spec *console,
                                  struct driver_list drivers, const struct device_request *requests,
                                  size_t count, struct device_grant *grants,
                                  struct message *refusal);
+enum error grant_judge_device(const struct platform *platform, const struct uart_spec *console,
+                              struct driver_list drivers, const struct device_request *request,
+                              struct device_grant *grant, struct message *refusal);
 
 /* The one function that the selector matches, or ERR_DENIED with the reason added. */
 enum error grant_find(const struct platform *platform, const struct pci_selector *selector,
-                      const struct pci_function **function, struct message *refusal);
+                      const struct pci_function **found, struct message *refusal);
 
 struct other_grants {
     const struct grant_request *bars;

@@ -7,7 +7,6 @@
 #include "drivers/pci/express.h"
 #include "drivers/pci/resources.h"
 
-#define REVISION 0x08
 #define BUS_FORMAT "%04x:%02x"
 #define SPAN_FORMAT "0x%" PRIx64 "-0x%" PRIx64
 
@@ -63,7 +62,8 @@ static void print_identity(struct writer *writer)
     begin(writer, "function");
     message_add(&writer->line,
                 " id=%04x:%04x class=%06" PRIx32 " revision=%02x parent=", function->vendor_id,
-                function->device_id, function->class_code, pci_config_u8(function, REVISION));
+                function->device_id, function->class_code,
+                pci_config_u8(function, PCI_REVISION_AND_CLASS));
     if (parent)
         message_add(&writer->line, PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(parent->function->address));
     else

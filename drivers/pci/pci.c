@@ -1,19 +1,14 @@
 /* The configuration header: PCI Express Base Specification 5.0, 7.5.1. */
 #include "drivers/pci/pci.h"
 
-#include <stdlib.h>
+#include "arch/sort.h"
 
-#define HEADER_BYTES 64
 #define VENDOR_ID 0x00
 #define DEVICE_ID 0x02
-#define REVISION_AND_CLASS 0x08
 #define HEADER_TYPE 0x0e
-#define FIRST_BAR 0x10
 #define PRIMARY_BUS 0x18
 #define SECONDARY_BUS 0x19
 #define SUBORDINATE_BUS 0x1a
-
-#define VENDOR_RETRY 0x0001 /* Configuration Request Retry Status, 2.3.2 */
 
 #define BAR_IO BIT(0)
 #define BAR_TYPE_64 2
@@ -39,8 +34,7 @@ static int compare_functions(const void *left, const void *right)
 
 void pci_functions_sort(struct pci_function *functions, size_t count)
 {
-    if (count)
-        qsort(functions, count, sizeof(*functions), compare_functions);
+    sort(functions, count, sizeof(*functions), compare_functions);
 }
 
 static uint32_t read_copy(const struct pci_function *function, size_t offset, size_t bytes)
@@ -124,23 +118,22 @@ const char *pci_bar_kind_name(enum pci_bar_kind kind)
 
 enum error pci_function_decode(struct pci_function *function)
 {
-    if (function->config_bytes < HEADER_BYTES)
+    if (function->config_bytes < PCI_HEADER_BYTES)
         return ERR_MALFORMED;
 
     function->vendor_id = pci_config_u16(function, VENDOR_ID);
     function->device_id = pci_config_u16(function, DEVICE_ID);
-    function->class_code = pci_config_u32(function, REVISION_AND_CLASS) >> 8;
+    function->class_code = pci_config_u32(function, PCI_REVISION_AND_CLASS) >> 8;
     function->header_type = pci_config_u8(function, HEADER_TYPE) & BITS(6, 0);
     for (unsigned i = 0; i < PCI_BAR_COUNT; i++)
         function->bars[i] = (struct pci_bar){.cpu = function->bars[i].cpu};
 
     /* A virtual function's IDs are all ones too (9.3.4.1), but not the rest of its header. */
-    bool gone =
-        function->vendor_id == UINT16_MAX && pci_config_u8(function, HEADER_TYPE) == UINT8_MAX;
-    if (gone || function->vendor_id == VENDOR_RETRY)
+    bool gone = pci_is_virtual(function) && pci_config_u8(function, HEADER_TYPE) == UINT8_MAX;
+    if (gone || function->vendor_id == PCI_VENDOR_RETRY)
         return ERR_DEVICE;
 
-    pci_bars_decode(function, FIRST_BAR, bar_registers(function), function->bars);
+    pci_bars_decode(function, PCI_FIRST_BAR, bar_registers(function), function->bars);
     return OK;
 }
 

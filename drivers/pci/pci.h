@@ -5,8 +5,16 @@
 #include "arch/error.h"
 
 #define PCI_BAR_COUNT 6
+#define PCI_HEADER_BYTES 64
 #define PCI_CONFIG_BYTES 4096
 
+#define PCI_VENDOR_INTEL 0x8086
+#define PCI_VENDOR_RETRY 0x0001 /* the answer of a function that is not ready yet */
+#define PCI_CLASS_NVME 0x010802
+
+#define PCI_IDS 0x00
+#define PCI_REVISION_AND_CLASS 0x08
+#define PCI_FIRST_BAR 0x10
 #define PCI_COMMAND 0x04
 #define PCI_COMMAND_MEMORY 0x0002U
 #define PCI_COMMAND_MASTER 0x0004U
@@ -51,6 +59,7 @@ struct pci_function {
     uint32_t class_code; /* base class, subclass and interface */
     uint8_t header_type; /* without the multi-function bit */
     struct pci_bar bars[PCI_BAR_COUNT];
+    const struct pci_function *parent; /* the bridge above; NULL on a root bus */
 
     /* A copy of configuration space, from malloc: 64, 256 or 4096 bytes. */
     uint8_t *config;
@@ -64,6 +73,12 @@ struct pci_function {
 static inline bool pci_is_network(const struct pci_function *function)
 {
     return function->class_code >> 16 == 0x02;
+}
+
+/* Its IDs read as all ones, and its BARs are in its physical function. */
+static inline bool pci_is_virtual(const struct pci_function *function)
+{
+    return function->vendor_id == UINT16_MAX;
 }
 
 /* Negative, zero or positive, in the order of segment, bus, device and function. */
@@ -100,6 +115,7 @@ struct pci_bridge_buses {
 enum error pci_bridge_buses(const struct pci_function *function, struct pci_bridge_buses *buses);
 
 /* PCI Code and ID Assignment Specification, chapters 2 and 3. */
+#define PCI_CAPABILITY_POWER 0x01
 #define PCI_CAPABILITY_PCIX 0x07
 #define PCI_CAPABILITY_EXPRESS 0x10
 #define PCI_CAPABILITY_MSIX 0x11
@@ -137,6 +153,10 @@ bool pci_capability_fits(const struct pci_function *function, size_t offset, siz
 /* The offset of the first capability with that ID, or 0. */
 uint16_t pci_capability_find(const struct pci_function *function, uint8_t id);
 uint16_t pci_extended_capability_find(const struct pci_function *function, uint16_t id);
+
+/* In the power capability: 0 to 3 for D0 to D3. */
+#define PCI_POWER_CONTROL 4
+#define PCI_POWER_STATE 3U
 
 /* Speeds are 0 when the register holds no known one. Widths are in lanes. */
 struct pci_link {

@@ -7,7 +7,7 @@
 
 /* For each bus of one segment, the bridge that leads to it. */
 struct bus_owners {
-    struct pci_node *bridge[BUS_COUNT];
+    const struct pci_function *bridge[BUS_COUNT];
     bool is_secondary[BUS_COUNT];
 };
 
@@ -15,20 +15,31 @@ struct bus_owners {
  * Virtual functions may spill over onto buses that are no bridge's secondary one. These go to the
  * deepest bridge whose range has them, which in address order is the last.
  */
-static void claim_buses(struct bus_owners *owners, struct pci_node *node)
+static void claim_buses(struct bus_owners *owners, const struct pci_function *function)
 {
     struct pci_bridge_buses buses;
 
     /* A parent is thus always on a lower bus than its child, and there can be no cycle. */
-    if (pci_bridge_buses(node->function, &buses) != OK ||
-        buses.secondary <= node->function->address.bus)
+    if (pci_bridge_buses(function, &buses) != OK || buses.secondary <= function->address.bus)
         return;
     for (unsigned bus = buses.secondary; bus == buses.secondary || bus <= buses.subordinate;
          bus++) {
         if (!owners->is_secondary[bus])
-            owners->bridge[bus] = node;
+            owners->bridge[bus] = function;
     }
     owners->is_secondary[buses.secondary] = true;
+}
+
+void pci_functions_link(struct pci_function *functions, size_t count)
+{
+    struct bus_owners owners;
+
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || functions[i].address.segment != functions[i - 1].address.segment)
+            memset(&owners, 0, sizeof(owners));
+        functions[i].parent = owners.bridge[functions[i].address.bus];
+        claim_buses(&owners, &functions[i]);
+    }
 }
 
 /* Backwards, so that each list comes out in address order. */
@@ -47,8 +58,6 @@ static void link_siblings(struct pci_tree *tree)
 
 enum error pci_tree_build(struct pci_tree *tree, const struct pci_function *functions, size_t count)
 {
-    struct bus_owners owners;
-
     *tree = (struct pci_tree){0};
     if (count == 0)
         return OK;
@@ -60,12 +69,9 @@ enum error pci_tree_build(struct pci_tree *tree, const struct pci_function *func
     for (size_t i = 0; i < count; i++) {
         struct pci_node *node = &tree->nodes[i];
 
-        if (i == 0 || functions[i].address.segment != functions[i - 1].address.segment)
-            memset(&owners, 0, sizeof(owners));
         node->function = &functions[i];
-        node->parent = owners.bridge[functions[i].address.bus];
+        node->parent = functions[i].parent ? &tree->nodes[functions[i].parent - functions] : NULL;
         node->depth = node->parent ? node->parent->depth + 1 : 0;
-        claim_buses(&owners, node);
     }
     link_siblings(tree);
     return OK;

@@ -23,9 +23,12 @@ struct pci_printer {
 };
 
 /*
- * Takes linear time. The functions must be sorted, and must outlive the tree. Whatever bus numbers
- * the bridges hold, each function is in the tree once. ERR_NO_MEMORY leaves an empty tree.
+ * Sets each `parent`, in linear time. The functions must be sorted and decoded. Whatever bus
+ * numbers the bridges hold, a parent comes before its children, so a walk up ends.
  */
+void pci_functions_link(struct pci_function *functions, size_t count);
+
+/* The functions must be linked, and must outlive the tree. ERR_NO_MEMORY leaves an empty one. */
 MUST_CHECK enum error pci_tree_build(struct pci_tree *tree, const struct pci_function *functions,
                                      size_t count);
 void pci_tree_free(struct pci_tree *tree);

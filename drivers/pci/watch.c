@@ -1,48 +1,46 @@
 #include "drivers/pci/watch.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "drivers/pci/config.h"
 
-/* In falling order of address, since a bridge is on a lower bus than what is behind it. */
-static enum error add(struct pci_watch *watch, const struct pci_function *function)
+static bool *is_watched(const struct pci_watch *watch, const struct pci_function *function)
 {
-    size_t place = 0;
-
-    while (place < watch->count && watch->watched[place].function > function)
-        place++;
-    if (place < watch->count && watch->watched[place].function == function)
-        return ERR_EXISTS;
-
-    struct pci_watched *watched = realloc(watch->watched, (watch->count + 1) * sizeof(*watched));
-    if (!watched)
-        return ERR_NO_MEMORY;
-    memmove(&watched[place + 1], &watched[place], (watch->count - place) * sizeof(*watched));
-    watched[place] = (struct pci_watched){
-        .function = function,
-        .layout = pci_error_layout(function),
-        .seen = pci_errors_logged(function),
-    };
-    watch->watched = watched;
-    watch->count++;
-    return OK;
+    return &watch->is_watched[function - watch->platform->functions];
 }
 
+/* A path goes in front of the earlier ones, so each function precedes the bridges above it. */
 enum error pci_watch_add_path(struct pci_watch *watch, const struct pci_function *function)
 {
-    for (; function; function = pci_parent(watch->platform, function)) {
-        enum error error = add(watch, function);
+    size_t capacity = watch->platform->function_count, fresh = 0;
 
-        if (error != OK)
-            return error == ERR_EXISTS ? OK : error;
+    if (!watch->room)
+        watch->room = calloc(capacity, sizeof(*watch->room));
+    if (!watch->is_watched)
+        watch->is_watched = calloc(capacity, sizeof(*watch->is_watched));
+    if (!watch->room || !watch->is_watched)
+        return ERR_NO_MEMORY;
+
+    for (const struct pci_function *up = function; up && !*is_watched(watch, up); up = up->parent) {
+        *is_watched(watch, up) = true;
+        fresh++;
+    }
+    watch->count += fresh;
+    watch->watched = &watch->room[capacity - watch->count];
+    for (size_t i = 0; i < fresh; i++, function = function->parent) {
+        watch->watched[i] = (struct pci_watched){
+            .function = function,
+            .layout = pci_error_layout(function),
+            .seen = pci_errors_logged(function),
+        };
     }
     return OK;
 }
 
 void pci_watch_free(struct pci_watch *watch)
 {
-    free(watch->watched);
+    free(watch->room);
+    free(watch->is_watched);
     *watch = (struct pci_watch){0};
 }
 

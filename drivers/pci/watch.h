@@ -16,6 +16,10 @@ struct pci_watch {
     const struct platform *platform;
     struct pci_watched *watched; /* each function once, and before the bridge that it is behind */
     size_t count;
+
+    /* The watch's own, with a place for each of the snapshot's functions. */
+    struct pci_watched *room;
+    bool *is_watched;
 };
 
 /* Adds one of the snapshot's functions, and every bridge between it and its root bus. */

@@ -210,7 +210,9 @@ static enum error parse_mapping(struct platform *platform, struct span table, st
         scope.segment = (uint16_t)span_le(node, ROOT_SEGMENT, 4);
         scope.first = single ? 0 : (uint32_t)span_le(mapping, 0, 4);
         scope.mask = single ? 0 : UINT16_MAX;
-        scope.address_bits = (uint8_t)span_le(node, ROOT_ADDRESS_BITS, 1);
+        /* In the first revision of the node, the mappings start there. */
+        if (span_le(node, NODE_MAPPINGS, 4) > ROOT_ADDRESS_BITS)
+            scope.address_bits = (uint8_t)span_le(node, ROOT_ADDRESS_BITS, 1);
         scope.coherent = span_le(node, ROOT_COHERENT, 4) == 1 &&
                          (span_le(node, ROOT_MEMORY_FLAGS, 1) & 3) == ROOT_COHERENT_AND_CACHEABLE;
     } else if (scope.iommu == DMA_NO_IOMMU) {

@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "arch/sort.h"
 #include "drivers/console/log.h"
 
 #define UART_REGISTERS 8
 
-/* An array's capacity is its count, rounded up to a power of two. */
-static void *with_room_for_one_more(void *items, size_t count, size_t item_bytes)
+void *with_room_for_one_more(void *items, size_t count, size_t item_bytes)
 {
     if (count & (count - 1))
         return items;
@@ -65,14 +65,14 @@ enum error platform_drop_duplicate_cpus(struct platform *platform)
         return ERR_NO_MEMORY;
     for (size_t i = 0; i < machine->cpu_count; i++)
         list[i] = (struct listed_cpu){machine->cpus[i], i};
-    qsort(list, machine->cpu_count, sizeof(*list), by_id_then_position);
+    sort(list, machine->cpu_count, sizeof(*list), by_id_then_position);
 
     size_t kept = 1;
     for (size_t i = 1; i < machine->cpu_count; i++) {
         if (list[i].cpu.id != list[kept - 1].cpu.id)
             list[kept++] = list[i];
     }
-    qsort(list, kept, sizeof(*list), by_position);
+    sort(list, kept, sizeof(*list), by_position);
     for (size_t i = 0; i < kept; i++)
         machine->cpus[i] = list[i].cpu;
     machine->cpu_count = kept;

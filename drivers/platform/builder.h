@@ -9,6 +9,9 @@
 /* One bus takes this much of an ECAM window: PCI Express Base Specification 5.0, 7.2.2. */
 #define ECAM_BYTES_PER_BUS MIB
 
+/* For an array whose capacity is its count, rounded up to a power of two. NULL as realloc(). */
+void *with_room_for_one_more(void *items, size_t count, size_t item_bytes);
+
 enum error platform_add_cpu(struct platform *platform, struct machine_cpu cpu);
 
 /* Keeps the first CPU with each ID, and their order. */

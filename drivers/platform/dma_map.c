@@ -108,5 +108,17 @@ struct dma_route dma_route_find(const struct platform *platform, uint16_t segmen
     if (best->address_bits)
         route.address_bits = best->address_bits;
     route.coherent = best->coherent;
+    route.inbound = best->inbound;
     return route;
+}
+
+bool dma_route_translate(const struct dma_route *route, uint64_t bytes, uint64_t *address)
+{
+    struct phys_range ram = route->inbound.ram;
+    uint64_t offset = *address - ram.base.value;
+
+    if (!ram.bytes)
+        return bits_to_hold(*address + bytes - 1) <= route->address_bits;
+    *address = route->inbound.bus + offset;
+    return offset < ram.bytes && bytes <= ram.bytes - offset;
 }

@@ -31,6 +31,12 @@ enum dma_scope_kind {
     DMA_SCOPE_DEVICE,  /* the function at the path's end */
 };
 
+/* The RAM that a root complex passes requests on to, and where the bus has it. */
+struct dma_inbound {
+    struct phys_range ram; /* no bytes if not stated: bus addresses are then physical ones */
+    uint64_t bus;
+};
+
 /* Some requesters, and either their way to memory or a region that they must go on reaching. */
 struct dma_scope {
     enum dma_scope_kind kind;
@@ -42,6 +48,7 @@ struct dma_scope {
     size_t iommu;         /* an index, or DMA_NO_IOMMU */
     bool coherent;        /* the devices see the caches */
     uint8_t address_bits; /* that the root complex carries, or 0 if not stated */
+    struct dma_inbound inbound;
     struct phys_range reserved;
 };
 
@@ -60,6 +67,7 @@ struct dma_route {
     uint32_t stream;                /* the ID that the IOMMU sees */
     bool coherent;
     unsigned address_bits;
+    struct dma_inbound inbound;
 };
 
 struct platform;
@@ -75,6 +83,9 @@ struct dma_route dma_route_find(const struct platform *platform, uint16_t segmen
                                 uint16_t requester);
 bool dma_scope_has(const struct platform *platform, const struct dma_scope *scope,
                    const struct dma_route *route);
+
+/* Turns a physical address into the bus's, with no IOMMU. False if the route misses those bytes. */
+bool dma_route_translate(const struct dma_route *route, uint64_t bytes, uint64_t *address);
 
 /* The requester at the end of a scope's path. False if a bridge on the way is not there. */
 bool dma_scope_follow(const struct platform *platform, const struct dma_scope *scope,

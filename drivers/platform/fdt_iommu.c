@@ -1,10 +1,24 @@
 /* A device tree's SMMUs, by the generic `iommus` and PCI `iommu-map` bindings. */
 #include "drivers/platform/fdt_iommu.h"
 
+#include <stdlib.h>
+
+#include "arch/sort.h"
 #include "drivers/platform/builder.h"
 
 #define MAP_ENTRY_CELLS 4
 #define PCI_ADDRESS_CELLS 3
+
+struct link {
+    uint32_t phandle;
+    const struct fdt_node *node;
+};
+
+/* The nodes that can be referred to, sorted. */
+struct links {
+    struct link *items;
+    size_t count;
+};
 
 static uint32_t cell(struct span value, size_t index)
 {
@@ -30,7 +44,7 @@ static bool is_coherent(const struct fdt_node *node)
 /* Finds or adds the SMMU that the node describes, if it is one. */
 static enum error parse_smmu(struct platform *platform, const struct fdt_node *node, size_t *index)
 {
-    struct iommu_spec unit = {IOMMU_SMMU_V2, .coherent = is_coherent(node)};
+    struct iommu_spec unit = {.kind = IOMMU_SMMU_V2};
 
     *index = DMA_NO_IOMMU;
     if (is_model(node, "arm,smmu-v3"))
@@ -45,48 +59,64 @@ static enum error parse_smmu(struct platform *platform, const struct fdt_node *n
         unit.registers.bytes = fdt_property(node, "cavium,cn9900-broken-page1-regspace").data
                                    ? SMMU_PAGE_BYTES
                                    : 2 * SMMU_PAGE_BYTES;
+    unit.coherent = is_coherent(node);
     return platform_add_iommu(platform, unit, index);
 }
 
-static enum error follow(struct platform *platform, const struct fdt_tree *tree, uint32_t phandle,
-                         size_t *index, size_t *cells)
+static int by_phandle(const void *left, const void *right)
 {
-    for (const struct fdt_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
-        if (phandle && fdt_u32(node, "phandle", 0) == phandle) {
-            *cells = fdt_u32(node, "#iommu-cells", 1);
-            return parse_smmu(platform, node, index);
-        }
-    }
-    return ERR_MALFORMED;
+    const struct link *a = left, *b = right;
+
+    return (a->phandle > b->phandle) - (a->phandle < b->phandle);
 }
 
-static enum error parse_master(struct platform *platform, const struct fdt_tree *tree,
+static enum error follow(struct platform *platform, const struct links *links, uint32_t phandle,
+                         size_t *index, size_t *cells)
+{
+    const struct link *link = bsearch(&(struct link){.phandle = phandle}, links->items,
+                                      links->count, sizeof(*link), by_phandle);
+
+    if (!link)
+        return ERR_MALFORMED;
+    *cells = fdt_u32(link->node, "#iommu-cells", 1);
+    return parse_smmu(platform, link->node, index);
+}
+
+static enum error parse_master(struct platform *platform, const struct links *links,
                                struct span list)
 {
     for (size_t at = 0, cells = 0; at < list.bytes / FDT_CELL_BYTES; at += 1 + cells) {
         struct dma_scope scope = {.first = cell(list, at + 1), .last = cell(list, at + 1)};
 
-        TRY(follow(platform, tree, cell(list, at), &scope.iommu, &cells));
+        TRY(follow(platform, links, cell(list, at), &scope.iommu, &cells));
         if (scope.iommu != DMA_NO_IOMMU)
             TRY(platform_add_dma_scope(platform, scope));
     }
     return OK;
 }
 
-/* The address bits that the highest inbound window fills, or 0 if the host states none. */
-static uint8_t inbound_bits(const struct fdt_node *host)
+/* The largest window is the one for RAM; others lead to interrupt controllers and the like. */
+static void parse_inbound(const struct fdt_node *host, struct dma_scope *scope)
 {
     struct span ranges = fdt_property(host, "dma-ranges");
-    size_t size_at = PCI_ADDRESS_CELLS + (size_t)host->parent->address_cells;
+    size_t ram_at = PCI_ADDRESS_CELLS * (size_t)FDT_CELL_BYTES;
+    size_t size_at = ram_at + host->parent->address_cells * (size_t)FDT_CELL_BYTES;
     uint64_t end = 1;
 
-    for (; ranges.bytes; ranges = span_from(ranges, (size_at + 2) * FDT_CELL_BYTES))
-        end = max_u64(end, span_be(ranges, FDT_CELL_BYTES, 8) +
-                               span_be(ranges, size_at * FDT_CELL_BYTES, 8));
-    return (uint8_t)(bits_to_hold(end) - 1);
+    for (; ranges.bytes; ranges = span_from(ranges, size_at + sizeof(uint64_t))) {
+        struct dma_inbound window = {
+            {paddr(span_be(ranges, ram_at, size_at - ram_at)), span_be(ranges, size_at, 8)},
+            span_be(ranges, FDT_CELL_BYTES, 8)};
+
+        end = max_u64(end, window.bus + window.ram.bytes);
+        if (window.ram.bytes > scope->inbound.ram.bytes)
+            scope->inbound = window;
+    }
+    /* Those that the highest window fills, or 0 if the host states none. */
+    scope->address_bits = (uint8_t)(bits_to_hold(end) - 1);
 }
 
-static enum error parse_host(struct platform *platform, const struct fdt_tree *tree,
+static enum error parse_host(struct platform *platform, const struct links *links,
                              const struct fdt_node *host, uint32_t ordinal)
 {
     struct span map = fdt_property(host, "iommu-map");
@@ -94,10 +124,10 @@ static enum error parse_host(struct platform *platform, const struct fdt_tree *t
                               .segment = (uint16_t)fdt_u32(host, "linux,pci-domain", ordinal),
                               .mask = fdt_u32(host, "iommu-map-mask", UINT16_MAX),
                               .iommu = DMA_NO_IOMMU,
-                              .coherent = is_coherent(host),
-                              .address_bits = inbound_bits(host)};
+                              .coherent = is_coherent(host)};
     size_t cells;
 
+    parse_inbound(host, &scope);
     TRY(platform_add_dma_scope(platform, scope));
     scope.kind = DMA_SCOPE_IDS;
     for (size_t at = 0; at < map.bytes / FDT_CELL_BYTES; at += MAP_ENTRY_CELLS) {
@@ -106,7 +136,7 @@ static enum error parse_host(struct platform *platform, const struct fdt_tree *t
         scope.first = cell(map, at);
         scope.last = (uint32_t)min_u64(scope.first + count - 1, UINT32_MAX);
         scope.first_stream = cell(map, at + 2);
-        TRY(count ? follow(platform, tree, cell(map, at + 1), &scope.iommu, &cells)
+        TRY(count ? follow(platform, links, cell(map, at + 1), &scope.iommu, &cells)
                   : ERR_MALFORMED);
         TRY(platform_add_dma_scope(platform, scope));
     }
@@ -118,7 +148,8 @@ static bool is_pci_bus(const struct fdt_node *node)
     return fdt_string_index(node, "device_type", "pci") >= 0;
 }
 
-static enum error parse_nodes(struct platform *platform, const struct fdt_tree *tree)
+static enum error parse_nodes(struct platform *platform, const struct fdt_tree *tree,
+                              const struct links *links)
 {
     uint32_t hosts = 0;
     size_t index;
@@ -126,14 +157,28 @@ static enum error parse_nodes(struct platform *platform, const struct fdt_tree *
     for (const struct fdt_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
         TRY(parse_smmu(platform, node, &index));
         /* Even a disabled one: firmware may have left it at work. */
-        TRY(parse_master(platform, tree, fdt_property(node, "iommus")));
+        TRY(parse_master(platform, links, fdt_property(node, "iommus")));
         if (node->parent && is_pci_bus(node) && !is_pci_bus(node->parent) && fdt_is_enabled(node))
-            TRY(parse_host(platform, tree, node, hosts++));
+            TRY(parse_host(platform, links, node, hosts++));
     }
     return OK;
 }
 
 enum error fdt_parse_iommus(struct platform *platform, const struct fdt_tree *tree)
 {
-    return platform_end_dma_map(platform, parse_nodes(platform, tree));
+    struct links links = {calloc(tree->count, sizeof(*links.items)), 0};
+
+    if (!links.items)
+        return ERR_NO_MEMORY;
+    for (size_t i = 0; i < tree->count; i++) {
+        uint32_t phandle = fdt_u32(&tree->nodes[i], "phandle", 0);
+
+        if (phandle)
+            links.items[links.count++] = (struct link){phandle, &tree->nodes[i]};
+    }
+    sort(links.items, links.count, sizeof(*links.items), by_phandle);
+
+    enum error error = parse_nodes(platform, tree, &links);
+    free(links.items);
+    return platform_end_dma_map(platform, error);
 }

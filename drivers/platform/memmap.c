@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "arch/sort.h"
 #include "drivers/console/log.h"
 #include "drivers/platform/span.h"
 
@@ -93,7 +94,7 @@ static void list_sort_and_merge(struct range_list *list)
 {
     size_t kept = 0;
 
-    qsort(list->ranges, list->count, sizeof(*list->ranges), compare_ranges);
+    sort(list->ranges, list->count, sizeof(*list->ranges), compare_ranges);
     for (size_t i = 0; i < list->count; i++) {
         struct phys_range next = list->ranges[i];
         struct phys_range *last = kept ? &list->ranges[kept - 1] : NULL;
@@ -214,7 +215,7 @@ enum error memmap_parse(struct memmap *map, const void *descriptors, size_t byte
         return ERR_NO_MEMORY;
     for (size_t offset = 0; offset < bytes; offset += descriptor_bytes)
         add_entry(map, span_part(buffer, offset, descriptor_bytes));
-    qsort(map->entries, map->count, sizeof(*map->entries), compare_entries);
+    sort(map->entries, map->count, sizeof(*map->entries), compare_entries);
 
     enum error error = find_ram(map);
     if (error != OK)
@@ -262,22 +263,46 @@ uint64_t memmap_ram_bytes(const struct memmap *map)
     return bytes;
 }
 
-/* Empty if the address is not RAM. */
-static struct phys_range ram_around(const struct memmap *map, paddr_t address)
+struct phys_range ranges_find_overlap(const struct phys_range *ranges, size_t count,
+                                      struct phys_range range)
 {
-    size_t low = 0, high = map->ram_count;
+    size_t low = 0, high = range.bytes ? count : 0;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
+        uint64_t start = ranges[middle].base.value;
 
-        if (address.value < map->ram[middle].base.value)
+        if (range.base.value < start && range.bytes <= start - range.base.value)
             high = middle;
-        else if (address.value >= phys_range_end(map->ram[middle]))
+        else if (range.base.value >= phys_range_end(ranges[middle]))
             low = middle + 1;
         else
-            return map->ram[middle];
+            return ranges[middle];
     }
     return (struct phys_range){0};
+}
+
+/* Empty if the address is not RAM. */
+static struct phys_range ram_around(const struct memmap *map, paddr_t address)
+{
+    return ranges_find_overlap(map->ram, map->ram_count, (struct phys_range){address, 1});
+}
+
+bool memmap_overlaps_ram(const struct memmap *map, struct phys_range range)
+{
+    return ranges_find_overlap(map->ram, map->ram_count, range).bytes != 0;
+}
+
+bool memmap_overlaps_persistent(const struct memmap *map, struct phys_range range)
+{
+    for (size_t i = 0; i < map->count; i++) {
+        const struct memmap_entry *entry = &map->entries[i];
+
+        if ((entry->type == MEMMAP_PERSISTENT || entry->attributes & MEMMAP_NON_VOLATILE) &&
+            phys_range_overlaps(entry->range, range))
+            return true;
+    }
+    return false;
 }
 
 bool memmap_is_ram(const struct memmap *map, struct phys_range range)

@@ -65,6 +65,14 @@ uint64_t memmap_ram_bytes(const struct memmap *map);
 /* Whether all of the range is usable RAM. */
 bool memmap_is_ram(const struct memmap *map, struct phys_range range);
 
+/* Whether any of it is. */
+bool memmap_overlaps_ram(const struct memmap *map, struct phys_range range);
+bool memmap_overlaps_persistent(const struct memmap *map, struct phys_range range);
+
+/* One that overlaps `range`, or no bytes. The ranges are sorted, and no two of them overlap. */
+struct phys_range ranges_find_overlap(const struct phys_range *ranges, size_t count,
+                                      struct phys_range range);
+
 /*
  * Finds `bytes` of unallocated RAM, aligned to `alignment`, inside a naturally aligned block of
  * `block_bytes` that is usable RAM throughout. Gives the lowest such address other than 0, or

@@ -1,8 +1,7 @@
 #include "drivers/wc/timing.h"
 
-#include <stdlib.h>
-
 #include "arch/clock.h"
+#include "arch/sort.h"
 
 /* Long beside the read that ends a sample, and beside one tick of the slowest counter. */
 #define MIN_SAMPLE_NS 200000
@@ -81,7 +80,7 @@ uint64_t timing_throughput(const struct window *window, store_function *store, c
             taken = 0;
         }
     }
-    qsort(ticks, SAMPLES, sizeof(ticks[0]), compare_numbers);
+    sort(ticks, SAMPLES, sizeof(ticks[0]), compare_numbers);
     return timing_rate(bursts * burst_bytes, ticks[SAMPLES / 2]);
 }
 
@@ -117,7 +116,7 @@ struct latency timing_latency(const struct window *window, uint64_t key)
         wrong_reads += value != window_pattern(key, window->bar_offset + offset);
     }
     window_count(window, STATS_READ, TIMING_READS, sizeof(uint64_t));
-    qsort(ticks, TIMING_READS, sizeof(ticks[0]), compare_numbers);
+    sort(ticks, TIMING_READS, sizeof(ticks[0]), compare_numbers);
     overhead = min_u64(overhead, ticks[0]);
     return (struct latency){
         .minimum = ticks_to_ps(ticks[0] - overhead),

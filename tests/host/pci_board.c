@@ -90,6 +90,7 @@ const char *board_printed(void)
 const struct pci_tree *board_tree(void)
 {
     pci_tree_free(&tree);
+    pci_functions_link(board.functions, board.function_count);
     assert_int_equal(pci_tree_build(&tree, board.functions, board.function_count), OK);
     return &tree;
 }

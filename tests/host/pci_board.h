@@ -36,5 +36,5 @@ void board_link(struct pci_function *function, unsigned speed, unsigned width, u
 extern const struct pci_printer board_printer;
 const char *board_printed(void);
 
-/* Of the functions so far. It lasts until the next call. */
+/* Of the functions so far, which this links to their parents. It lasts until the next call. */
 const struct pci_tree *board_tree(void);

@@ -2,6 +2,7 @@
 #include "drivers/pci/device.h"
 
 #include "arch/io.h"
+#include "mm/frames.h"
 #include "mm/live.h"
 #include "tests/host/fake_firmware.h"
 #include "tests/host/mm_rig.h"
@@ -18,6 +19,7 @@ static struct fake_machine {
     uint16_t commands[2];
     uint16_t stuck_bits;
     uint32_t power_state;
+    uint32_t iommu_registers; /* what each of them holds */
     unsigned writes;
     uint64_t reserved_bytes;
 
@@ -50,7 +52,9 @@ enum error mm_reserve(uint64_t bytes, uint64_t alignment, vaddr_t *start)
 static uint64_t on_read(struct host_io *io, bool port, uint64_t address, unsigned bytes)
 {
     (void)io;
-    assert_true(port && address == 0xcfc && bytes == 4);
+    if (!port)
+        return machine.iommu_registers;
+    assert_true(address == 0xcfc && bytes == 4);
     return machine.offset == PCI_COMMAND ? STATUS_WITH_AN_ERROR | machine.commands[machine.bus]
                                          : machine.power_state;
 }
@@ -198,6 +202,7 @@ static int start(void **state)
     board_put(function, POWER, 1);
     function->bars[0] = (struct pci_bar){PCI_BAR_MEM32, .cpu = {paddr(PHYS), MIB}};
     function->firmware_handle = &machine;
+    pci_functions_link(platform.functions, platform.function_count);
 
     rig_set_up(state);
     rig_unwatch(false);
@@ -341,6 +346,48 @@ CASE(a_buffer_that_cannot_be_had_leaves_nothing_behind)
     assert_true(!buffer.cpu && machine.buffers == 0);
 }
 
+CASE(without_firmware_a_buffer_gets_its_address_from_the_root_complex)
+{
+    const struct phys_range ram = {identity_paddr(memory), sizeof(memory)};
+    struct dma_scope scope = {DMA_SCOPE_SEGMENT, .iommu = DMA_NO_IOMMU, .coherent = true,
+                              .inbound = {ram, 64 * GIB}};
+    struct dma_buffer buffer;
+
+    efi.boot = NULL;
+    machine.drivers = 0;
+    platform.dma = (struct dma_map){.scopes = &scope, .scope_count = 1};
+    frames_init(ram);
+    assert_int_equal(take(), OK);
+    assert_int_equal(dma_alloc(device->dma, 1, 0, &buffer), OK);
+    assert_int_equal(buffer.bus, 64 * GIB + ((uint8_t *)buffer.cpu - memory));
+
+    uint64_t free_bytes = frames_free_bytes();
+    scope.inbound.ram.bytes = DMA_PAGE_BYTES;
+    assert_int_equal(take(), OK);
+    assert_int_equal(dma_alloc(device->dma, 1, 0, &buffer), ERR_RANGE);
+    scope.inbound.ram.bytes = 0;
+    scope.address_bits = 12;
+    assert_int_equal(take(), OK);
+    assert_int_equal(dma_alloc(device->dma, 1, 0, &buffer), ERR_RANGE);
+    assert_contains(expect_log(), "its root complex does not reach the RAM");
+    assert_int_equal(frames_free_bytes(), free_bytes);
+}
+
+CASE(no_dma_goes_through_an_iommu_that_is_on_and_not_plumbs)
+{
+    struct iommu_spec unit = {IOMMU_AMD, .registers = {paddr(0xfeb80000), 16 * KIB}};
+    struct dma_scope scope = {.kind = DMA_SCOPE_SEGMENT};
+
+    efi.boot = NULL;
+    machine.drivers = 0;
+    platform.dma = (struct dma_map){&unit, 1, &scope, 1, false};
+    assert_int_equal(take(), OK);
+    machine.iommu_registers = 1;
+    assert_int_equal(take(), ERR_UNSUPPORTED);
+    assert_contains(expect_log(), "translating or blocking");
+    assert_false(machine.commands[1] & PCI_COMMAND_MASTER);
+}
+
 #define DEVICE_TEST(name) cmocka_unit_test_setup_teardown(name, start, rig_tear_down)
 
 int main(void)
@@ -354,6 +401,8 @@ int main(void)
         DEVICE_TEST(a_mapping_stays_in_its_bar_and_a_page_has_one_type),
         DEVICE_TEST(a_buffer_is_zeroed_aligned_for_the_device_and_given_back_once),
         DEVICE_TEST(a_buffer_that_cannot_be_had_leaves_nothing_behind),
+        DEVICE_TEST(without_firmware_a_buffer_gets_its_address_from_the_root_complex),
+        DEVICE_TEST(no_dma_goes_through_an_iommu_that_is_on_and_not_plumbs),
     };
 
     rig_next_format();

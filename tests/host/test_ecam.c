@@ -1,6 +1,7 @@
 #include "drivers/pci/ecam.h"
 
 #include "arch/io.h"
+#include "drivers/pci/config.h"
 #include "tests/host/expect.h"
 
 #define ANSWER 0x11101af4
@@ -67,6 +68,51 @@ CASE(a_misaligned_offset_or_one_in_the_next_function_is_not_read)
     assert_int_equal(try_read(0, 0x10, PCI_CONFIG_BYTES), ERR_INVALID);
 }
 
+/* The function is on the ports. Its window shows `mirrored` in every dword. */
+static uint32_t mirrored, command;
+static unsigned window_writes;
+
+static uint64_t read_either(struct host_io *io, bool port, uint64_t address, unsigned bytes)
+{
+    (void)io;
+    assert_true(bytes == 4 && (!port || address == 0xcfc));
+    return port ? command : mirrored;
+}
+
+static void write_either(struct host_io *io, bool port, uint64_t address, unsigned bytes,
+                         uint64_t value)
+{
+    (void)io;
+    assert_int_equal(bytes, port && address == 0xcf8 ? 4 : 2);
+    window_writes += !port;
+    if (port && address == 0xcfc)
+        command = (uint32_t)value;
+}
+
+CASE(a_window_that_disagrees_with_firmware_is_never_written)
+{
+    static struct host_io io = {.read = read_either, .write = write_either};
+    uint32_t copy[16] = {ANSWER, 0, 0x05000001}, value;
+    struct pci_function function = {
+        .address = {0, 0x10, 0, 0}, .config = (uint8_t *)copy, .config_bytes = sizeof(copy)};
+
+    host_io = &io;
+    expect_fresh_log();
+    for (size_t i = 0; i <= 2; i += 2) {
+        mirrored = copy[i];
+        command = 0;
+        assert_int_equal(pci_config_change_command(&platform, &function, PCI_COMMAND_MEMORY, 0),
+                         OK);
+        assert_int_equal(command, PCI_COMMAND_MEMORY);
+    }
+    assert_contains(expect_log(), "0000:10:00.0: ECAM does not show what firmware found");
+
+    function.address.segment = 0x100;
+    assert_int_equal(pci_config_read32(&platform, &function, PCI_COMMAND, &value), ERR_DEVICE);
+    assert_int_equal(pci_config_change_command(&platform, &function, 2, 0), ERR_DEVICE);
+    assert_int_equal(window_writes, 0);
+}
+
 int main(void)
 {
     static struct host_io io = {.read = read_dword};
@@ -75,6 +121,7 @@ int main(void)
         cmocka_unit_test(an_address_counts_from_bus_zero_of_the_window_that_serves_it),
         cmocka_unit_test(a_function_outside_every_window_is_not_read),
         cmocka_unit_test(a_misaligned_offset_or_one_in_the_next_function_is_not_read),
+        cmocka_unit_test(a_window_that_disagrees_with_firmware_is_never_written),
     };
 
     host_io = &io;

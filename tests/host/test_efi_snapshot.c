@@ -24,11 +24,31 @@ struct fake_device {
     struct window windows[PCI_BAR_COUNT]; /* by firmware's index */
     bool ignores_attributes;
     unsigned attribute_calls;
+    uint64_t ready_at_us;
+    uint32_t registers[0x1000 / 4];
 };
 
 static struct fake_device devices[3];
 static size_t device_count;
 static struct platform platform;
+static uint64_t stalled_us;
+
+static EFI_STATUS EFIAPI stall(UINTN microseconds)
+{
+    stalled_us += microseconds;
+    return EFI_SUCCESS;
+}
+
+static EFI_STATUS EFIAPI read_memory(EFI_PCI_IO_PROTOCOL *io, EFI_PCI_IO_PROTOCOL_WIDTH width,
+                                     UINT8 bar, UINT64 offset, UINTN count, void *buffer)
+{
+    const struct fake_device *device = (struct fake_device *)io;
+
+    assert_true(width == EfiPciIoWidthUint32 && bar == 0 && count == 1);
+    assert_true(device->config[COMMAND] & COMMAND_MEMORY);
+    memcpy(buffer, &device->registers[offset / 4], 4);
+    return EFI_SUCCESS;
+}
 
 static EFI_STATUS EFIAPI read_config(EFI_PCI_IO_PROTOCOL *io, EFI_PCI_IO_PROTOCOL_WIDTH width,
                                      UINT32 offset, UINTN count, void *buffer)
@@ -39,6 +59,8 @@ static EFI_STATUS EFIAPI read_config(EFI_PCI_IO_PROTOCOL *io, EFI_PCI_IO_PROTOCO
     if (offset + 4 * count > device->readable_bytes)
         return EFI_UNSUPPORTED;
     memcpy(buffer, &device->config[offset / 4], 4 * count);
+    if (offset == 0 && stalled_us < device->ready_at_us)
+        *(uint32_t *)buffer = 0xffff0001;
     return EFI_SUCCESS;
 }
 
@@ -46,8 +68,8 @@ static EFI_STATUS EFIAPI get_location(EFI_PCI_IO_PROTOCOL *io, UINTN *segment, U
                                       UINTN *device, UINTN *function)
 {
     *segment = 2;
-    *bus = 0x80;
-    *device = ((struct fake_device *)io)->number;
+    *bus = 0x80 + ((struct fake_device *)io)->number / 32;
+    *device = ((struct fake_device *)io)->number % 32;
     *function = 1;
     return EFI_SUCCESS;
 }
@@ -115,6 +137,7 @@ static struct fake_device *add_express_device(uint8_t number)
 static int make_machine(void **state)
 {
     device_count = 0;
+    stalled_us = 0;
     return fake_firmware_reset(state);
 }
 
@@ -206,6 +229,19 @@ CASE(a_function_that_cannot_be_read_is_left_out)
     assert_int_equal(platform.function_count, 1);
     assert_contains(expect_log(), "0002:80:01.1 is left out");
     assert_contains(expect_log(), "0002:80:02.1 is left out");
+}
+
+CASE(functions_that_are_not_ready_share_one_second)
+{
+    firmware.boot.Stall = stall;
+    add_device(1)->ready_at_us = 900000;
+    add_device(2)->ready_at_us = UINT64_MAX;
+    add_device(3)->ready_at_us = UINT64_MAX;
+    take_snapshot();
+    assert_int_equal(platform.function_count, 1);
+    assert_int_equal(platform.functions[0].vendor_id, 0x1af4);
+    assert_int_equal(stalled_us, 1000000);
+    assert_contains(expect_log(), "0002:80:03.1 is left out: timed out");
 }
 
 CASE(bars_are_found_under_either_way_of_counting)
@@ -302,6 +338,46 @@ CASE(decoding_is_enabled_once_and_put_back)
     assert_int_equal(devices[1].attribute_calls, 0);
 }
 
+CASE(a_closed_bridge_above_a_grant_is_opened_and_closed_again)
+{
+    struct fake_device *bridge = add_device(1);
+
+    bridge->config[3] = PCI_HEADER_BRIDGE << 16;
+    bridge->config[0x18 / 4] = 0x818180;
+    add_device(32)->config[COMMAND] = COMMAND_MEMORY;
+    take_snapshot();
+    assert_int_equal(enable(1), OK);
+    assert_int_equal(bridge->config[COMMAND], COMMAND_MEMORY);
+    assert_int_equal(efi_pci_restore(), OK);
+    assert_int_equal(bridge->config[COMMAND], 0);
+}
+
+CASE(a_drives_persistent_memory_is_refused_as_soon_as_it_can_be_known)
+{
+    struct fake_device *drive = add_device(1);
+    struct message refusal;
+    struct grant grant;
+
+    drive->io.Mem.Read = read_memory;
+    drive->config[2] = PCI_CLASS_NVME << 8;
+    memcpy(&drive->config[BAR0 + 2], (uint32_t[]){0xc, 0x80, 0xc, 0x90}, 16);
+    drive->windows[1] = (struct window){0x8000000000, 0, MIB};
+    drive->windows[2] = (struct window){0x9000000000, 0, MIB};
+    drive->registers[1] = 1 << 24;
+    drive->registers[0xe00 / 4] = 4 << 5;
+    take_snapshot();
+
+    struct grant_request request = {"", {.address = {2, 0x80, 1, 1}}, 4, .whole_bar = true};
+    const struct uart_spec console = {0};
+    assert_int_equal(grant_resolve(&platform, &console, &request, 1, &grant, &refusal), OK);
+    assert_int_equal(efi_pci_enable_memory(&grant), ERR_DENIED);
+    assert_int_equal(grant_resolve(&platform, &console, &request, 1, &grant, &refusal), ERR_DENIED);
+    assert_contains(refusal.text, "BAR 4 is the drive's persistent memory");
+    request.bar = 2;
+    assert_int_equal(grant_resolve(&platform, &console, &request, 1, &grant, &refusal), OK);
+    assert_int_equal(efi_pci_restore(), OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -314,6 +390,11 @@ int main(void)
         cmocka_unit_test_setup(a_bar_is_translated_under_each_convention_or_not_trusted,
                                make_machine),
         cmocka_unit_test_setup(the_boot_function_is_the_one_on_the_image_path, make_machine),
+        cmocka_unit_test_setup(functions_that_are_not_ready_share_one_second, make_machine),
+        cmocka_unit_test_setup(a_closed_bridge_above_a_grant_is_opened_and_closed_again,
+                               make_machine),
+        cmocka_unit_test_setup(a_drives_persistent_memory_is_refused_as_soon_as_it_can_be_known,
+                               make_machine),
         cmocka_unit_test_setup(decoding_is_enabled_once_and_put_back, make_machine),
     };
 

@@ -101,6 +101,7 @@ CASE(refuses_bad_syntax)
         "00:03.0/2@",
         "00:03.0/2@4K",
         "00:03.0/2+4K",
+        "00:03.0/2:forced",
         "00:03.0/2@0+4KB",
         "00:03.0/2@0+0x400000000G",
         "00:03.0/4294967298",
@@ -159,6 +160,81 @@ CASE(protects_bridges_and_the_boot_volume)
     assert_refused("00:05.0/2", "boot volume");
 }
 
+static void become(uint16_t vendor, uint16_t device, uint32_t class_code)
+{
+    functions[0].vendor_id = vendor;
+    functions[0].device_id = device;
+    functions[0].class_code = class_code;
+}
+
+CASE(what_holds_data_or_firmware_needs_force)
+{
+    static const struct {
+        uint16_t vendor, device;
+        uint32_t class_code;
+        const char *reason;
+    } cases[] = {
+        {0x1b4b, 0x9230, 0x010601, "a storage controller"},
+        {0x144d, 0xa826, 0x010802, "a storage controller"},
+        {0x8086, 0x201d, 0x088000, "a storage controller"},
+        {0x8086, 0x02a4, 0x0c8000, "flash"},
+        {0x8086, 0x1533, 0x020000, "flash"},
+        {0xabcd, 0x0001, 0x050100, "flash"},
+        {0x1a03, 0x2000, 0x030000, "a management controller"},
+        {0x102b, 0x0538, 0x030000, "a management controller"},
+        {0x103c, 0x3307, 0x088000, "a management controller"},
+        {0x8086, 0x0d93, 0x050210, "persistent"},
+        {0x102b, 0x0539, 0x030000, NULL},
+        {0x10ee, 0x9038, 0x058000, NULL},
+        {0x15b3, 0x1019, 0x020000, NULL},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        become(cases[i].vendor, cases[i].device, cases[i].class_code);
+        if (cases[i].reason)
+            assert_refused("00:03.0/2@0+4K", cases[i].reason);
+        assert_int_equal(resolve(cases[i].reason ? "00:03.0/2@0+4K:force" : "00:03.0/2", NULL), OK);
+    }
+
+    /* The last is a ConnectX, and this its prefetchable BAR 0. */
+    functions[0].bars[2].prefetchable = true;
+    functions[0].bars[0] = functions[0].bars[2];
+    assert_refused("00:03.0/0", "ConnectX's command interface");
+    become(0x144d, 0xa826, PCI_CLASS_NVME);
+    assert_refused("00:03.0/0", "a storage controller");
+    assert_int_equal(resolve("00:03.0/2", NULL), OK);
+}
+
+CASE(force_lifts_nothing_else)
+{
+    become(0x1b4b, 0x9230, 0x010601);
+    add_msix(2, 0x1000 | 2);
+    assert_refused("00:03.0/2", "is clear of MSI-X, but BAR 2 belongs to a storage controller");
+    assert_refused("00:03.0/2:force", "overlaps the MSI-X table");
+    functions[0].holds_boot_volume = true;
+    assert_refused("00:03.0/2@64K+4K:force", "boot volume");
+}
+
+CASE(nothing_on_the_path_may_be_powered_down)
+{
+    static uint8_t asleep[256] = {[0x06] = 0x10, [0x34] = 0x40, [0x40] = 1, [0x44] = 3};
+
+    functions[1].config = asleep;
+    assert_refused("00:04.0/2", "0000:00:04.0 is powered down, in D3");
+    assert_int_equal(resolve("00:03.0/2", NULL), OK);
+    functions[0].parent = &functions[1];
+    assert_refused("00:03.0/2:force", "0000:00:04.0 is powered down, in D3");
+}
+
+CASE(a_bar_that_is_described_elsewhere_is_not_called_absent)
+{
+    functions[0].vendor_id = UINT16_MAX;
+    assert_refused("00:03.0/3", "is a virtual function's");
+    add_msix(0, 0);
+    config[MSIX_CAPABILITY] = PCI_CAPABILITY_ENHANCED_ALLOCATION;
+    assert_refused("00:04.0/3", "Enhanced Allocation");
+}
+
 CASE(protects_msix_and_suggests_a_range)
 {
     add_msix(0x2000 | 2, 0x3000 | 2);
@@ -191,6 +267,11 @@ CASE(protects_ram_the_console_and_other_grants)
     assert_int_equal(uart_parse("mmio:0x8000001000,stride=4", &console), OK);
     assert_refused("00:03.0/2@0x101f+1", "overlaps the console, 16550 at 0x8000001000");
     assert_int_equal(resolve("00:03.0/2@0+4K", "00:03.0/2@0x1020+1"), OK);
+
+    struct memmap_entry persistent = {{paddr(WINDOW + 64 * KIB), 1}, MEMMAP_PERSISTENT, 0};
+    platform.memory.entries = &persistent;
+    platform.memory.count = 1;
+    assert_refused("00:03.0/2@64K+4K:force", "overlaps persistent memory");
 
     ram = (struct phys_range){paddr(WINDOW - GIB), GIB + 1};
     assert_refused("00:03.0/2@0+4K", "overlaps RAM");
@@ -276,6 +357,8 @@ CASE(a_device_passes_the_same_gate_as_a_window)
     assert_device_refused("00:03.0/1:toy", NULL, "was not assigned");
     assert_device_refused("1af4:1041", NULL, "2 functions match");
     assert_device_refused("00:04.0", "00:04.0/2:toy", "names the same function");
+    become(0x1a03, 0x2000, 0x030000);
+    assert_device_refused("00:03.0/2:toy", NULL, "belongs to a management controller");
     console = (struct uart_spec){.kind = UART_PL011, .address = WINDOW + MIB, .stride_bytes = 4};
     assert_device_refused("00:04.0", NULL, "overlaps the console");
     functions[1].holds_log_file = true;
@@ -297,6 +380,11 @@ int main(void)
         cmocka_unit_test_setup(needs_an_assigned_memory_bar, make_machine),
         cmocka_unit_test_setup(keeps_the_range_inside_the_bar, make_machine),
         cmocka_unit_test_setup(protects_bridges_and_the_boot_volume, make_machine),
+        cmocka_unit_test_setup(what_holds_data_or_firmware_needs_force, make_machine),
+        cmocka_unit_test_setup(force_lifts_nothing_else, make_machine),
+        cmocka_unit_test_setup(nothing_on_the_path_may_be_powered_down, make_machine),
+        cmocka_unit_test_setup(a_bar_that_is_described_elsewhere_is_not_called_absent,
+                               make_machine),
         cmocka_unit_test_setup(protects_msix_and_suggests_a_range, make_machine),
         cmocka_unit_test_setup(refuses_when_msix_cannot_be_ruled_out, make_machine),
         cmocka_unit_test_setup(protects_ram_the_console_and_other_grants, make_machine),

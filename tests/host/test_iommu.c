@@ -74,6 +74,7 @@ static void set_up(struct model_options options)
     board_add(0, 6, 0);
     board_add(1, 0, 0);
     board_add(2, 4, 0);
+    board_tree();
     iort[IORT_COHERENT] = options.coherent;
     put_le(table + 4, 4, bytes);
     assert_int_equal(acpi_parse_table(&board, table, bytes), OK);
@@ -326,6 +327,20 @@ UNIT_CASE(what_cannot_be_used_is_not_written_to)
     assert_int_equal(iommu_model.writes, 0);
 }
 
+UNIT_CASE(a_unit_that_cannot_be_taken_over_is_in_the_way_unless_it_is_off)
+{
+    options.unusable = true;
+    for (unsigned way = 0; way < 3; way++) {
+        options.left_on = way == 1;
+        options.guarded = way == 2;
+        set_up(options);
+
+        struct dma_route route = dma_route_find(&board, 0, DEVICE);
+        assert_int_equal(iommu_is_in_the_way(&board, &route), way != 0);
+        assert_int_equal(iommu_model.writes, 0);
+    }
+}
+
 /* The lowest 4 GiB are crowded, and a buffer must find its way between all that is there. */
 CASE(bus_addresses_mean_nothing_else)
 {
@@ -410,6 +425,7 @@ int main(void)
         BOARD_TEST(a_unit_that_never_starts_is_left_off),
         BOARD_TEST(running_out_of_frames_at_any_point_leaves_nothing),
         BOARD_TEST(what_cannot_be_used_is_not_written_to),
+        BOARD_TEST(a_unit_that_cannot_be_taken_over_is_in_the_way_unless_it_is_off),
         BOARD_TEST(bus_addresses_mean_nothing_else),
         BOARD_TEST(routes_follow_firmware),
         BOARD_TEST(damaged_tables_are_read_within_bounds),

@@ -209,6 +209,13 @@ CASE(root_buses_may_share_bus_addresses_but_not_cpu_addresses)
     assert_string_equal(findings(), "");
 }
 
+CASE(intel_vmd_is_said_to_hide_devices)
+{
+    board_put(board_add(0, 14, 0), 0, 0x467f8086);
+    assert_string_equal(findings(),
+                        "WARN 0000:00:0e.0 hidden: what is behind Intel VMD is not listed\n");
+}
+
 CASE(bus_numbers_must_nest)
 {
     board_add_bridge(0, 0, 0, 0);
@@ -286,7 +293,7 @@ static void add_random_function(unsigned bus, unsigned number, uint64_t *seed)
         function->config_bytes = 64 + expect_random(seed) % 256;
 }
 
-CASE(any_bytes_give_a_tree_that_agrees_with_pci_parent)
+CASE(any_bytes_give_a_tree_whose_parents_lead_to_their_children)
 {
     uint64_t seed = 1;
 
@@ -298,10 +305,15 @@ CASE(any_bytes_give_a_tree_that_agrees_with_pci_parent)
 
         const struct pci_tree *tree = board_tree();
         for (size_t i = 0; i < tree->count; i++) {
-            const struct pci_function *parent = pci_parent(&board, &board.functions[i]);
+            const struct pci_node *parent = tree->nodes[i].parent;
+            uint8_t bus = board.functions[i].address.bus;
+            struct pci_bridge_buses buses;
 
-            if (parent)
-                assert_ptr_equal(tree->nodes[i].parent->function, parent);
+            if (!parent)
+                continue;
+            assert_int_equal(pci_bridge_buses(parent->function, &buses), OK);
+            assert_in_range(bus, buses.secondary, max_u64(buses.secondary, buses.subordinate));
+            assert_true(parent->function->address.bus < bus);
         }
         board_clear(NULL);
     }
@@ -319,11 +331,12 @@ int main(void)
         BOARD_TEST(windows_and_vf_bars_must_lie_in_the_window_above),
         BOARD_TEST(overlaps_are_found_past_a_smaller_neighbour),
         BOARD_TEST(root_buses_may_share_bus_addresses_but_not_cpu_addresses),
+        BOARD_TEST(intel_vmd_is_said_to_hide_devices),
         BOARD_TEST(bus_numbers_must_nest),
         BOARD_TEST(logged_errors_are_told_from_those_of_a_scan),
         BOARD_TEST(findings_grow_with_the_functions_and_not_with_their_pairs),
         BOARD_TEST(the_deepest_tree_keeps_its_lines_whole),
-        BOARD_TEST(any_bytes_give_a_tree_that_agrees_with_pci_parent),
+        BOARD_TEST(any_bytes_give_a_tree_whose_parents_lead_to_their_children),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-/* The error watch, over an ECAM window that takes only aligned dword reads. */
+/* The error watch, over an ECAM window that takes only aligned dword reads, and no ports. */
 #include "arch/io.h"
 #include "drivers/pci/ecam.h"
 #include "drivers/pci/watch.h"
@@ -32,17 +32,18 @@ static int setup(void **state)
 
     (void)state;
     host_io = &io;
-    window = (struct ecam_window){.last_bus = 2, .base = identity_paddr(ecam)};
+    window = (struct ecam_window){.segment = 1, .last_bus = 2, .base = identity_paddr(ecam)};
     board.ecam = &window;
     board.ecam_count = 1;
-    board_express(root = board_add_bridge(0, 1, 1, 2), PCI_PORT_ROOT);
-    board_express(bystander = board_add(0, 2, 0), PCI_PORT_INTEGRATED);
-    board_express(upstream = board_add_bridge(1, 0, 2, 2), PCI_PORT_UPSTREAM);
-    board_express(device = board_add(2, 0, 0), PCI_PORT_ENDPOINT);
+    board_express(root = board_add_bridge(0x100, 1, 1, 2), PCI_PORT_ROOT);
+    board_express(bystander = board_add(0x100, 2, 0), PCI_PORT_INTEGRATED);
+    board_express(upstream = board_add_bridge(0x101, 0, 2, 2), PCI_PORT_UPSTREAM);
+    board_express(device = board_add(0x102, 0, 0), PCI_PORT_ENDPOINT);
     board_put(device, BOARD_AER + 0x10, BIT(0));
     for (size_t i = 0; i < board.function_count; i++)
         memcpy(live(&board.functions[i], 0), board.functions[i].config, PCI_CONFIG_BYTES);
 
+    board_tree();
     watch = (struct pci_watch){.platform = &board};
     return pci_watch_add_path(&watch, upstream) || pci_watch_add_path(&watch, device);
 }

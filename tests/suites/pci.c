@@ -1,22 +1,20 @@
 /* The PCI functions that firmware found, seen again through Plumb's own tables. It only reads. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "drivers/pci/config.h"
+#include "drivers/pci/ecam.h"
 #include "drivers/pci/findings.h"
 #include "drivers/pci/inventory.h"
 #include "tests/harness/test.h"
 
-#define CONFIG_ID 0x00
-#define CONFIG_CLASS 0x08
-#define CONFIG_BARS 0x10
-
-/* False if nothing reaches the function. */
+/* False if nothing reaches the function. A window that is wrong must show, so it comes first. */
 static bool compare_dword(const struct pci_function *function, size_t offset)
 {
     uint32_t actual;
-    enum error error = pci_config_read32(test_platform(), function, offset, &actual);
+    enum error error = ecam_read32(test_platform(), function->address, offset, &actual);
 
+    if (error == ERR_NOT_FOUND)
+        error = pci_config_read32(test_platform(), function, offset, &actual);
     if (error == ERR_NOT_FOUND)
         return false;
     REQUIRE_OK(error);
@@ -36,16 +34,16 @@ TEST(pci_config, "pci.config")
     for (size_t i = 0; i < platform->function_count; i++) {
         const struct pci_function *function = &platform->functions[i];
 
-        if (!compare_dword(function, CONFIG_ID))
+        if (!compare_dword(function, PCI_IDS))
             continue;
         compared++;
-        by_ecam += strcmp(pci_config_route(platform, function), "ECAM") == 0;
-        compare_dword(function, CONFIG_CLASS);
+        by_ecam += ecam_locate(platform, function->address, &(vaddr_t){0}) == OK;
+        compare_dword(function, PCI_REVISION_AND_CLASS);
         for (size_t bar = 0; bar < PCI_BAR_COUNT; bar++) {
             if (function->bars[bar].kind != PCI_BAR_NONE)
-                compare_dword(function, CONFIG_BARS + 4 * bar);
+                compare_dword(function, PCI_FIRST_BAR + 4 * bar);
             if (function->bars[bar].kind == PCI_BAR_MEM64)
-                compare_dword(function, CONFIG_BARS + 4 * (bar + 1));
+                compare_dword(function, PCI_FIRST_BAR + 4 * (bar + 1));
         }
     }
     if (compared == 0)
@@ -55,19 +53,37 @@ TEST(pci_config, "pci.config")
         log_note("%zu were read without it", compared - by_ecam);
 }
 
-static void check_not_cached(const struct mm_mapping *mapping, void *context)
-{
-    const struct phys_range *bar = context;
+struct cached {
+    struct phys_range *ranges; /* NULL while they are only counted */
+    size_t count;
+};
 
-    CHECK(page_type_of(mapping->attrs) != PAGE_RAM ||
-              !phys_range_overlaps(*bar, (struct phys_range){mapping->target, mapping->bytes}),
-          "the BAR at 0x%" PRIx64 " overlaps memory that firmware describes as RAM, at 0x%" PRIx64,
-          bar->base.value, mapping->target.value);
+static void add_if_cached(const struct mm_mapping *mapping, void *context)
+{
+    struct cached *cached = context;
+
+    if (page_type_of(mapping->attrs) != PAGE_RAM || mapping->start.value != mapping->target.value)
+        return;
+    if (cached->ranges)
+        cached->ranges[cached->count] = (struct phys_range){mapping->target, mapping->bytes};
+    cached->count++;
+}
+
+/* What the live identity map caches, in address order. */
+static struct cached list_cached(void)
+{
+    struct cached cached = {0};
+
+    REQUIRE_OK(mm_dump(test_space(), add_if_cached, &cached));
+    cached = (struct cached){test_alloc(cached.count * sizeof(*cached.ranges), 0), 0};
+    REQUIRE_OK(mm_dump(test_space(), add_if_cached, &cached));
+    return cached;
 }
 
 TEST(pci_bars, "pci.bars")
 {
     const struct platform *platform = test_platform();
+    struct cached cached = list_cached();
     size_t count = 0;
 
     for (size_t i = 0; i < platform->function_count; i++) {
@@ -83,7 +99,12 @@ TEST(pci_bars, "pci.bars")
                      PCI_ADDRESS_ARGS(function->address), function->vendor_id, function->device_id,
                      number, size_text(bar.cpu.bytes).text, bar.cpu.base.value,
                      bar.prefetchable ? ", prefetchable" : "");
-            REQUIRE_OK(mm_dump(test_space(), check_not_cached, &bar.cpu));
+
+            struct phys_range ram = ranges_find_overlap(cached.ranges, cached.count, bar.cpu);
+            CHECK(!ram.bytes,
+                  "the BAR at 0x%" PRIx64
+                  " overlaps memory that firmware describes as RAM, at 0x%" PRIx64,
+                  bar.cpu.base.value, ram.base.value);
         }
     }
     if (count == 0)

@@ -49,7 +49,9 @@ def test_help_names_every_input() -> None:
     ("pci", "pci needs a path"), ("pci x y", "unexpected argument 'y'"),
     ("--jsn pci x", "unknown option '--jsn'"),
     ("--paging=8k memmap x", "unknown paging format '8k'"),
-    ("--paging=4k pci x", "only to memmap")])
+    ("--paging=4k pci x", "only to memmap"),
+    ("--bar=0:3.0/6 pci x", "--bar=0:3.0/6: out of range"),
+    ("--device=0:3.0 acpi x", "only to pci")])
 def test_usage_errors(arguments: str, complaint: str) -> None:
     result = run(*arguments.split())
     assert (result.returncode, result.stdout) == (2, "")
@@ -95,7 +97,7 @@ def test_text_has_a_line_for_each_item(tmp_path: Path) -> None:
                                     f"  address=0001:00:00.0 {rest}\n"
                                     "inventory:\n"
                                     "  PCI 0000:09 root\n")
-    assert result.stdout.endswith("\nwarnings: none\n")
+    assert "\nwarnings: none\n" in result.stdout
     assert "left out 10000:e0:06.0" in result.stderr
 
 
@@ -112,6 +114,80 @@ def test_memmap_as_the_shell_saves_it(tmp_path: Path, encoding: str) -> None:
         (0x1000, 0x1ff000, 0x1000), (2 << 20, 2 << 20, 2 << 20),
         (1 << 30, 1 << 30, 1 << 30)]
     assert (found["paging"], found["table_bytes"]) == ("4level", 4 * 4096)
+
+
+OLD_SHELL = """BS_data    0000000040000000-000000007FFFFFFF  40000 0000F
+available  0000000000000000-00000000003FFFFF  00400 0000F
+MemMapIO   0000000080000000-0000000080000FFF  00001 0000F
+"""
+COMMAS = """ShellCommand,"memmap"
+MemoryMap,"BootServiceData","40000000","7FFFFFFF","40000","F"
+MemoryMap,"Available","0","3FFFFF","400","F"
+MemoryMap,"MemoryMappedIO","80000000","80000FFF","1","F"
+MemoryMapSummary,"1077936128","0","0"
+"""
+
+
+@pytest.mark.parametrize("text", [
+    OLD_SHELL, COMMAS, OLD_SHELL.rstrip(),
+    OLD_SHELL + "RT_data 90000000-90000FFF 0000000000000001 8",
+    OLD_SHELL + "Total Memory: 1028 MB\nreserved 0-FFF 1 F\n",
+    "".join(f"[12:00:01] {line}\n" for line in OLD_SHELL.splitlines())],
+    ids=["old", "sfo", "unended", "cut", "twice", "stamped"])
+def test_memmap_of_each_shell(tmp_path: Path, text: str) -> None:
+    found = inspect("memmap", write(tmp_path, text))
+    assert [(each["type"], each["base"], each["attributes"])
+            for each in found["regions"]] == [
+        ("Available", 0, 15), ("BS_Data", 1 << 30, 15), ("MMIO", 2 << 30, 15)]
+
+
+def each_line(text: str, form: str) -> str:
+    return "".join(form.format(line) for line in text.splitlines())
+
+
+CARRIERS = {
+    "utf-8-bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16-be": lambda text: text.encode("utf-16-be"),
+    "cr": lambda text: each_line(text, "{}\r").encode(),
+    "serial": lambda text: each_line(
+        text, "\x1b[1;37m{}\x1b[0m\r\r\n").encode("utf-16"),
+    "mail": lambda text: each_line(text, "> > {} \r\n").encode(),
+    "web": lambda text: text.replace(" ", "\xa0").encode(),
+}
+
+
+@pytest.mark.parametrize("kind, text", [
+    ("pci", lspci_function("00:01.0")), ("memmap", MEMMAP),
+    ("acpi", "APIC @ 0x0\n" + hex_rows(madt(3), "  {:04X}: {}  ..\n"))],
+    ids=["pci", "memmap", "acpi"])
+def test_text_reads_alike_however_it_was_carried(tmp_path: Path, kind: str,
+                                                 text: str) -> None:
+    expected = inspect(kind, write(tmp_path, text))
+    for name, carry in CARRIERS.items():
+        (tmp_path / name).write_bytes(carry(text))
+        assert inspect(kind, tmp_path / name) == expected, name
+
+
+def test_a_report_with_several_listings_that_is_cut_short(
+        tmp_path: Path) -> None:
+    dump = write(tmp_path, "".join([
+        "$ lspci -t\n-[0000:00]-+-01.0\n           \\-1c.0-[02]----00.0\n",
+        "$ lspci -nnk\n00:01.0 VGA [0300]: A [abcd:1234]\n\tKernel: a\n",
+        lspci_function("00:01.0"), lspci_function("0000:00:1c.0/02:00.0"),
+        lspci_function("00:1c.0/00.1").replace("cd ab", "11 11"),
+        lspci_function("Slot:\t00:03.0"), lspci_function("00:04.0")[:-30]]))
+    assert [(each["address"], each["vendor"])
+            for each in inspect("pci", dump)["functions"]] == [
+        ("0000:00:01.0", 0xabcd), ("0000:00:03.0", 0xabcd),
+        ("0000:02:00.0", 0xabcd)]
+    notes = run("pci", dump).stderr
+    assert "0000:00:04.0 lacks its" in notes and "have no heading" in notes
+
+
+def test_a_folder_that_holds_acpidumps_text(tmp_path: Path) -> None:
+    (tmp_path / "gone").symlink_to("nowhere")
+    write(tmp_path, "APIC @ 0x0\n" + hex_rows(madt(2), "  {:04X}: {}  ..\n"))
+    assert len(inspect("acpi", tmp_path)["cpus"]) == 2
 
 
 def test_acpi_as_folder_file_and_text(tmp_path: Path) -> None:

@@ -221,6 +221,14 @@ def test_iommus_and_the_devices_behind_them(tmp_path: Path) -> None:
          "mask": 0xfff8, "first_stream": 0x10000, **host}]
 
 
+def test_the_largest_inbound_window_gives_the_offset(tmp_path: Path) -> None:
+    found = parse(tmp_path, """
+        pcie { device_type = "pci";
+               dma-ranges = <0x3000000 0xff 0xfffff000 0x10 0x1000 0 0x1000>,
+                            <0x3000000 0x10 0x2000 0 0x2000 0x10 0>; };""")
+    assert found["dma_scopes"][0]["bus_offset"] == 0x10 << 32
+
+
 def test_a_link_to_no_iommu_is_noted(tmp_path: Path) -> None:
     result = run("dtb", compile_tree(
         tmp_path, SMMUS + "usb { iommus = <0x77 5>; };"))

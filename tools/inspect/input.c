@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define ESCAPE 0x1b
+#define NO_BREAK_SPACE 0xa0
+
 enum error input_fail(const struct input *input, enum error error, const char *format, ...)
 {
     va_list arguments;
@@ -63,22 +66,49 @@ void input_close(struct input *input)
     input->data = NULL;
 }
 
-static void narrow_utf16(struct input *input)
+/* The index of the last byte of the terminal's control sequence that starts at `at`. */
+static size_t skip_control_sequence(const struct input *input, size_t at)
+{
+    while (at + 1 < input->bytes && input->data[at + 1] != '\n') {
+        unsigned char next = (unsigned char)input->data[++at];
+
+        if (isalpha(next))
+            break;
+    }
+    return at;
+}
+
+/*
+ * All that is read is ASCII, so dropping every other byte undoes UTF-16 of either order, byte-order
+ * marks, and what a serial console or a web page adds.
+ */
+static void reduce_to_ascii(struct input *input)
 {
     size_t length = 0;
+    bool after_return = false;
 
-    if (strncmp(input->data, "\xff\xfe", 2) != 0)
-        return;
-    for (size_t i = 2; i + 1 < input->bytes; i += 2)
-        input->data[length++] = (char)(input->data[i + 1] ? '?' : input->data[i]);
+    for (size_t i = 0; i < input->bytes; i++) {
+        unsigned char byte = (unsigned char)input->data[i];
+
+        if (byte == ESCAPE) {
+            i = skip_control_sequence(input, i);
+        } else if (byte == '\r' || byte == '\n') {
+            if (!after_return)
+                input->data[length++] = '\n';
+            after_return = byte == '\r';
+        } else if (isprint(byte) || byte == '\t' || byte == NO_BREAK_SPACE) {
+            input->data[length++] = (char)(isprint(byte) ? byte : ' ');
+            after_return = false;
+        }
+    }
     input->data[length] = '\0';
     input->bytes = length;
 }
 
 char *input_next_line(struct input *input)
 {
-    if (input->line_number == 0)
-        narrow_utf16(input);
+    if (input->position == 0)
+        reduce_to_ascii(input);
     if (input->position >= input->bytes) {
         input->line_number = 0;
         return NULL;
@@ -86,6 +116,7 @@ char *input_next_line(struct input *input)
 
     char *line = input->data + input->position;
     char *end = memchr(line, '\n', input->bytes - input->position);
+    input->cut_short = !end;
     if (!end)
         end = input->data + input->bytes;
     input->position = (size_t)(end - input->data) + 1;
@@ -94,7 +125,7 @@ char *input_next_line(struct input *input)
     while (end > line && isspace((unsigned char)end[-1]))
         end--;
     *end = '\0';
-    return line + strspn(line, " \t");
+    return line + strspn(line, " >");
 }
 
 /* acpidump's ASCII column may look like hex too, but two spaces precede it. */

@@ -13,6 +13,7 @@ struct input {
     size_t bytes;
     size_t position;
     unsigned line_number; /* of the line last taken, or 0 */
+    bool cut_short;       /* the file ends in that line */
 };
 
 /* Says on standard error where and why the input is bad, and returns `error`. */
@@ -23,7 +24,7 @@ enum error input_fail(const struct input *input, enum error error, const char *f
 enum error input_open(struct input *input, const char *path);
 void input_close(struct input *input);
 
-/* The next line without the space around it, or NULL. Takes ASCII or the UEFI shell's UTF-16. */
+/* The next line as plain ASCII, without the space around it or a mail's quoting; or NULL. */
 char *input_next_line(struct input *input);
 
 static inline bool take_hex(const char **cursor, uint64_t *value)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "drivers/console/log.h"
+#include "tools/inspect/gate.h"
 #include "tools/inspect/input.h"
 #include "tools/inspect/mappings.h"
 #include "tools/inspect/recording.h"
@@ -13,10 +14,11 @@
 
 #define EXIT_BAD_INPUT 1
 #define EXIT_USAGE 2
+#define MAX_ARGUMENTS 1024
 #define DEFAULT_PAGING "4level"
 
 static const char help[] =
-    "Usage: plumb-inspect [--json] [--paging=FORMAT] acpi|pci|memmap|dtb PATH\n"
+    "Usage: plumb-inspect [--json] [OPTION...] acpi|pci|memmap|dtb PATH\n"
     "Prints what the Plumb image would make of a recorded machine.\n"
     "\n"
     "  acpi PATH        a folder of binary tables, or acpidump's text\n"
@@ -26,28 +28,87 @@ static const char help[] =
     "\n"
     "  --json           print JSON\n"
     "  --paging=FORMAT  for memmap: 4level (the default), 5level, 4k, 16k or 64k\n"
+    "  --bar=DEVICE/N[@OFFSET+LENGTH][:force], --device=DEVICE, --bind=DEVICE/N:DRIVER\n"
+    "                   for pci: ask the write gate, as the image would\n"
     "  --help, --version\n"
     "\n"
     "Notes and errors go to standard error. The exit status is 1 for bad input and\n"
-    "2 for bad usage.";
-
-static const struct command {
-    const char *name;
-    enum error (*read)(struct platform *platform, const char *path);
-    void (*report)(struct output *output, const struct platform *platform);
-    bool maps_ram;
-} commands[] = {
-    {"acpi", recording_read_acpi, report_machine, false},
-    {"pci", recording_read_pci, report_functions, false},
-    {"memmap", recording_read_memmap, report_memory, true},
-    {"dtb", recording_read_dtb, report_machine, false},
-};
+    "2 for bad usage or a refused grant.";
 
 struct request {
     const struct command *command;
     const char *path;
     const struct paging_format *format;
+    struct gate_requests gate;
     bool json;
+};
+
+struct command {
+    const char *name;
+    enum error (*read)(struct platform *platform, const char *path);
+    /* A failure has been explained, and one that can be foreseen leaves no half document. */
+    enum error (*print)(const struct request *request, const struct platform *platform);
+};
+
+static enum error print_machine(const struct request *request, const struct platform *platform)
+{
+    struct output output;
+
+    output_begin(&output, request->json);
+    report_machine(&output, platform);
+    output_end(&output);
+    return OK;
+}
+
+static enum error print_pci(const struct request *request, const struct platform *platform)
+{
+    struct message refusal;
+    struct output output;
+    struct gate gate;
+    enum error error = gate_open(&gate, platform, request->gate, &refusal);
+
+    if (error == OK) {
+        output_begin(&output, request->json);
+        report_functions(&output, platform);
+        error = report_inventory(&output, platform);
+        gate_report(&gate, &output);
+        output_end(&output);
+    }
+    gate_close(&gate);
+    if (error == ERR_DENIED)
+        fprintf(stderr, "plumb-inspect: %s\n", refusal.text);
+    else if (error != OK)
+        input_fail(&(struct input){.path = request->path}, error, "cannot finish the report");
+    return error;
+}
+
+static enum error print_memory(const struct request *request, const struct platform *platform)
+{
+    const struct input input = {.path = request->path};
+    const struct mm_layout layout = {.ram = platform->memory.ram,
+                                     .ram_count = platform->memory.ram_count};
+    struct mappings mappings;
+    struct phys_range culprit;
+    struct output output;
+
+    enum error error = mappings_build(&mappings, &layout, request->format, &culprit);
+    if (error != OK)
+        return input_fail(&input, error, "%s paging cannot map the RAM at 0x%" PRIx64,
+                          request->format->name, culprit.base.value);
+
+    output_begin(&output, request->json);
+    report_memory(&output, platform);
+    error = mappings_report(&mappings, &output);
+    output_end(&output);
+    error = error_first(error, mappings_free(&mappings));
+    return error == OK ? OK : input_fail(&input, error, "cannot walk the page tables");
+}
+
+static const struct command commands[] = {
+    {"acpi", recording_read_acpi, print_machine},
+    {"pci", recording_read_pci, print_pci},
+    {"memmap", recording_read_memmap, print_memory},
+    {"dtb", recording_read_dtb, print_machine},
 };
 
 static _Noreturn PRINTF_LIKE(1, 2) void exit_with_usage_error(const char *format, ...)
@@ -70,6 +131,10 @@ static _Noreturn void exit_with_text(const char *text)
 
 static void parse_option(struct request *request, const char *option)
 {
+    struct gate_requests *gate = &request->gate;
+    const char *whole = option;
+    enum error error = OK;
+
     if (strcmp(option, "--help") == 0 || strcmp(option, "-h") == 0) {
         exit_with_text(help);
     } else if (strcmp(option, "--version") == 0) {
@@ -80,9 +145,17 @@ static void parse_option(struct request *request, const char *option)
         request->format = paging_format_named(option);
         if (!request->format)
             exit_with_usage_error("unknown paging format '%s'", option);
+    } else if (scan_literal(&option, "--bar=")) {
+        error = grant_parse(option, &gate->bars[gate->bar_count++]);
+    } else if (scan_literal(&option, "--device=")) {
+        error = grant_parse_device(option, false, &gate->devices[gate->device_count++]);
+    } else if (scan_literal(&option, "--bind=")) {
+        error = grant_parse_device(option, true, &gate->devices[gate->device_count++]);
     } else {
         exit_with_usage_error("unknown option '%s'", option);
     }
+    if (error != OK)
+        exit_with_usage_error("%s: %s", whole, error_text(error));
 }
 
 static const struct command *command_named(const char *name)
@@ -96,8 +169,12 @@ static const struct command *command_named(const char *name)
 
 static struct request parse_arguments(int count, char **arguments)
 {
-    struct request request = {0};
+    static struct grant_request bars[MAX_ARGUMENTS];
+    static struct device_request devices[MAX_ARGUMENTS];
+    struct request request = {.gate = {.bars = bars, .devices = devices}};
 
+    if (count > MAX_ARGUMENTS)
+        exit_with_usage_error("more than %d arguments", MAX_ARGUMENTS);
     for (int i = 1; i < count; i++) {
         if (arguments[i][0] == '-')
             parse_option(&request, arguments[i]);
@@ -112,62 +189,26 @@ static struct request parse_arguments(int count, char **arguments)
         exit_with_usage_error("expected acpi, pci, memmap or dtb, and a path");
     if (!request.path)
         exit_with_usage_error("%s needs a path", request.command->name);
-    if (request.format && !request.command->maps_ram)
+    if (request.format && request.command->print != print_memory)
         exit_with_usage_error("--paging applies only to memmap");
+    if (request.gate.bar_count + request.gate.device_count && request.command->print != print_pci)
+        exit_with_usage_error("--bar, --device and --bind apply only to pci");
     if (!request.format)
         request.format = paging_format_named(DEFAULT_PAGING);
     return request;
 }
 
-static enum error print_document(const struct request *request, const struct platform *platform,
-                                 struct mappings *mappings)
-{
-    struct output output;
-
-    output_begin(&output, request->json);
-    request->command->report(&output, platform);
-    enum error error = mappings ? mappings_report(mappings, &output) : OK;
-    if (platform->function_count)
-        error = report_inventory(&output, platform);
-    output_end(&output);
-    return error;
-}
-
-/* Builds first, so that a failure leaves no half document on standard output. */
-static enum error print_with_mappings(const struct request *request,
-                                      const struct platform *platform)
-{
-    const struct input input = {.path = request->path};
-    struct mappings mappings;
-    struct phys_range culprit;
-
-    enum error error = mappings_build(&mappings, &platform->memory, request->format, &culprit);
-    if (error != OK)
-        return input_fail(&input, error, "%s paging cannot map the RAM at 0x%" PRIx64,
-                          request->format->name, culprit.base.value);
-
-    error = print_document(request, platform, &mappings);
-    enum error free_error = mappings_free(&mappings);
-    if (error == OK)
-        error = free_error;
-    return error == OK ? OK : input_fail(&input, error, "cannot walk the page tables");
-}
-
-static enum error inspect(const struct request *request, struct platform *platform)
+static int inspect(const struct request *request, struct platform *platform)
 {
     enum error error = request->command->read(platform, request->path);
     size_t note_bytes;
     const char *notes = log_text(&note_bytes);
 
     fwrite(notes, 1, note_bytes, stderr);
-    TRY(error);
-    if (request->command->maps_ram)
-        return print_with_mappings(request, platform);
-    error = print_document(request, platform, NULL);
     if (error != OK)
-        return input_fail(&(struct input){.path = request->path}, error,
-                          "cannot finish the report");
-    return OK;
+        return EXIT_BAD_INPUT;
+    error = request->command->print(request, platform);
+    return error == OK ? EXIT_SUCCESS : error == ERR_DENIED ? EXIT_USAGE : EXIT_BAD_INPUT;
 }
 
 int main(int count, char **arguments)
@@ -177,12 +218,12 @@ int main(int count, char **arguments)
     struct platform platform = {0};
 
     log_init(log_buffer, sizeof(log_buffer));
-    enum error error = inspect(&request, &platform);
+    int status = inspect(&request, &platform);
     platform_free(&platform);
 
     if (fflush(stdout) != 0 || ferror(stdout)) {
         fprintf(stderr, "plumb-inspect: cannot write the output (%s)\n", strerror(errno));
         return EXIT_FAILURE;
     }
-    return error == OK ? EXIT_SUCCESS : EXIT_BAD_INPUT;
+    return status;
 }

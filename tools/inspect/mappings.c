@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "mm/layout.h"
-
 static void *alloc_table(struct mm_backend *backend, size_t bytes)
 {
     struct mappings *mappings = (struct mappings *)backend;
@@ -23,17 +21,15 @@ static void free_table(struct mm_backend *backend, void *table, size_t bytes)
     free(table);
 }
 
-enum error mappings_build(struct mappings *mappings, const struct memmap *map,
+enum error mappings_build(struct mappings *mappings, const struct mm_layout *layout,
                           const struct paging_format *format, struct phys_range *culprit)
 {
-    struct mm_layout layout = {.ram = map->ram, .ram_count = map->ram_count};
-
     *mappings =
         (struct mappings){.backend = {.alloc_table = alloc_table, .free_table = free_table}};
     *culprit = (struct phys_range){0};
     TRY(mm_space_init(&mappings->space, format, &mappings->backend));
 
-    enum error error = mm_layout_build(&layout, &mappings->space, culprit);
+    enum error error = mm_layout_build(layout, &mappings->space, culprit);
     if (error != OK)
         TRY(mappings_free(mappings));
     return error;

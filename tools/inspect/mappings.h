@@ -1,8 +1,7 @@
 /* The identity map of a recorded machine's RAM, built by the image's own page-table engine. */
 #pragma once
 
-#include "drivers/platform/memmap.h"
-#include "mm/space.h"
+#include "mm/layout.h"
 #include "tools/inspect/output.h"
 
 #define MAPPINGS_MAX_TABLE_BYTES (256 * MIB)
@@ -14,7 +13,7 @@ struct mappings {
 };
 
 /* On failure *culprit is the range that did not fit, and there is nothing to free. */
-enum error mappings_build(struct mappings *mappings, const struct memmap *map,
+enum error mappings_build(struct mappings *mappings, const struct mm_layout *layout,
                           const struct paging_format *format, struct phys_range *culprit);
 enum error mappings_report(struct mappings *mappings, struct output *output);
 enum error mappings_free(struct mappings *mappings);

@@ -8,7 +8,7 @@
 
 #define RECORDING_MAX_FUNCTIONS 65536
 
-/* A folder of binary tables, one binary table, or acpidump's text. */
+/* A folder of binary tables, one binary table, or acpidump's text, which may be in a folder. */
 enum error recording_read_acpi(struct platform *platform, const char *path);
 enum error recording_read_dtb(struct platform *platform, const char *path);
 enum error recording_read_pci(struct platform *platform, const char *path);

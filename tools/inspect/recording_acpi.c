@@ -13,6 +13,8 @@
 
 #define SIGNATURE_BYTES 4
 
+typedef enum error file_reader(struct platform *platform, struct input *input);
+
 /* As in the image, a damaged table costs a note and not the whole machine. */
 static void parse_table(struct platform *platform, const void *table, size_t bytes)
 {
@@ -24,23 +26,25 @@ static void parse_table(struct platform *platform, const void *table, size_t byt
         log_note("ACPI: %.4s: %s", (const char *)table, error_text(error));
 }
 
-static enum error read_entry(struct platform *platform, const char *folder, const char *name)
+static enum error read_entry(struct platform *platform, const char *folder, const char *name,
+                             file_reader *read)
 {
     char path[PATH_MAX + NAME_MAX + 2];
     struct stat status;
     struct input input;
 
     snprintf(path, sizeof(path), "%s/%s", folder, name);
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    if (stat(path, &status) == 0 ? !S_ISREG(status.st_mode) : errno == ENOENT)
         return OK;
     TRY(input_open(&input, path));
-    parse_table(platform, input.data, input.bytes);
+
+    enum error error = read(platform, &input);
     input_close(&input);
-    return OK;
+    return error;
 }
 
 /* In the order of their names, which puts APIC.dat before APIC2.dat. */
-static enum error read_folder(struct platform *platform, const char *path)
+static enum error read_folder(struct platform *platform, const char *path, file_reader *read)
 {
     struct dirent **entries;
     int count = scandir(path, &entries, NULL, alphasort);
@@ -51,15 +55,14 @@ static enum error read_folder(struct platform *platform, const char *path)
                           strerror(errno));
     for (int i = 0; i < count; i++) {
         if (error == OK)
-            error = read_entry(platform, path, entries[i]->d_name);
+            error = read_entry(platform, path, entries[i]->d_name, read);
         free(entries[i]);
     }
     free(entries);
     return error;
 }
 
-/* Each table starts at offset 0. After a missing row the rest is dropped, so it reads as cut short.
- */
+/* Each table starts at offset 0. One with a missing row reads as cut short there. */
 static enum error read_acpidump(struct platform *platform, struct input *input)
 {
     uint8_t *table = malloc(input->bytes + 1);
@@ -89,20 +92,29 @@ static enum error read_acpidump(struct platform *platform, struct input *input)
 /* The top byte of a binary table's length is 0, which text never holds after a signature. */
 static bool is_binary_table(const struct input *input)
 {
-    return input->bytes >= ACPI_HEADER_BYTES && acpi_table_is_wanted(input->data) &&
-           input->data[7] == '\0';
+    return input->bytes > 7 && acpi_table_is_wanted(input->data) && input->data[7] == '\0';
+}
+
+static enum error read_binary(struct platform *platform, struct input *input)
+{
+    if (is_binary_table(input))
+        parse_table(platform, input->data, input->bytes);
+    return OK;
+}
+
+/* Of a folder's text files, only until one has tables: the others may be other machines'. */
+static enum error read_first_text(struct platform *platform, struct input *input)
+{
+    return platform->described_by || is_binary_table(input) ? OK : read_acpidump(platform, input);
 }
 
 static enum error read_file(struct platform *platform, const char *path)
 {
     struct input input;
-    enum error error = OK;
 
     TRY(input_open(&input, path));
-    if (is_binary_table(&input))
-        parse_table(platform, input.data, input.bytes);
-    else
-        error = read_acpidump(platform, &input);
+
+    enum error error = (is_binary_table(&input) ? read_binary : read_acpidump)(platform, &input);
     input_close(&input);
     return error;
 }
@@ -112,7 +124,9 @@ enum error recording_read_acpi(struct platform *platform, const char *path)
     struct stat status;
     bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 
-    TRY(is_folder ? read_folder(platform, path) : read_file(platform, path));
+    TRY(is_folder ? read_folder(platform, path, read_binary) : read_file(platform, path));
+    if (is_folder && !platform->described_by)
+        TRY(read_folder(platform, path, read_first_text));
     if (!platform->described_by)
         return input_fail(&(struct input){.path = path}, ERR_NOT_FOUND,
                           "expected a whole APIC, DBG2, FACP, GTDT, MCFG or SPCR table");

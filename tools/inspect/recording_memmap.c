@@ -2,10 +2,13 @@
 #include <string.h>
 #include <strings.h>
 
+#include "drivers/console/log.h"
+#include "drivers/platform/builder.h"
 #include "tools/inspect/input.h"
 #include "tools/inspect/recording.h"
 
 #define TYPE_UNKNOWN UINT32_MAX
+#define SEPARATORS " \","
 
 /* What GetMemoryMap would have given: UEFI 2.10, 7.2.3. */
 struct descriptor {
@@ -32,33 +35,71 @@ const char *recording_memory_type_name(uint32_t type)
     return type < COUNT_OF(type_names) ? type_names[type] : "Unknown";
 }
 
-/* Older shells spell some names in lower case. */
+/* Those of the EFI 1.10 shell, and of the newer one with -sfo. */
+static const struct {
+    const char *name;
+    uint32_t type;
+} other_names[] = {
+    {"MemMapIO", MEMMAP_MMIO},
+    {"MemPortIO", MEMMAP_MMIO_PORT},
+    {"PAL_code", MEMMAP_PAL_CODE},
+    {"BootServiceCode", MEMMAP_BOOT_CODE},
+    {"BootServiceData", MEMMAP_BOOT_DATA},
+    {"RuntimeCode", MEMMAP_RUNTIME_CODE},
+    {"RuntimeData", MEMMAP_RUNTIME_DATA},
+    {"UnusableMemory", MEMMAP_UNUSABLE},
+    {"ACPIReclaimMemory", MEMMAP_ACPI_RECLAIM},
+    {"ACPIMemoryNVS", MEMMAP_ACPI_NVS},
+    {"MemoryMappedIO", MEMMAP_MMIO},
+    {"MemoryMappedIOPortSpace", MEMMAP_MMIO_PORT},
+};
+
+static bool is_word(const char *text, size_t length, const char *word)
+{
+    return strlen(word) == length && strncasecmp(text, word, length) == 0;
+}
+
 static uint32_t type_named(const char *name, size_t length)
 {
     for (uint32_t type = 0; type < COUNT_OF(type_names); type++) {
-        if (strlen(type_names[type]) == length && strncasecmp(name, type_names[type], length) == 0)
+        if (is_word(name, length, type_names[type]))
             return type;
+    }
+    for (size_t i = 0; i < COUNT_OF(other_names); i++) {
+        if (is_word(name, length, other_names[i].name))
+            return other_names[i].type;
     }
     return TYPE_UNKNOWN;
 }
 
-static bool take_column(const char **text, uint64_t *value)
+/* Returns how many digits it has. */
+static size_t take_column(const char **text, uint64_t *value)
 {
-    *text += strspn(*text, " \t");
-    return take_hex(text, value);
+    const char *start = *text += strspn(*text, SEPARATORS);
+
+    return take_hex(text, value) ? (size_t)(*text - start) : 0;
 }
 
 /* "TYPE START-END PAGES ATTRIBUTES". ERR_NOT_FOUND for headings, totals and prompts. */
 static enum error parse_row(const struct input *input, const char *line, struct descriptor *row)
 {
-    size_t name_length = strcspn(line, " \t");
+    bool has_commas = scan_literal(&line, "MemoryMap,\"");
+    size_t name_length = strcspn(line, SEPARATORS);
     const char *rest = line + name_length;
     uint64_t last;
 
     *row = (struct descriptor){.type = type_named(line, name_length)};
-    if (!take_column(&rest, &row->start) || !scan_literal(&rest, "-") || !take_hex(&rest, &last))
+    if (!take_column(&rest, &row->start) || !(has_commas || scan_literal(&rest, "-")) ||
+        !take_column(&rest, &last))
         return ERR_NOT_FOUND;
-    if (!take_column(&rest, &row->pages) || !take_column(&rest, &row->attributes)) {
+
+    size_t page_digits = take_column(&rest, &row->pages);
+    size_t attribute_digits = take_column(&rest, &row->attributes);
+    if (input->cut_short && (has_commas ? !*rest : attribute_digits < max_u64(page_digits, 1))) {
+        log_note("memory map: left out line %u, which is cut short", input->line_number);
+        return ERR_NOT_FOUND;
+    }
+    if (!attribute_digits) {
         if (row->type == TYPE_UNKNOWN)
             return ERR_NOT_FOUND;
         return input_fail(input, ERR_MALFORMED, "expected a page count and attributes");
@@ -68,26 +109,44 @@ static enum error parse_row(const struct input *input, const char *line, struct 
     return OK;
 }
 
-static enum error read_rows(struct memmap *map, struct input *input, struct descriptor *rows)
+/* A terminal's log may start each line with the time, in brackets. */
+static const char *after_time_stamp(const char *line)
+{
+    const char *end = line[0] == '[' ? strchr(line, ']') : NULL;
+
+    return end ? end + 1 + strspn(end + 1, " ") : line;
+}
+
+static enum error read_rows(struct memmap *map, struct input *input, struct descriptor **rows)
 {
     size_t count = 0;
     struct descriptor row;
     const char *line;
 
     while ((line = input_next_line(input))) {
-        enum error error = parse_row(input, line, &row);
+        enum error error = parse_row(input, after_time_stamp(line), &row);
 
+        if (error == ERR_NOT_FOUND && count && strstr(line, "Total Memory")) {
+            /* Another map may follow, from another moment. */
+            input->line_number = 0;
+            break;
+        }
         if (error == ERR_NOT_FOUND)
             continue;
         TRY(error);
         if (count == MEMMAP_MAX_ENTRIES)
             return input_fail(input, ERR_TOO_LARGE, "more than %d regions", MEMMAP_MAX_ENTRIES);
-        rows[count++] = row;
+
+        struct descriptor *grown = with_room_for_one_more(*rows, count, sizeof(row));
+        if (!grown)
+            return input_fail(input, ERR_NO_MEMORY, "cannot hold the regions");
+        grown[count++] = row;
+        *rows = grown;
     }
     if (count == 0)
         return input_fail(input, ERR_NOT_FOUND, "expected the output of the UEFI shell's memmap");
 
-    enum error error = memmap_parse(map, rows, count * sizeof(row), sizeof(row));
+    enum error error = memmap_parse(map, *rows, count * sizeof(row), sizeof(row));
     return error == OK ? OK : input_fail(input, error, "cannot parse the memory map");
 }
 
@@ -96,9 +155,8 @@ enum error recording_read_memmap(struct platform *platform, const char *path)
     struct input input;
 
     TRY(input_open(&input, path));
-    struct descriptor *rows = calloc(MEMMAP_MAX_ENTRIES, sizeof(*rows));
-    enum error error = rows ? read_rows(&platform->memory, &input, rows)
-                            : input_fail(&input, ERR_NO_MEMORY, "cannot hold the regions");
+    struct descriptor *rows = NULL;
+    enum error error = read_rows(&platform->memory, &input, &rows);
     free(rows);
     input_close(&input);
     return error;

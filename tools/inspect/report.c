@@ -124,6 +124,8 @@ static void report_dma_scope(struct output *output, const struct dma_scope *scop
         output_bool(output, "coherent", true);
     if (scope->address_bits)
         output_decimal(output, "address_bits", scope->address_bits);
+    if (scope->inbound.ram.base.value != scope->inbound.bus)
+        output_hex(output, "bus_offset", scope->inbound.bus - scope->inbound.ram.base.value);
     if (scope->reserved.bytes)
         report_ranges(output, "reserved", &scope->reserved, 1);
     output_close(output);
@@ -220,15 +222,21 @@ static void report_bar_area(struct output *output, const char *key, struct pci_b
     output_close(output);
 }
 
-static void report_function(struct output *output, const struct pci_function *function)
+void report_address(struct output *output, const struct pci_function *function)
 {
     char address[sizeof("ssss:bb:dd.ff")];
+
+    snprintf(address, sizeof(address), PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(function->address));
+    output_string(output, "address", address);
+}
+
+static void report_function(struct output *output, const struct pci_function *function)
+{
     struct pci_bridge_buses buses;
     struct pci_msix_areas msix;
 
-    snprintf(address, sizeof(address), PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(function->address));
     output_open_object(output, NULL);
-    output_string(output, "address", address);
+    report_address(output, function);
     output_hex(output, "vendor", function->vendor_id);
     output_hex(output, "device", function->device_id);
     output_hex(output, "class", function->class_code);

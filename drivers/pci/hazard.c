@@ -20,7 +20,7 @@ enum kind {
 
 static const struct {
     const char *text;
-    const char *driver; /* that is made for such registers */
+    char driver[8]; /* that is made for such registers */
 } kinds[] = {
     [STORAGE] = {"a storage controller", "nvme"},
     [FLASH] = {"a device that reaches flash or an EEPROM", ""},

@@ -195,3 +195,17 @@ def test_a_block_costs_a_call_a_choice_and_a_return(lab):
     arguments = 2
     assert cost["bench.block"] <= loads_stores_and_barrier + arguments + 4
     assert 0 < cost["bench.block.choice"] <= 2
+
+
+def test_a_drives_buffer_may_be_granted_but_not_its_persistent_memory(
+        open_lab):
+    """The gate takes requests in order, so the first one has passed."""
+    drive = "nvme,serial=a,drive=disk,cmb_size_mb=1,pmrdev=kept"
+    with open_lab("x86_64") as lab:
+        guest = lab.run_to_end(
+            "--bar=1b36:0010/2@0+4K", "--bar=1b36:0010/4@0+4K", cpu_count=1,
+            memory_mib=256, nvme=False, window=None, extra_arguments=(
+                "-object", "memory-backend-ram,id=kept,size=1M,share=on",
+                "-blockdev", "null-co,node-name=disk,read-zeroes=on",
+                "-device", drive))
+        assert "BAR 4 is the drive's persistent memory" in guest.text

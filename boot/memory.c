@@ -57,15 +57,6 @@ enum error memory_start(void)
     return OK;
 }
 
-static bool overlaps_ram(const struct memmap *map, struct phys_range range)
-{
-    for (size_t i = 0; i < map->ram_count; i++) {
-        if (phys_range_overlaps(map->ram[i], range))
-            return true;
-    }
-    return false;
-}
-
 enum error memory_exclude(struct memmap *map, const struct phys_range *ranges, size_t count,
                           struct message *refusal)
 {
@@ -76,7 +67,7 @@ enum error memory_exclude(struct memmap *map, const struct phys_range *ranges, s
         struct phys_range own = phys_range_overlaps(ranges[i], image) ? image : first_pages;
         bool is_own = phys_range_overlaps(ranges[i], own);
 
-        if (!is_own && overlaps_ram(map, ranges[i]))
+        if (!is_own && memmap_overlaps_ram(map, ranges[i]))
             continue;
         message_add(refusal, "--exclude=0x%" PRIx64 "+0x%" PRIx64 ": ", ranges[i].base.value,
                     ranges[i].bytes);
@@ -158,7 +149,7 @@ static bool can_be_device(const struct memmap *map, struct phys_range range)
 {
     uint64_t limit = BIT(mmu_physical_bits());
 
-    return !overlaps_ram(map, range) && range.base.value >= CPU_GRANULE_BYTES &&
+    return !memmap_overlaps_ram(map, range) && range.base.value >= CPU_GRANULE_BYTES &&
            range.base.value < limit && range.bytes <= limit - range.base.value;
 }
 

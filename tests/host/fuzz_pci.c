@@ -279,6 +279,7 @@ static bool try_binary(struct platform *platform, struct span input)
     while (input.bytes && platform->function_count < MAX_FUNCTIONS)
         sound &= take_function(platform, &input);
     pci_functions_sort(platform->functions, platform->function_count);
+    pci_functions_link(platform->functions, platform->function_count);
     check_tree(platform, PCI_FROM_FIRMWARE);
     check_gate(platform, request);
     return sound;

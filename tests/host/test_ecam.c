@@ -68,6 +68,18 @@ CASE(a_misaligned_offset_or_one_in_the_next_function_is_not_read)
     assert_int_equal(try_read(0, 0x10, PCI_CONFIG_BYTES), ERR_INVALID);
 }
 
+CASE(the_windows_of_a_chip_that_is_known_to_differ_are_not_read)
+{
+    struct platform board = platform;
+    const struct pci_address address = {0, 0x10, 0, 0};
+    vaddr_t space;
+
+    memcpy(board.mcfg_oem, "HISI  HIP07   ", sizeof(board.mcfg_oem));
+    assert_int_equal(ecam_read32(&board, address, 0, &(uint32_t){0}), ERR_NOT_FOUND);
+    memcpy(board.mcfg_oem, "HISI  HIP08   ", sizeof(board.mcfg_oem));
+    assert_int_equal(ecam_locate(&board, address, &space), OK);
+}
+
 /* The function is on the ports. Its window shows `mirrored` in every dword. */
 static uint32_t mirrored, command;
 static unsigned window_writes;
@@ -121,6 +133,7 @@ int main(void)
         cmocka_unit_test(an_address_counts_from_bus_zero_of_the_window_that_serves_it),
         cmocka_unit_test(a_function_outside_every_window_is_not_read),
         cmocka_unit_test(a_misaligned_offset_or_one_in_the_next_function_is_not_read),
+        cmocka_unit_test(the_windows_of_a_chip_that_is_known_to_differ_are_not_read),
         cmocka_unit_test(a_window_that_disagrees_with_firmware_is_never_written),
     };
 

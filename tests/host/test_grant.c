@@ -359,6 +359,10 @@ CASE(a_device_passes_the_same_gate_as_a_window)
     assert_device_refused("00:04.0", "00:04.0/2:toy", "names the same function");
     become(0x1a03, 0x2000, 0x030000);
     assert_device_refused("00:03.0/2:toy", NULL, "belongs to a management controller");
+    /* A driver may map any BAR, not only the one that it is bound by. */
+    functions[1].bars[1].cpu = (struct phys_range){paddr(MIB), 4 * KIB};
+    assert_device_refused("00:04.0", NULL, "overlaps RAM");
+    functions[1].bars[1].cpu = (struct phys_range){0};
     console = (struct uart_spec){.kind = UART_PL011, .address = WINDOW + MIB, .stride_bytes = 4};
     assert_device_refused("00:04.0", NULL, "overlaps the console");
     functions[1].holds_log_file = true;

@@ -184,6 +184,14 @@ def test_a_report_with_several_listings_that_is_cut_short(
     assert "0000:00:04.0 lacks its" in notes and "have no heading" in notes
 
 
+def test_windows_that_the_image_leaves_alone(tmp_path: Path) -> None:
+    (tmp_path / "MCFG").write_bytes(struct.pack(
+        "<4sI2x14s20xQHBB4x", b"MCFG", 60, b"CAVIUMTHUNDERX", 1 << 40,
+        0, 0, 9))
+    found = inspect("acpi", tmp_path)
+    assert found["ecam_unused"] and len(found["ecam"]) == 1
+
+
 def test_a_folder_that_holds_acpidumps_text(tmp_path: Path) -> None:
     (tmp_path / "gone").symlink_to("nowhere")
     write(tmp_path, "APIC @ 0x0\n" + hex_rows(madt(2), "  {:04X}: {}  ..\n"))

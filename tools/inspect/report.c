@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "drivers/pci/ecam.h"
 #include "drivers/pci/findings.h"
 #include "drivers/pci/inventory.h"
 #include "tools/inspect/recording.h"
@@ -156,6 +157,8 @@ void report_machine(struct output *output, const struct platform *platform)
 
     report_cpus(output, machine);
     report_ecam(output, platform);
+    if (!ecam_is_trusted(platform))
+        output_bool(output, "ecam_unused", true);
     report_console(output, &platform->console);
     if (machine->psci != PSCI_ABSENT)
         output_string(output, "psci", machine->psci == PSCI_HVC ? "hvc" : "smc");

@@ -1,14 +1,14 @@
 #include "tests/host/unwind_support.h"
 
+#include <stdlib.h>
+
+#define STACK_BYTES (STACK_WORDS * sizeof(uintptr_t))
+
 struct scene scene;
 
-/* Separate objects, so that each has the sanitizer's guards on both sides. */
-static _Alignas(16) uintptr_t task_words[STACK_WORDS];
-static _Alignas(16) uintptr_t handler_words[STACK_WORDS];
-static uintptr_t user_words[STACK_WORDS];
+/* From the heap, where no two touch, and where each has the sanitizer's guards on both sides. */
+static uintptr_t *words[USER + 1];
 static _Alignas(16) uint8_t text[CODE_BYTES];
-
-static uintptr_t *const words[] = {task_words, handler_words, user_words};
 static struct stack stacks[2];
 
 static const uint32_t hints[] = {
@@ -35,7 +35,7 @@ static bool read_user(uintptr_t address, void *out, size_t bytes)
     scene.user_reads++;
     if (address == scene.unreadable)
         return false;
-    memcpy(out, (const char *)user_words + (address - USER_STACK), bytes);
+    memcpy(out, (const char *)words[USER] + (address - USER_STACK), bytes);
     return true;
 }
 
@@ -53,8 +53,11 @@ static void put_calls(const struct unwind_calls *calls)
 
 void scene_reset(const struct unwind_calls *calls)
 {
-    for (unsigned i = 0; i < COUNT_OF(words); i++)
-        memset(words[i], 0, sizeof(task_words));
+    for (unsigned i = 0; i < COUNT_OF(words); i++) {
+        words[i] = words[i] ? words[i] : malloc(STACK_BYTES);
+        assert_non_null(words[i]);
+        memset(words[i], 0, STACK_BYTES);
+    }
     for (unsigned i = 0; i < COUNT_OF(stacks); i++)
         stacks[i] = (struct stack){slot(i, 0), slot(i, STACK_WORDS)};
     put_calls(calls);

@@ -23,6 +23,7 @@ include tools/build/check.mk
 include tools/build/soak.mk
 include tools/build/fuzz.mk
 include tools/build/mutants.mk
+include tools/build/coverage.mk
 include tools/build/package.mk
 
 define HELP
@@ -36,6 +37,7 @@ Targets
   soak      race 100 million page-table lookups against writers, under each sanitizer
   fuzz      run each parser under libFuzzer, for FUZZ_SECONDS
   mutants   plant each bug of tests/mutants/catalogue in a copy, and see its test fail
+  coverage  count the lines that the host tests run, and fail below $(COVERAGE_LEAST_PERCENT)%
   dist      install what is missing, and pack images, media and tools: $(ARCHIVE)
   install   copy the images and tools to DESTDIR and PREFIX
   clean     remove what was built, but keep the third-party cache

@@ -263,11 +263,8 @@ void network_stop(void)
     log_flush();
 
     enum error error = guard(close_network);
-    if (network.claimed) {
-        enum error returned = device_give_back(&network.claim);
-
-        error = error != OK ? error : returned;
-    }
+    if (network.claimed)
+        error = error_first(error, device_give_back(&network.claim));
     if (error != OK)
         log_note("net: cannot close the network: %s", error_text(error));
 }

@@ -4,8 +4,9 @@
 #include "boot/options.h"
 
 struct option {
-    const char *name;
-    const char *help;
+    /* In place, as each pointer in the table costs the image a relocation. */
+    char name[16];
+    char help[48];
     /* A flag has no parser, and sets the bool at this offset in struct options. */
     size_t flag;
     /* A parser changes nothing when it refuses the value. */

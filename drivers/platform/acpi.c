@@ -66,7 +66,7 @@ static enum error parse_mcfg(struct platform *platform, struct span table)
 }
 
 static const struct table_parser {
-    const char *signature;
+    char signature[SIGNATURE_BYTES + 1];
     enum error (*parse)(struct platform *platform, struct span table);
 } parsers[] = {
     {"APIC", acpi_parse_madt},     {"DBG2", acpi_parse_dbg2},     {"FACP", parse_fadt},

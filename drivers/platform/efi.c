@@ -21,7 +21,7 @@ const char *efi_status_name(EFI_STATUS status)
     /* UEFI 2.10, appendix D. */
     static const struct {
         EFI_STATUS status;
-        const char *name;
+        char name[32];
     } names[] = {
         NAMED(EFI_SUCCESS),
         NAMED(EFI_LOAD_ERROR),

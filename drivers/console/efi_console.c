@@ -63,6 +63,9 @@ static void write_in_firmware(void *argument)
     console.on_fresh_line = true;
     if (write->error == OK)
         write->error = put_lines(write->text, write->bytes);
+    /* Only another write sends what the driver has kept, and this one may be the last. */
+    for (unsigned i = 0; i < MAX_PAUSES && console.pauses && write->error == OK; i++)
+        write->error = put_lines("\n", 1);
 }
 
 static enum error write_lines(struct log_sink *sink, const char *text, size_t bytes)

@@ -34,7 +34,7 @@ def test_a_reader_that_rests_gets_the_log_and_so_does_the_port_beside_it(
             reader.settimeout(WAIT_SECONDS)
             while b"PLUMB END" not in slow or not slow.endswith(b"\n"):
                 if b"# Plumb " in slow and b"console stalled" not in slow:
-                    time.sleep(0.1)
+                    time.sleep(0.5)
                 chunk = reader.recv(4096)
                 assert chunk
                 slow += chunk

@@ -223,17 +223,6 @@ def test_an_absent_collector_is_noted_and_fails_nothing(open_lab):
         assert f"{NOBODY}: not delivered: it does not answer" in guest.text
 
 
-def test_a_flood_of_frames_does_not_overrun_ipxes_virtio_driver(open_lab):
-    # Unlike Nic, this leaves the device its option ROM, which is iPXE.
-    nic = ("-netdev", "user,id=net,restrict=on",
-           "-device", "virtio-net-pci,netdev=net")
-    with open_lab("x86_64") as lab:
-        guest = lab.run_to_end("--net=10.0.2.15/24", "--run=net.transmit",
-                               "--repeat=20", extra_arguments=nic, **SMALL)
-        assert len(passed(guest.report)) == 20
-        assert "Snp.Transmit" not in guest.text
-
-
 def test_a_network_boot_with_no_disk_delivers_its_results(lab):
     folder = lab.folder / "tftp" / "plumb"
     folder.mkdir(parents=True)

@@ -5,11 +5,10 @@ import platform
 import re
 import signal
 import subprocess
-from functools import cache
 
 import pytest
 
-from listing import instructions
+from tests.host.disassembly import functions
 
 WORDS = range(0, 64, 8)
 
@@ -74,16 +73,6 @@ def arm_sequences():
 
 SEQUENCES = {"x86_64": x86_sequences(), "aarch64": arm_sequences()}
 HOST = platform.machine()
-
-
-@cache
-def functions(arch, elf):
-    listing = subprocess.check_output(
-        [f"{arch}-linux-gnu-objdump", "-d", "--no-show-raw-insn", elf],
-        text=True)
-    parts = re.split(r"^\w+ <(.*)>:$", listing, flags=re.MULTILINE)
-    return {name: instructions(body)
-            for name, body in zip(parts[1::2], parts[2::2])}
 
 
 @pytest.fixture

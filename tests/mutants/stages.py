@@ -114,17 +114,20 @@ class HostProgram(Stage):
 
 
 @dataclass(frozen=True)
-class StoreListing(Stage):
-    """The pytest cases that read the assembled store sequences."""
+class Pytest(Stage):
+    """One architecture's cases in a file, which read only those targets."""
 
     arch: str
-    FILE = "tests/host/test_store_sequences.py"
+    file: str
+    targets: tuple[str, ...]
 
     def has(self, root: Path, test: str) -> bool:
-        return f"\ndef {test}(" in (root / self.FILE).read_text()
+        return f"\ndef {test}(" in (root / self.file).read_text()
 
     def build(self, tree: Tree) -> Path:
-        return tree.build(self.arch, f"obj/arch/{self.arch}/store.o")
+        for target in self.targets:
+            tree.build(self.arch, target)
+        return tree.build_folder
 
     def run(self, tree: Tree, built: Path, tests: Sequence[str]
             ) -> list[Finding]:
@@ -132,8 +135,8 @@ class StoreListing(Stage):
 
     def _run_one(self, tree: Tree, test: str) -> Finding:
         result = subprocess.run(
-            [sys.executable, "-m", "pytest", "-vv", "--tb=short",
-             f"{self.FILE}::{test}[{self.arch}]"], cwd=tree.folder,
+            [sys.executable, "-m", "pytest", "-vv", "--tb=short", "--exitfirst",
+             f"{self.file}::{test}", "-k", self.arch], cwd=tree.folder,
             env={**os.environ, "PLUMB_BUILD": str(tree.build_folder),
                  "PYTHONPATH": ""},
             stdin=subprocess.DEVNULL, capture_output=True, text=True,
@@ -141,7 +144,9 @@ class StoreListing(Stage):
         if result.returncode not in (0, 1):
             raise MutantError(f"pytest broke:\n{result.stdout}{result.stderr}")
         outcome = Outcome.FAIL if result.returncode else Outcome.PASS
-        return Finding(test, outcome, result.stdout)
+        # Only the error: a traceback quotes the words that it might have said.
+        return Finding(test, outcome, "\n".join(
+            re.findall("^E +(.*)", result.stdout, re.MULTILINE)))
 
 
 def image_findings(report: ktap.Report, tests: Sequence[str]) -> list[Finding]:
@@ -219,16 +224,29 @@ class ImageWithMlx5(Image):
         return Finding(test, outcome, words)
 
 
-EMULATED = {stage.name: stage for arch in ARCHES for stage in (
-    Image(arch, arch), ImageWithIommu(f"{arch}/iommu", arch),
-    ImageWithMlx5(f"{arch}/mlx5", arch))}
-LISTINGS = {f"{arch}/listing": StoreListing(f"{arch}/listing", arch)
-            for arch in ARCHES}
+def stages_of(arch: str) -> list[Stage]:
+    def objects(*sources: str) -> tuple[str, ...]:
+        return tuple(f"obj/{each}.o" for each in sources)
+
+    return [
+        Image(arch, arch),
+        ImageWithIommu(f"{arch}/iommu", arch),
+        ImageWithMlx5(f"{arch}/mlx5", arch),
+        Pytest(f"{arch}/stores", arch, "tests/host/test_store_sequences.py",
+               objects(f"arch/{arch}/store")),
+        Pytest(f"{arch}/barriers", arch, "tests/host/test_barriers.py",
+               objects(f"arch/{arch}/mmu", "drivers/nvme/queue", "mm/dma",
+                       "mm/lookup")),
+        Pytest(f"{arch}/gdb", arch, "tests/qemu/test_invalidation.py",
+               ("plumb.efi",))]
+
+
+STAGES = {stage.name: stage for arch in ARCHES for stage in stages_of(arch)}
 
 
 def stage_named(name: str) -> Stage:
     if re.fullmatch(r"[at]san/test_\w+", name):
         return HostProgram(name)
-    if stage := EMULATED.get(name) or LISTINGS.get(name):
-        return stage
-    raise MutantError(f"there is no stage {name!r}")
+    if name not in STAGES:
+        raise MutantError(f"there is no stage {name!r}")
+    return STAGES[name]

@@ -184,6 +184,23 @@ UNIT_CASE(every_change_reaches_the_device)
     close_domain();
 }
 
+/* VT-d names an aligned power of two of pages, which must hold the range wherever it starts. */
+UNIT_CASE(an_unmap_reaches_both_ends_of_a_misaligned_range)
+{
+    open_domain(options);
+    for (uint64_t first = 0; first < 8; first++) {
+        uint64_t bus = map(&domain, TARGET, 15 * PAGE) + first * PAGE;
+
+        for (uint64_t page = 0; page < 3; page++)
+            assert_int_equal(model_dma(DEVICE, bus + page * PAGE, true),
+                             TARGET + (first + page) * PAGE);
+        assert_int_equal(iommu_unmap(&domain, bus, 3 * PAGE), OK);
+        for (uint64_t page = 0; page < 3; page++)
+            expect_fault(bus + page * PAGE, true, false);
+    }
+    close_domain();
+}
+
 UNIT_CASE(the_last_put_blocks_the_device)
 {
     open_domain(options);
@@ -415,6 +432,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         BOARD_TEST(every_change_reaches_the_device),
+        BOARD_TEST(an_unmap_reaches_both_ends_of_a_misaligned_range),
         BOARD_TEST(the_last_put_blocks_the_device),
         BOARD_TEST(two_domains_share_a_unit_and_nothing_else),
         BOARD_TEST(reserved_regions_stay_in_reach),

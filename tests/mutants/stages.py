@@ -135,8 +135,9 @@ class Pytest(Stage):
 
     def _run_one(self, tree: Tree, test: str) -> Finding:
         result = subprocess.run(
-            [sys.executable, "-m", "pytest", "-vv", "--tb=short", "--exitfirst",
-             f"{self.file}::{test}", "-k", self.arch], cwd=tree.folder,
+            [sys.executable, "-m", "pytest", "-vv", "--tb=short",
+             "--exitfirst", f"{self.file}::{test}", "-k", self.arch],
+            cwd=tree.folder,
             env={**os.environ, "PLUMB_BUILD": str(tree.build_folder),
                  "PYTHONPATH": ""},
             stdin=subprocess.DEVNULL, capture_output=True, text=True,

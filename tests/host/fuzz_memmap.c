@@ -35,6 +35,8 @@ static const struct row {
 static void prepare(struct fuzz_corpus *corpus)
 {
     static const char log[] = "\0\0\0ok 1 first\n";
+    static const char quoted[] =
+        "> [0.25] \x1b[1mMemoryMap,\"RuntimeData\",\"1000\",\"2FFF\",\"2\",\"F\"\nTotal Memory\n";
     uint8_t binary[18 + COUNT_OF(rows) * DESCRIPTOR_BYTES] = {0};
     char text[1024] = "Type Start End # Pages Attributes\r\n";
 
@@ -56,6 +58,7 @@ static void prepare(struct fuzz_corpus *corpus)
     for (; binary[0] < paging_format_count; binary[0]++)
         fuzz_add_seed(corpus, FORM_DESCRIPTORS, binary, sizeof(binary));
     fuzz_add_seed(corpus, FORM_TEXT, text, strlen(text));
+    fuzz_add_seed(corpus, FORM_TEXT, quoted, strlen(quoted));
     fuzz_add_seed(corpus, FORM_RAM_LOG, log, sizeof(log) - 1);
     for (uint32_t type = 0; type <= MEMMAP_UNACCEPTED; type++)
         fuzz_add_texts(&corpus->words, &(const char *){recording_memory_type_name(type)}, 1);
@@ -202,7 +205,7 @@ static bool try_descriptors(struct memmap *map, struct span input)
     assert_int_equal(error, whole ? OK : ERR_MALFORMED);
     if (error != OK)
         return false;
-    assert_int_equal(memmap_exclude(map, excluded), OK);
+    assert_int_equal(memmap_exclude_all(map, &excluded, 1), OK);
     check_ram(map, excluded);
     return check_tables(map, format);
 }

@@ -26,6 +26,7 @@ void fuzz_add_option_words(struct fuzz_corpus *corpus)
         "/5",
         "@4K+1G",
         ":nvme",
+        ":force",
         ",width=16",
         ",speed=2.5",
         ",count=2",
@@ -129,6 +130,7 @@ static void check_grants(const struct options *options, const struct arguments *
 
         check_selector(bar->text, &bar->device);
         assert_in_range(bar->bar, 0, PCI_BAR_COUNT - 1);
+        assert_int_equal(bar->forced, strstr(bar->text, ":force") != NULL);
         assert_int_equal(bar->whole_bar, !strchr(bar->text, '@'));
     }
     for (size_t i = 0; i < options->device_count; i++) {

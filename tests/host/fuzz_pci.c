@@ -13,7 +13,8 @@
 #define SEED_CONFIG_BYTES 0x1c0
 
 /*
- * The binary form is a grant's offset and length in 8 bytes each, and then for each function: its
+ * The binary form is a grant's offset and length in 8 bytes each; an odd length forces it. Then
+ * come, for each function, its
  * flags, bus, and device and function; log2 of each BAR's size; a 2-byte length and that much of
  * its configuration space, the rest of which is zeros.
  */
@@ -62,10 +63,15 @@ static void build_board(void)
 
 static void prepare(struct fuzz_corpus *corpus)
 {
-    static const char *const words[] = {"\n0000:02:00.0 ", "\n10000:e0:1f.7\n", "\nff0:", " ff"};
-    static const uint32_t dwords[] = {0xd0000000, 0x10000000, 0x06040100, 0x00010024, 0xffffffff};
+    static const char *const words[] = {"\n0000:02:00.0 ", "\n10000:e0:1f.7\n", "\nff0:", " ff",
+                                        "\nSlot: "};
+    static const uint32_t dwords[] = {0xd0000000, 0x10000000, 0x06040100,
+                                      0x00010024, 0x01080200, 0xffffffff};
     uint8_t binary[FUZZ_MAX_BYTES] = {[1] = 0x40, [9] = 0x10};
-    char text[FUZZ_MAX_BYTES] = "01:00.0 Ethernet controller";
+    char text[FUZZ_MAX_BYTES] =
+        "00:01.0/01:00.0 Ethernet controller\n"
+        "\tRegion 0: Memory at c0000000 (32-bit) [size=64K]\n"
+        "\tMemory at 8000000000 (64-bit, prefetchable) [size=1G]\n\tCapabilities: [40]";
     size_t bytes = 16, length = strlen(text);
 
     build_board();
@@ -237,6 +243,9 @@ static void check_window(const struct platform *platform, const struct grant_req
     assert_in_range(grant.range.bytes, 1, bar->cpu.bytes - grant.offset);
     check_may_be_written(grant.function, grant.range);
     check_clear_of_msix(&grant);
+    /* Of a storage controller, only an NVMe drive's buffer is scratch. */
+    if (!request->forced && grant.function->config[0x0b] == 0x01)
+        assert_true(grant.function->class_code == 0x010802 && request->bar && bar->prefetchable);
 }
 
 static void check_device(const struct platform *platform, struct pci_selector selector)
@@ -256,8 +265,10 @@ static void check_device(const struct platform *platform, struct pci_selector se
     }
 }
 
-static void check_gate(const struct platform *platform, struct grant_request request)
+static void check_gate(struct platform *platform, struct grant_request request)
 {
+    platform->memory.ram = (void *)fuzz_copy((struct span){(const void *)&ram, sizeof(ram)});
+    platform->memory.ram_count = 1;
     for (size_t i = 0; i < platform->function_count; i++) {
         request.device.address = platform->functions[i].address;
         for (request.bar = 0; request.bar < PCI_BAR_COUNT; request.bar++)
@@ -273,8 +284,7 @@ static bool try_binary(struct platform *platform, struct span input)
 
     request.bytes = fuzz_take(&input, 8);
     request.whole_bar = request.offset == 0 && request.bytes == 0;
-    platform->memory.ram = (void *)fuzz_copy((struct span){(const void *)&ram, sizeof(ram)});
-    platform->memory.ram_count = 1;
+    request.forced = request.bytes % 2;
     platform->functions = calloc(MAX_FUNCTIONS, sizeof(*platform->functions));
     while (input.bytes && platform->function_count < MAX_FUNCTIONS)
         sound &= take_function(platform, &input);
@@ -285,6 +295,21 @@ static bool try_binary(struct platform *platform, struct span input)
     return sound;
 }
 
+static bool try_text(struct platform *platform, struct span input)
+{
+    if (!fuzz_read_recording(recording_read_pci, platform, input))
+        return false;
+    for (size_t i = 0; i < platform->function_count; i++) {
+        const struct pci_function *function = &platform->functions[i];
+
+        assert_in_range(function->config_bytes, 64, PCI_CONFIG_BYTES);
+        assert_true(i == 0 || pci_address_compare(function[-1].address, function->address) < 0);
+    }
+    check_tree(platform, PCI_FROM_DUMP);
+    check_gate(platform, (struct grant_request){.text = "it", .whole_bar = true});
+    return true;
+}
+
 static bool run(struct span input)
 {
     enum form form = fuzz_take(&input, 1) % FORM_COUNT;
@@ -292,10 +317,7 @@ static bool run(struct span input)
 
     expect_fresh_log();
 
-    bool accepted = form == FORM_BINARY ? try_binary(&platform, input)
-                                        : fuzz_read_recording(recording_read_pci, &platform, input);
-    if (form == FORM_TEXT && accepted)
-        check_tree(&platform, PCI_FROM_DUMP);
+    bool accepted = (form == FORM_BINARY ? try_binary : try_text)(&platform, input);
     fuzz_finish_snapshot(&platform);
     return accepted;
 }

@@ -3,34 +3,21 @@
 
 #include <stdio.h>
 
-#include "arch/io.h"
 #include "drivers/console/log.h"
 #include "drivers/net/lwip.h"
 #include "drivers/net/net.h"
 #include "tests/host/expect.h"
+#include "tests/host/wire.h"
 
 #include <lwip/priv/tcp_priv.h>
 
 #define STATIC "10.0.0.7/24"
 #define TCP_URL "tcp://10.0.0.7:5000"
 #define HTTP_URL "http://10.0.0.7:5000/up"
-#define NS_PER_MS 1000000
 #define ETHERNET_IP_TCP_BYTES 54
 #define MAX_CONNECTIONS 32
 
 static struct net_settings settings;
-
-static struct wire {
-    struct nic nic;
-    uint8_t memory[2][NIC_SLOTS * NIC_SLOT_BYTES];
-    bool down;
-    bool stalled;
-    enum error error;
-    unsigned frames;
-    unsigned lose_every;
-    unsigned waited_ms;
-    unsigned stops;
-} wire;
 
 static struct server {
     struct tcp_pcb *listener;
@@ -43,45 +30,6 @@ static struct server {
     bool never_closes;
     const char *answers[MAX_CONNECTIONS];
 } server;
-
-static enum error reflect(struct nic *nic)
-{
-    for (; !wire.stalled && nic->tx.announced != nic->tx.posted; wire.frames++) {
-        uint32_t from = nic->tx.announced++ % NIC_SLOTS;
-        bool lost = wire.lose_every && wire.frames % wire.lose_every == 0;
-
-        if (!lost && nic->rx.announced != nic->rx.posted) {
-            uint32_t to = nic->rx.announced++ % NIC_SLOTS;
-
-            memcpy(nic_slot_data(&nic->rx, to), nic_slot_data(&nic->tx, from), nic->tx.bytes[from]);
-            TRY(nic_finish(nic, &nic->rx, to, nic->tx.bytes[from]));
-        }
-        TRY(nic_finish(nic, &nic->tx, from, 0));
-    }
-    return wire.error;
-}
-
-static enum error read_link(struct nic *nic, bool *up)
-{
-    *up = nic && !wire.down;
-    return OK;
-}
-
-static enum error stop(struct nic *nic)
-{
-    wire.stops += nic == &wire.nic;
-    return OK;
-}
-
-/* Only this counts as waiting, so a busy host cannot lengthen a wait. */
-static void pause_ms(unsigned *rounds)
-{
-    /* Not while frames flow. */
-    if (++*rounds > 2) {
-        wire.waited_ms++;
-        host_clock_skew_ns += NS_PER_MS;
-    }
-}
 
 static bool never(void *argument)
 {
@@ -151,24 +99,12 @@ static void serve_udp(uint16_t port, udp_recv_fn handler)
 
 static void open_network(const char *addressing, const char *url)
 {
-    static struct host_io io;
-    static struct dma_domain coherent;
-
-    host_io = &io;
     expect_fresh_log();
     server = (struct server){0};
-    wire = (struct wire){.nic = {.driver = "mirror",
-                                 .mac = {2, 0, 0, 0, 0, 1},
-                                 .dma = &coherent,
-                                 .exchange = reflect,
-                                 .read_link = read_link,
-                                 .stop = stop,
-                                 .rx = {.memory.cpu = wire.memory[0], .posted = NIC_SLOTS},
-                                 .tx = {.memory.cpu = wire.memory[1]}}};
     settings = (struct net_settings){.wait_us = NET_DEFAULT_WAIT_US, .report_count = 1};
     assert_int_equal(net_parse_addressing(addressing, &settings.addressing), OK);
     assert_int_equal(net_parse_url(url, &settings.reports[0]), OK);
-    net_open(&wire.nic, &settings, host_clock_skew_ns, pause_ms);
+    wire_open(&settings);
 }
 
 static int close_network(void **state)

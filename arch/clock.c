@@ -1,5 +1,7 @@
 #include "arch/clock.h"
 
+#include <inttypes.h>
+
 #include "arch/cpu.h"
 
 /* Many and short, so that on a busy host some attempt is left undisturbed. */
@@ -7,7 +9,14 @@
 #define LONG_STALL_US 1100
 #define ATTEMPTS 16
 
-static uint64_t measured_hz;
+/* A stall is no precise thing, so only a rate that misses it by an eighth, thrice, is wrong. */
+#define TOLERANCE_PARTS 8
+#define ROUNDS 3
+
+/* Kept, because firmware may have told the rate to the boot CPU only. */
+static uint64_t chosen_hz;
+/* What each source gives, or 0. */
+static uint64_t stated_hz, by_stall_hz, by_timer_hz;
 
 /* An interrupt or an SMI can only lengthen a stall, so the shortest is the best. */
 static enum error time_stall(enum error (*stall_us)(uint64_t), uint64_t microseconds,
@@ -23,26 +32,64 @@ static enum error time_stall(enum error (*stall_us)(uint64_t), uint64_t microsec
     return OK;
 }
 
-enum error clock_init(enum error (*stall_us)(uint64_t microseconds))
+static enum error measure(enum error (*stall_us)(uint64_t))
 {
     uint64_t short_ticks;
     uint64_t long_ticks;
-
-    if (clock_stated_hz())
-        return OK;
 
     /* The difference between two lengths cancels the cost of the call. */
     TRY(time_stall(stall_us, SHORT_STALL_US, &short_ticks));
     TRY(time_stall(stall_us, LONG_STALL_US, &long_ticks));
     if (long_ticks <= short_ticks)
         return ERR_FIRMWARE;
-    measured_hz = (long_ticks - short_ticks) * 1000000 / (LONG_STALL_US - SHORT_STALL_US);
+    by_stall_hz = (long_ticks - short_ticks) * 1000000 / (LONG_STALL_US - SHORT_STALL_US);
+    return OK;
+}
+
+static bool confirms(uint64_t hz)
+{
+    uint64_t tolerance_hz = stated_hz / TOLERANCE_PARTS;
+
+    return stated_hz && hz >= stated_hz - tolerance_hz && hz <= stated_hz + tolerance_hz;
+}
+
+enum error clock_init(enum error (*stall_us)(uint64_t microseconds))
+{
+    stated_hz = clock_stated_hz();
+    by_stall_hz = 0;
+
+    enum error error = measure(stall_us);
+    for (unsigned i = 1; i < ROUNDS && stated_hz && !confirms(by_stall_hz); i++)
+        error = measure(stall_us);
+    chosen_hz = by_stall_hz ? by_stall_hz : stated_hz;
+    if (!chosen_hz)
+        return error;
+    by_timer_hz = clock_hz_by_acpi_timer();
+    if (confirms(by_stall_hz) || confirms(by_timer_hz))
+        chosen_hz = stated_hz;
     return OK;
 }
 
 uint64_t clock_hz(void)
 {
-    return measured_hz ? measured_hz : clock_stated_hz();
+    return chosen_hz ? chosen_hz : clock_stated_hz();
+}
+
+static void add_source(struct message *text, const char *name, uint64_t hz)
+{
+    if (hz)
+        message_add(text, "; %s %" PRIu64 " kHz", name, hz / 1000);
+}
+
+struct message clock_source(void)
+{
+    struct message text = {0};
+
+    message_add(&text, chosen_hz == stated_hz ? "as the CPU states" : "timed by firmware's stall");
+    add_source(&text, "CPU", stated_hz);
+    add_source(&text, "stall", by_stall_hz);
+    add_source(&text, "ACPI timer", by_timer_hz);
+    return text;
 }
 
 /* Whole seconds first, so that nothing overflows for counters of up to 18 GHz. */

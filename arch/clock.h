@@ -3,15 +3,22 @@
 
 #include "arch/base.h"
 #include "arch/error.h"
+#include "arch/message.h"
 
-/* Learns the counter's rate; where the CPU does not state it, by timing firmware's stall. */
+/* Learns the counter's rate: as the CPU states it if another clock agrees, or else by the stall. */
 enum error clock_init(enum error (*stall_us)(uint64_t microseconds));
+
+/* Where that rate came from, and what each source gives. */
+struct message clock_source(void);
 
 /* Ordered against the instructions on both sides. */
 uint64_t clock_ticks(void);
 
 /* The rate that the CPU states, or 0. */
 uint64_t clock_stated_hz(void);
+
+/* The rate as timed against ACPI's timer, or 0 without one. It needs a rough rate to go by. */
+uint64_t clock_hz_by_acpi_timer(void);
 
 uint64_t clock_hz(void);
 uint64_t clock_ticks_to_ns(uint64_t ticks);

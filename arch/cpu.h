@@ -16,8 +16,8 @@
 
 /*
  * Each of these gives CPU_NAME, CPU_HAS_PORTS, CPU_TIMER_IS_URGENT, CPU_DMA_IS_COHERENT,
- * CPU_STACK_COUNT, CPU_GRANULE_BYTES (the largest
- * that a smallest page can be), CPU_CODE_ADDRESS_MASK, struct cpu_private, and:
+ * CPU_STACK_COUNT, CPU_GRANULE_BYTES (the largest that a smallest page can be),
+ * CPU_CODE_ADDRESS_MASK, struct cpu_private, and:
  *
  *   struct cpu *cpu_self(void)             only inside Plumb's world
  *   void cpu_relax(void)                   the body of a spin loop
@@ -84,6 +84,7 @@ struct cpu {
     unsigned index; /* 0 is the boot CPU */
     struct stack stacks[CPU_STACK_COUNT];
     uintptr_t firmware_sp;
+    volatile bool crossing; /* between the two worlds, where it must not be left halfway */
     struct recovery *volatile recovery;
     unsigned trap_depth;
     volatile unsigned locks_held;
@@ -108,8 +109,7 @@ extern unsigned cpu_count;
 /* Start-up, in firmware's world. On refusal, *why names what this CPU lacks. */
 enum error cpu_detect(const struct machine *machine, const char **why);
 
-/* Sets HCR_EL2.E2H for Plumb's world, which otherwise follows firmware. Gives a refusal, or NULL.
- */
+/* Sets HCR_EL2.E2H for Plumb's world, or gives a refusal. Otherwise it follows firmware's. */
 const char *cpu_choose_e2h(bool on);
 
 /* One line on the CPU model and the mode that firmware left it in. */
@@ -134,7 +134,7 @@ void cpu_use_low_memory(paddr_t base);
 /* Enters Plumb's world, calls the function on the CPU's task stack, and leaves again. */
 void cpu_run_in_world(struct cpu *cpu, cpu_function *function, void *argument);
 
-/* Calls the function so that backtraces end there, without the frames of whatever ran it. */
+/* Calls the function so that backtraces end there, then waits for machine errors that it caused. */
 void cpu_call_as_root(cpu_function *function, void *argument);
 
 /*

@@ -1,14 +1,14 @@
 /*
  * Device registers. Each accessor is one instruction of exactly that width, with plain addressing,
- * which a hypervisor can emulate. None of them orders accesses to RAM.
+ * which a hypervisor can emulate, at an aligned address. None of them orders accesses to RAM.
  *
  *   uintN_t mmio_readN(vaddr_t)            N is 8, 16, 32 or 64
  *   void mmio_writeN(vaddr_t, uintN_t)
  *   uintN_t port_readN(uint16_t)           N is 8, 16 or 32; only if CPU_HAS_PORTS
  *   void port_writeN(uint16_t, uintN_t)
  *   void dma_write_barrier(void)           a device sees earlier stores to RAM before later stores
- *   void dma_read_barrier(void)            earlier loads come before later accesses, for a device
- * too void store_fence(void)                 earlier stores, write-combining ones too, leave the
+ *   void dma_read_barrier(void)            earlier loads, of RAM or a device, precede what follows
+ *   void store_fence(void)                 earlier stores, write-combining ones too, leave the
  *                                          CPU before any later access
  *   void store_barrier_before(void)        earlier stores, to RAM or a device, are visible to a
  *                                          device before a later block of arch/store.h

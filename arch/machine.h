@@ -3,6 +3,9 @@
 
 #include "arch/base.h"
 
+/* MPIDR_EL1's Aff3, Aff2, Aff1 and Aff0. */
+#define MPIDR_AFFINITY (BITS(39, 32) | BITS(23, 0))
+
 enum psci_conduit {
     PSCI_ABSENT,
     PSCI_SMC,
@@ -15,12 +18,15 @@ struct machine_cpu {
     paddr_t redistributor;   /* its own GICv3 redistributor, or 0 if it lies in a region */
 };
 
+#define GIC_FRAME_BYTES (64 * KIB) /* a redistributor has two, or four in a GICv4 */
+
 struct machine_gic {
-    unsigned version; /* 0 when not stated: the distributor then tells */
+    unsigned version; /* 0 without a GIC */
     paddr_t distributor;
     paddr_t cpu_interface; /* GICv2 only */
     struct phys_range *redistributor_regions;
     size_t redistributor_region_count;
+    uint32_t redistributor_stride_bytes; /* 0 unless there are gaps between them */
     /* Interrupt IDs, or 0 when not stated. */
     unsigned el1_timer_irq; /* the non-secure physical timer */
     unsigned el2_timer_irq;
@@ -41,4 +47,5 @@ struct machine {
     enum psci_conduit psci;
     struct machine_gic gic;
     struct machine_pit_route pit;
+    uint16_t acpi_timer_port; /* of the power management timer, or 0 */
 };

@@ -49,8 +49,7 @@ uint64_t mmu_uniform_bytes(paddr_t address);
  */
 enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type);
 
-/* Which of PAGE_WAS_ACCESSED and PAGE_WAS_WRITTEN this CPU records by itself, and not by a fault.
- */
+/* Which of PAGE_WAS_ACCESSED and PAGE_WAS_WRITTEN this CPU records without a fault. */
 unsigned mmu_tracked_usage(void);
 
 /* Waits until this CPU's earlier loads and stores have left their marks in the tables. */

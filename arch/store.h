@@ -38,9 +38,6 @@ extern const size_t store_sequence_count;
 /* Whether the running CPU has it, in Plumb's world. Another CPU may differ. */
 bool store_is_available(const struct store_sequence *sequence);
 
-/* Those that the running CPU has, in the same order. Returns how many. */
-size_t store_list_available(const struct store_sequence *list[STORE_MAX_SEQUENCES]);
-
 /* From "NAME,...": bit n stands for store_sequences[n]. ERR_MALFORMED leaves the set as it was. */
 MUST_CHECK enum error store_parse_names(const char *text, unsigned *set);
 

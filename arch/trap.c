@@ -157,6 +157,11 @@ void trap_dispatch(const struct trap *trap)
     cpu->trap_depth++;
     enum error error = cpu_try(report, (void *)trap);
     cpu->trap_depth--;
+    if (cpu->crossing && !is_precise(trap->fault.kind)) {
+        /* A machine error is let off only once, as going on may raise it again. */
+        cpu->crossing = trap->fault.kind == FAULT_NMI;
+        return;
+    }
     /* An NMI is no fault of the code that it struck, so it is the reporter's to end that. */
     if (trap->fault.kind != FAULT_NMI || (error != OK && trap_can_abandon(trap)))
         trap_abandon(trap, error == OK ? ERR_FAULT : error);
@@ -186,6 +191,7 @@ static void write_word(void *argument)
     const struct access *access = argument;
 
     mmio_write64(access->address, access->value);
+    world_await_errors();
 }
 
 enum error probe_read32(vaddr_t address, uint32_t *value, struct fault *fault)

@@ -14,7 +14,8 @@ struct trap {
 
 /*
  * Called in the handler for each fault that no probe expected, before the code is abandoned. After
- * an NMI the code goes on, unless the reporter throws.
+ * an NMI the code goes on, unless the reporter throws. A CPU that is between firmware's world and
+ * Plumb's goes on after a machine error too.
  */
 typedef void trap_reporter(const struct trap *trap);
 

@@ -23,13 +23,21 @@ static void settle(struct cpu *cpu)
         world_open(cpu);
         interrupt_open(cpu);
     }
+    cpu->crossing = false;
+}
+
+static void shut(struct cpu *cpu)
+{
+    cpu->crossing = true;
+    interrupt_close(cpu);
+    world_await_errors();
+    world_close(cpu);
 }
 
 static void unsettle(struct cpu *cpu)
 {
     if (tables.format) {
-        interrupt_close(cpu);
-        world_close(cpu);
+        shut(cpu);
         world_restore_tables(cpu);
     }
 }
@@ -38,14 +46,14 @@ void mmu_use_tables(const struct paging_format *format, paddr_t root)
 {
     struct cpu *cpu = cpu_self();
 
-    interrupt_close(cpu);
-    world_close(cpu);
+    shut(cpu);
     tables = (struct world_tables){format, root};
     settle(cpu);
 }
 
 static void enter(struct cpu *cpu)
 {
+    cpu->crossing = true;
     world_take_over(cpu);
     if (cpu->index == 0)
         boot_cpu_inside = true;
@@ -82,6 +90,7 @@ void cpu_call_as_root(cpu_function *function, void *argument)
     uintptr_t unused;
 
     call_on_stack(function, argument, 0, &unused);
+    world_await_errors();
 }
 
 static void run_outside(void *argument)

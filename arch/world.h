@@ -24,8 +24,10 @@ void world_restore_tables(struct cpu *cpu);
 void world_open(struct cpu *cpu);
 void world_close(struct cpu *cpu);
 
-/* Calls the function below `top`, or for 0 on this stack, over a record that ends the chain of
- * frames. */
+/* Completes earlier accesses, so that a machine error from one comes now, if the bus lets it. */
+void world_await_errors(void);
+
+/* Calls the function below `top`, or for 0 on this stack, over a record that ends backtraces. */
 void call_on_stack(cpu_function *function, void *argument, uintptr_t top, uintptr_t *old_sp);
 
 /* Saves the preserved registers, stores the stack pointer in *sp, calls, and returns OK. */
@@ -110,7 +112,7 @@ bool launch_needs_interrupts(void);
 void launch_cpus(const struct world_tables *tables);
 /* Puts away a CPU that has returned from smp_enter(). */
 MUST_CHECK enum error launch_retire(struct cpu *cpu, struct deadline deadline);
-/* The same for one that never came. An error means that it still may. */
+/* The same for one that never came, whose loss it may explain. An error means that it still may. */
 MUST_CHECK enum error launch_cancel(struct cpu *cpu);
 
 /* Rests for a while, unless the word has another value or until launch_wake(). */

@@ -17,3 +17,8 @@ uint64_t clock_stated_hz(void)
 {
     return READ_REGISTER(cntfrq_el0);
 }
+
+uint64_t clock_hz_by_acpi_timer(void)
+{
+    return 0;
+}

@@ -6,11 +6,19 @@
 #include "arch/image.h"
 #include "arch/mmu.h"
 
+#define ISR_SERROR BIT(8)
+
 struct arm_features arm_features;
+
+/* Then the bit may even read as clear. ID_AA64MMFR4_EL1 is zero on CPUs from before it. */
+static bool lacks_e2h_off(void)
+{
+    return bit_field(READ_REGISTER(s3_0_c0_c7_4), 27, 24) >= 8;
+}
 
 static bool firmware_uses_e2h(void)
 {
-    return arm_at_el2() && READ_REGISTER(hcr_el2) & HCR_E2H;
+    return arm_at_el2() && (READ_REGISTER(hcr_el2) & HCR_E2H || lacks_e2h_off());
 }
 
 enum error cpu_detect(const struct machine *machine, const char **why)
@@ -20,8 +28,6 @@ enum error cpu_detect(const struct machine *machine, const char **why)
         return ERR_UNSUPPORTED;
     }
     arm_features = (struct arm_features){firmware_uses_e2h(), machine->psci, machine->gic};
-    if (!machine->gic.version)
-        arm_features.gic.version = machine->gic.cpu_interface.value ? 2 : 3;
     /* Some of the code runs with the MMU off, and is then fetched from memory itself. */
     mmu_flush_cache(vaddr_of(image_text_start), (uint64_t)(image_text_end - image_text_start));
     return OK;
@@ -29,14 +35,12 @@ enum error cpu_detect(const struct machine *machine, const char **why)
 
 const char *cpu_choose_e2h(bool on)
 {
-    /* ID_AA64MMFR4_EL1, which reads as zero on CPUs from before it. */
-    bool always_on = bit_field(READ_REGISTER(s3_0_c0_c7_4), 27, 24) >= 8;
-
     if (!arm_at_el2())
         return "firmware runs at EL1, and E2H belongs to EL2";
-    if (on && !bit_field(READ_REGISTER(id_aa64mmfr1_el1), 11, 8))
+    if (on && !(READ_REGISTER(id_aa64mmfr1_el1) & MMFR1_VHE))
         return "this CPU lacks the Virtualization Host Extensions";
-    if (!on && always_on)
+    /* Some CPUs have it stuck without saying so. */
+    if (!on && (lacks_e2h_off() || arm_try_hcr(READ_REGISTER(hcr_el2) & ~HCR_E2H) & HCR_E2H))
         return "this CPU has E2H always on";
     arm_features.e2h = on;
     return NULL;
@@ -54,8 +58,9 @@ void cpu_use_low_memory(paddr_t base)
 
 void cpu_describe(char *text, size_t bytes)
 {
-    snprintf(text, bytes, "MIDR 0x%08" PRIx64 ", at EL%u%s", READ_REGISTER(midr_el1),
-             arm_exception_level(), arm_features.e2h ? " with E2H" : "");
+    snprintf(text, bytes, "MIDR 0x%08" PRIx64 ", at EL%u%s%s", READ_REGISTER(midr_el1),
+             arm_exception_level(), arm_features.e2h ? " with E2H" : "",
+             READ_REGISTER(isr_el1) & ISR_SERROR ? ", and firmware left an SError pending" : "");
 }
 
 uint64_t cpu_hardware_id(void)

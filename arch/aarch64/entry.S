@@ -1,4 +1,5 @@
 /* Where other CPUs come in and wait, and the calls that start them. */
+#include "arch/aarch64/launch.h"
 #include "arch/asm.inc"
 #include "arch/offsets.h"
 
@@ -19,33 +20,57 @@
 9:  isb
 .endm
 
+/* Goes to 2f with the reason in x2 if the register matches that struct arm_lack at x0. */
+.macro refuse_for register, reason
+    mrs x1, \register
+    ldp x2, x3, [x0, #START_LACKS + 16 * (\reason - NOTICE_FIRST_LACK)]
+    and x1, x1, x2
+    mov x2, #\reason
+    cmp x1, x3
+    b.eq 2f
+.endm
+
 /* Entered with the MMU and the caches off, so it needs no stack until they are on. */
 function arm_cpu_entry
     .cfi_undefined x30
     msr daifset, #0xf
     msr spsel, #1
     ic iallu
-    adrp x0, arm_start_regime
-    add x0, x0, :lo12:arm_start_regime
-    bl arm_switch_regime
 
-    /* Each CPU finds its own stack by its affinity, so all can start at once, and late. */
+    /*
+     * Each CPU finds its own stack by its affinity, so all can start at once, and late. One that is
+     * not listed was let out by a shared spin table.
+     */
     mrs x1, mpidr_el1
     ldr x2, =MPIDR_AFFINITY
     and x1, x1, x2
-    adrp x0, cpus
-    ldr x0, [x0, :lo12:cpus]
-1:  ldr x0, [x0, #CPU_OFFSET_NEXT]
-    cbz x0, 2f
-    ldr x2, [x0, #CPU_OFFSET_ID]
+    adrp x0, arm_start
+    add x0, x0, :lo12:arm_start
+    ldr x19, [x0, #START_CPUS]
+1:  ldr x19, [x19, #CPU_OFFSET_NEXT]
+    cbz x19, 3f
+    ldr x2, [x19, #CPU_OFFSET_ID]
     cmp x1, x2
     b.ne 1b
-    ldr x2, [x0, #CPU_OFFSET_START_SP]
+
+    /* Cores differ, and one that misread the tables could reach any address. */
+    refuse_for currentel, NOTICE_WRONG_LEVEL
+    refuse_for id_aa64mmfr0_el1, NOTICE_NO_GRANULE
+    refuse_for id_aa64mmfr1_el1, NOTICE_NO_E2H
+    bl arm_switch_regime
+    ldr x2, [x19, #CPU_OFFSET_START_SP]
     mov sp, x2
+    mov x0, x19
     mov x29, xzr
     bl arm_cpu_started
-    /* One that is not listed, let out by a shared spin table, must not rest on the tables. */
-2:  change_mmu bic
+
+2:  ldp x1, x4, [x0, #START_NOTICE_OFFSET]
+    str x2, [x19, x1]
+    /* Completes the notice before the CPU is seen to be off. */
+    dsb sy
+    cbz x4, 3f
+    ldr x0, =PSCI_CPU_OFF
+    blr x4
 3:  wfi
     b 3b
     .ltorg
@@ -78,8 +103,8 @@ function arm_store_physical
 end_function arm_store_physical
 
 /*
- * Waits as firmware's spin table did, with the MMU off. The flag at x1 is set only then, since the
- * tables may be freed at once. The release word is cleared this late because CPUs may share it.
+ * Waits as firmware's spin table did, with the MMU off. The notice at x1 is left only then, since
+ * the tables may be freed at once. The release word is cleared this late as CPUs may share it.
  */
 function arm_spin
     .cfi_undefined x30
@@ -87,9 +112,9 @@ function arm_spin
     dsb sy
     change_mmu bic
     str xzr, [x0]
-    /* Orders that before the flag, after which the boot CPU may write the word again. */
+    /* Orders that before the notice, after which the boot CPU may write the word again. */
     dsb sy
-    mov x2, #1
+    mov x2, #NOTICE_PARKED
     str x2, [x1]
 1:  ldr x1, [x0]
     cbnz x1, 2f

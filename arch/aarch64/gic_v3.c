@@ -1,5 +1,6 @@
 /* GICv3 and GICv4: a CPU interface in system registers, and a redistributor for each CPU. */
 #include "arch/aarch64/gic.h"
+#include "arch/aarch64/redistributor.h"
 #include "arch/aarch64/registers.h"
 #include "arch/clock.h"
 #include "arch/io.h"
@@ -9,12 +10,7 @@
 #define DISTRIBUTOR_AFFINITY_ROUTING 0x10U
 #define DISTRIBUTOR_WRITE_PENDING 0x80000000U
 
-#define FRAME_BYTES (64 * KIB)
-#define REDISTRIBUTOR_TYPE 0x08
-#define REDISTRIBUTOR_AFFINITY 0x0c
 #define REDISTRIBUTOR_WAKER 0x14
-#define TYPE_VIRTUAL_FRAMES 0x02U
-#define TYPE_LAST 0x10U
 #define WAKER_SLEEP 0x02U
 #define WAKER_ASLEEP 0x04U
 
@@ -34,26 +30,6 @@ static bool wait_for_clear(vaddr_t address, uint32_t bits)
         cpu_relax();
     }
     return true;
-}
-
-static uint64_t find_redistributor(const struct machine_cpu *cpu)
-{
-    const struct machine_gic *gic = &arm_features.gic;
-    uint32_t affinity = bit_field(cpu->id, 39, 32) << 24 | bit_field(cpu->id, 23, 0);
-
-    for (size_t i = 0; i < gic->redistributor_region_count; i++) {
-        struct phys_range region = gic->redistributor_regions[i];
-        uint32_t type = 0;
-
-        for (uint64_t at = region.base.value;
-             !(type & TYPE_LAST) && at + 2 * FRAME_BYTES <= phys_range_end(region);
-             at += (type & TYPE_VIRTUAL_FRAMES ? 4 : 2) * FRAME_BYTES) {
-            if (mmio_read32(vaddr(at + REDISTRIBUTOR_AFFINITY)) == affinity)
-                return at;
-            type = mmio_read32(vaddr(at + REDISTRIBUTOR_TYPE));
-        }
-    }
-    return cpu->redistributor.value;
 }
 
 static vaddr_t distributor_control(void)
@@ -80,14 +56,14 @@ static const char *enable_distributor(struct arm_gic_state *saved)
 static const char *wake_redistributor(struct cpu *cpu)
 {
     if (!cpu->private.gic_private.value) {
-        uint64_t found = find_redistributor(&cpu->described);
+        uint64_t found = gic_find_redistributor(&arm_features.gic, &cpu->described).value;
 
         if (!found)
             return "the GIC has no redistributor for this CPU";
-        cpu->private.gic_private = vaddr(found + FRAME_BYTES);
+        cpu->private.gic_private = vaddr(found + GIC_FRAME_BYTES);
     }
 
-    vaddr_t waker = vaddr(cpu->private.gic_private.value - FRAME_BYTES + REDISTRIBUTOR_WAKER);
+    vaddr_t waker = vaddr(cpu->private.gic_private.value - GIC_FRAME_BYTES + REDISTRIBUTOR_WAKER);
     mmio_write32(waker, mmio_read32(waker) & ~WAKER_SLEEP);
     return wait_for_clear(waker, WAKER_ASLEEP) ? NULL : "the GIC's redistributor does not wake";
 }

@@ -42,7 +42,8 @@ bool interrupt_registers(size_t index, struct phys_range *range)
     else if (index < 2 + regions)
         *range = gic->redistributor_regions[index - 2];
     else if (index < 2 + regions + cpu_count)
-        *range = (struct phys_range){cpus[index - 2 - regions].described.redistributor, 128 * KIB};
+        *range = (struct phys_range){cpus[index - 2 - regions].described.redistributor,
+                                     2 * GIC_FRAME_BYTES};
     else
         return false;
     if (!range->base.value)

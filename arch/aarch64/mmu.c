@@ -44,13 +44,19 @@ static const struct layout el2_alone = {0x30c50830, BIT(31) | BIT(23), 16, 21, 0
 
 static unsigned page_shift = 12;
 
-static bool has_granule(unsigned shift)
+struct arm_lack arm_granule_lack(const struct paging_format *format)
 {
-    uint64_t features = READ_REGISTER(id_aa64mmfr0_el1);
+    uint64_t field = format->page_shift == 12 ? BITS(31, 28) : BITS(27, 24);
 
-    if (shift == 14)
-        return bit_field(features, 23, 20) != 0;
-    return (shift == 12 ? bit_field(features, 31, 28) : bit_field(features, 27, 24)) != 0xf;
+    return format->page_shift == 14 ? (struct arm_lack){BITS(23, 20), 0}
+                                    : (struct arm_lack){field, field};
+}
+
+static bool has_granule(const struct paging_format *format)
+{
+    struct arm_lack lack = arm_granule_lack(format);
+
+    return (READ_REGISTER(id_aa64mmfr0_el1) & lack.mask) != lack.value;
 }
 
 size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS])
@@ -60,7 +66,7 @@ size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS])
     for (size_t i = 0; i < paging_format_count; i++) {
         const struct paging_format *format = paging_formats[i];
 
-        if (!!(format->supported & PAGE_USER) == arm_has_el0() && has_granule(format->page_shift))
+        if (!!(format->supported & PAGE_USER) == arm_has_el0() && has_granule(format))
             formats[count++] = format;
     }
     return count;

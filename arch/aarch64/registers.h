@@ -10,10 +10,10 @@
 #define HCR_RW BIT(31)
 #define HCR_E2H BIT(34)
 
+#define MMFR1_VHE BITS(11, 8)
+
 #define DAIF_IRQ BIT(7)
 #define PSTATE_PAN BIT(22)
-
-#define MPIDR_AFFINITY (BITS(39, 32) | BITS(23, 0))
 
 #define READ_REGISTER(name)                                        \
     ({                                                             \
@@ -55,10 +55,20 @@ static inline bool arm_has_el0(void)
     return !arm_at_el2() || arm_features.e2h;
 }
 
+/* A CPU lacks something if these bits of one of its registers have this value. */
+struct arm_lack {
+    uint64_t mask;
+    uint64_t value;
+};
+
+/* For ID_AA64MMFR0_EL1. */
+struct arm_lack arm_granule_lack(const struct paging_format *format);
+
 struct arm_regime arm_world_regime(const struct paging_format *format, paddr_t root);
 
 /* From switch.S and vectors.S. */
 void arm_switch_regime(const struct arm_regime *regime);
 void arm_adopt_stacks(struct arm_stack_pointers *saved, uintptr_t trap_stack_top);
 void arm_restore_stacks(const struct arm_stack_pointers *saved);
+uint64_t arm_try_hcr(uint64_t value);
 extern const char arm_vectors[];

@@ -135,3 +135,29 @@ function arm_switch_regime
     switch_regime el1, cpacr_el1, vmalle1
 1:  switch_regime el2, cptr_el2, alle2
 end_function arm_switch_regime
+
+/* What HCR_EL2 makes of a value. The MMU is off meanwhile, as E2H changes what the tables mean. */
+function arm_try_hcr
+    mrs x1, daif
+    msr daifset, #0xf
+    mrs x2, sctlr_el2
+    mrs x3, hcr_el2
+    bic x4, x2, #1
+    /* Completes earlier accesses. After each write, an ISB makes it apply before the next. */
+    dsb sy
+    msr sctlr_el2, x4
+    isb
+    msr hcr_el2, x0
+    isb
+    mrs x0, hcr_el2
+    msr hcr_el2, x3
+    isb
+    /* A TLB may cache E2H. The invalidation ends before the MMU is on. */
+    tlbi alle2
+    dsb nsh
+    isb
+    msr sctlr_el2, x2
+    isb
+    msr daif, x1
+    ret
+end_function arm_try_hcr

@@ -53,7 +53,8 @@ void world_open(struct cpu *cpu)
         WRITE_REGISTER(s3_0_c4_c2_3, PSTATE_PAN);
         cpu->private.has_pan = true;
     }
-    BARRIER("msr daifclr, #4");
+    /* An SError that is pending comes at once, while the CPU still counts as crossing. */
+    BARRIER("msr daifclr, #4; isb");
 }
 
 void world_close(struct cpu *cpu)
@@ -61,9 +62,13 @@ void world_close(struct cpu *cpu)
     if (cpu->private.has_pan)
         WRITE_REGISTER(s3_0_c4_c2_3, cpu->private.firmware.pan);
     cpu->private.has_pan = false;
-    /* Completes earlier accesses, so that an SError from one is Plumb's to report. */
-    BARRIER("dsb sy; isb");
     BARRIER("msr daifset, #0xf");
+}
+
+void world_await_errors(void)
+{
+    /* The hint is ESB, which cores without the RAS extension pass over. */
+    BARRIER("dsb sy; hint #16; isb");
 }
 
 void cpu_halt(void)

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "arch/clock.h"
+#include "arch/world.h"
 
 #define NS_PER_SECOND 1000000000
 
@@ -19,6 +20,11 @@ _Atomic uint64_t host_clock_skew_ns;
 void cpu_call_firmware(cpu_function *function, void *argument)
 {
     function(argument);
+}
+
+void world_await_errors(void)
+{
+    /* A model answers each access at once. */
 }
 
 void cpu_pause(unsigned *rounds)
@@ -40,4 +46,9 @@ uint64_t clock_ticks(void)
 uint64_t clock_stated_hz(void)
 {
     return NS_PER_SECOND;
+}
+
+uint64_t clock_hz_by_acpi_timer(void)
+{
+    return 0;
 }

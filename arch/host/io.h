@@ -1,6 +1,7 @@
 /* The host's side of arch/io.h: every access goes to a model that a test installs. */
 #pragma once
 
+#include <assert.h>
 #include <stdatomic.h>
 
 #include "arch/base.h"
@@ -22,13 +23,16 @@ extern void (*host_flush_cache)(vaddr_t start, uint64_t bytes);
 /* Those of store_sequences[], for a usage message. */
 #define STORE_SEQUENCE_NAMES "loop, plain, single"
 
+/* On arm64 a misaligned access to a device faults, though an emulator may let it through. */
 #define MMIO_ACCESSORS(bits)                                                             \
     static inline uint##bits##_t mmio_read##bits(vaddr_t address)                        \
     {                                                                                    \
+        assert(is_aligned(address.value, (bits) / 8));                                   \
         return (uint##bits##_t)host_io->read(host_io, false, address.value, (bits) / 8); \
     }                                                                                    \
     static inline void mmio_write##bits(vaddr_t address, uint##bits##_t value)           \
     {                                                                                    \
+        assert(is_aligned(address.value, (bits) / 8));                                   \
         host_io->write(host_io, false, address.value, (bits) / 8, value);                \
     }
 

@@ -2,14 +2,20 @@
 
 #include <string.h>
 
+#include "arch/clock.h"
+#include "arch/x86_64/cause.h"
 #include "arch/x86_64/descriptors.h"
 #include "arch/x86_64/entries.h"
 #include "arch/x86_64/registers.h"
 
-/* The trampoline, the two roots, and three lower tables for each of the two pages. */
-#define PAGE_COUNT 9
-#define FIVE_LEVEL_ROOT 1
-#define FOUR_LEVEL_ROOT 2
+/* The trampoline, the IDT, two roots, and lower tables: up to five for those, three for the image.
+ */
+#define PAGE_COUNT 12
+#define IDT_PAGE 1
+#define FIVE_LEVEL_ROOT 2
+#define FOUR_LEVEL_ROOT 3
+
+#define TURN_LIMIT_US 1000000
 
 struct far_pointer {
     uint32_t offset;
@@ -25,15 +31,18 @@ struct bridge_data {
     uint64_t start_root;
     uint32_t start_low_root;
     uint32_t start_cr4;
+    struct x86_table_register idtr;
 };
 
 _Static_assert(BRIDGE_DATA + offsetof(struct bridge_data, gdtr) == BRIDGE_GDTR, "");
 _Static_assert(BRIDGE_DATA + offsetof(struct bridge_data, start_cr4) == BRIDGE_START_CR4, "");
+_Static_assert(BRIDGE_DATA + offsetof(struct bridge_data, idtr) == BRIDGE_IDTR, "");
 
 /* From trampoline.S. */
 extern const char x86_trampoline[], x86_trampoline_end[];
 extern const char x86_start32[], x86_start64[], x86_flip32[], x86_flip64[];
 extern const char x86_started[], x86_flipped[];
+extern const char x86_note_nmi32[], x86_note_nmi64[], x86_note_check32[], x86_note_check64[];
 void x86_flip(uint64_t root, uint64_t page, uint64_t old_low_root, uint64_t new_low_root);
 
 static uint64_t (*pages)[512];
@@ -44,8 +53,7 @@ static struct bridge_data *data(void)
     return (struct bridge_data *)((char *)pages + BRIDGE_DATA);
 }
 
-/* Read-only and executable. */
-static void map_page(const void *page)
+static void map_page(const void *page, page_attrs permission)
 {
     uint64_t address = identity_paddr(page).value;
     uint64_t *table = pages[FOUR_LEVEL_ROOT];
@@ -58,12 +66,23 @@ static void map_page(const void *page)
         table = identity_pointer(paddr(*entry & X86_ADDRESS));
     }
     table[paging_index(&x86_4level, 0, address)] =
-        (address & X86_ADDRESS) | x86_leaf_bits(PAGE_RAM | PAGE_EXEC, 0);
+        (address & X86_ADDRESS) | x86_leaf_bits(PAGE_RAM | permission, 0);
 }
 
 static struct far_pointer far_pointer(const char *label, uint32_t selector)
 {
     return (struct far_pointer){identity_paddr(pages).value + (label - x86_trampoline), selector};
+}
+
+/* Gates are 8 bytes with paging off and 16 with it on, so one IDT can hold both kinds. */
+static void add_gates(size_t vector, const char *handler32, const char *handler64)
+{
+    uint64_t *idt = pages[IDT_PAGE];
+    struct far_pointer low = far_pointer(handler32, SELECTOR_CODE32);
+
+    idt[vector] = x86_gate(low.selector, low.offset);
+    idt[2 * vector] = x86_gate(SELECTOR_CODE, (uintptr_t)handler64);
+    idt[2 * vector + 1] = (uintptr_t)handler64 >> 32;
 }
 
 uint64_t cpu_low_memory_bytes(void)
@@ -86,11 +105,15 @@ void cpu_use_low_memory(paddr_t base)
         .to_flip64 = far_pointer(x86_flip64, SELECTOR_CODE),
         .to_started = x86_started,
         .to_flipped = x86_flipped,
+        .idtr = {16 * (VECTOR_MACHINE_CHECK + 1) - 1, (uintptr_t)pages[IDT_PAGE]},
     };
+    add_gates(VECTOR_NMI, x86_note_nmi32, x86_note_nmi64);
+    add_gates(VECTOR_MACHINE_CHECK, x86_note_check32, x86_note_check64);
     pages[FIVE_LEVEL_ROOT][0] = x86_table_entry(identity_paddr(pages[FOUR_LEVEL_ROOT]));
     pages_used = FOUR_LEVEL_ROOT + 1;
-    map_page(pages);
-    map_page(x86_flipped);
+    map_page(pages, PAGE_EXEC);
+    map_page(pages[IDT_PAGE], PAGE_WRITE);
+    map_page(x86_flipped, PAGE_EXEC);
 }
 
 paddr_t bridge_page(void)
@@ -103,11 +126,28 @@ static uint64_t low_root(bool five_levels)
     return identity_paddr(pages[five_levels ? FIVE_LEVEL_ROOT : FOUR_LEVEL_ROOT]).value;
 }
 
-void bridge_flip_depth(uint64_t root)
+void bridge_flip_depth(struct cpu *cpu, uint64_t root)
 {
+    static atomic_bool taken;
+    struct deadline deadline = deadline_in_us(TURN_LIMIT_US);
     bool five_levels = READ_REGISTER(cr4) & CR4_LA57;
+    volatile uint8_t *saw = (volatile uint8_t *)pages[IDT_PAGE];
 
+    /* CPUs share the stack and the notes. Only an NMI needs those, so a late one just goes on. */
+    while (atomic_exchange(&taken, true) && !deadline_passed(deadline))
+        cpu_relax();
+    saw[BRIDGE_SAW_NMI] = saw[BRIDGE_SAW_MACHINE_CHECK] = false;
     x86_flip(root, bridge_page().value, low_root(five_levels), low_root(!five_levels));
+    /* All of them, as 32-bit mode need not keep the upper halves of their addresses. */
+    x86_load_descriptors(cpu);
+
+    bool nmi = saw[BRIDGE_SAW_NMI];
+    bool machine_check = saw[BRIDGE_SAW_MACHINE_CHECK];
+    taken = false;
+    if (machine_check)
+        __asm__ volatile("int %0" : : "i"(VECTOR_MACHINE_CHECK) : "memory");
+    if (nmi)
+        __asm__ volatile("int %0" : : "i"(VECTOR_NMI) : "memory");
 }
 
 void bridge_prepare_start(paddr_t root)

@@ -1,7 +1,8 @@
 /*
  * Inside arch/x86_64: the bridge to 32-bit mode, for changing the paging depth and for starting
- * CPUs. It is a trampoline page in low memory, with tables of both depths that map nothing but that
- * page and the image's end of the bridge. No other tables need to let low memory execute.
+ * CPUs. It is a trampoline page in low memory and a page for an IDT and a stack, with tables of
+ * both depths that map nothing but those and the image's end of the bridge. No other tables need to
+ * let low memory execute.
  */
 #pragma once
 
@@ -17,6 +18,13 @@
 #define BRIDGE_START_ROOT (BRIDGE_DATA + 96)
 #define BRIDGE_START_LOW_ROOT (BRIDGE_DATA + 104)
 #define BRIDGE_START_CR4 (BRIDGE_DATA + 108)
+#define BRIDGE_IDTR (BRIDGE_DATA + 112)
+
+/* In the next page. The IDT's first gate is unused, and notes what came: a byte for each. */
+#define BRIDGE_IDT 0x1000
+#define BRIDGE_SAW_NMI 0
+#define BRIDGE_SAW_MACHINE_CHECK 1
+#define BRIDGE_STACK_TOP 0x2000
 
 #ifndef __ASSEMBLER__
 #include "arch/cpu.h"
@@ -24,8 +32,8 @@
 /* The trampoline's address, or 0 if firmware had no memory below 4 GiB. */
 paddr_t bridge_page(void);
 
-/* Turns CR4.LA57 over and loads the root. It leaves the trampoline's GDT loaded. */
-void bridge_flip_depth(uint64_t root);
+/* Turns CR4.LA57 over and loads the root. An NMI or machine check meanwhile is taken at the end. */
+void bridge_flip_depth(struct cpu *cpu, uint64_t root);
 
 /* Sets the tables that a starting CPU ends up on. They have the running CPU's depth. */
 void bridge_prepare_start(paddr_t root);

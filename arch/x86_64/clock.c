@@ -1,5 +1,13 @@
 /* The time-stamp counter. */
-#include "arch/clock.h"
+#include "arch/x86_64/clock.h"
+
+#include "arch/io.h"
+#include "arch/x86_64/features.h"
+
+#define LAP_US 1000
+
+#define ACPI_TIMER_HZ 3579545
+#define ACPI_TIMER_MASK BITS(23, 0) /* some have 32 bits */
 
 uint64_t clock_ticks(void)
 {
@@ -11,8 +19,54 @@ uint64_t clock_ticks(void)
     return (uint64_t)high << 32 | low;
 }
 
-/* CPUID has a leaf for the rate, but many CPUs and hypervisors leave it empty or nominal. */
 uint64_t clock_stated_hz(void)
 {
-    return 0;
+    return x86_counter_hz();
+}
+
+/* The tightest of several, as an SMI or the host may come between the two clocks. */
+static struct clock_lap read_both(uint32_t (*read)(void))
+{
+    struct clock_lap best = {0};
+    uint64_t tightest = UINT64_MAX;
+
+    for (unsigned i = 0; i < 4; i++) {
+        struct clock_lap reading = {clock_ticks(), 0};
+
+        reading.counts = read();
+
+        uint64_t spread = clock_ticks() - reading.ticks;
+        if (spread < tightest) {
+            tightest = spread;
+            best = reading;
+        }
+    }
+    return best;
+}
+
+struct clock_lap x86_time_counter(uint32_t (*read)(void))
+{
+    struct clock_lap first = read_both(read);
+
+    clock_delay_us(LAP_US);
+
+    struct clock_lap last = read_both(read);
+    return (struct clock_lap){last.ticks - first.ticks, last.counts - first.counts};
+}
+
+static uint32_t read_acpi_timer(void)
+{
+    return port_read32(x86_features.acpi_timer_port);
+}
+
+uint64_t clock_hz_by_acpi_timer(void)
+{
+    if (!x86_features.acpi_timer_port)
+        return 0;
+
+    struct clock_lap lap = x86_time_counter(read_acpi_timer);
+    uint64_t counts = lap.counts & ACPI_TIMER_MASK;
+
+    /* One that is listed but absent stands still. */
+    return counts ? lap.ticks * ACPI_TIMER_HZ / counts : 0;
 }

@@ -24,6 +24,15 @@
 #define DESCRIPTOR_CODE32 UINT64_C(0x00cf9b000000ffff)
 #define DESCRIPTOR_DATA UINT64_C(0x00cf93000000ffff)
 
+#define GATE_INTERRUPT (UINT64_C(0x8e) << 40)
+
+/* A 32-bit interrupt gate, or the lower half of a 64-bit one, that stays on the current stack. */
+static inline uint64_t x86_gate(uint64_t selector, uint64_t handler)
+{
+    return bit_field(handler, 15, 0) | selector << 16 | GATE_INTERRUPT |
+           bit_field(handler, 31, 16) << 48;
+}
+
 void x86_load_descriptors(struct cpu *cpu);
 
 /* The stack, and so the IST entry, that this vector switches to. */

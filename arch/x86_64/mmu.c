@@ -3,7 +3,6 @@
 
 #include "arch/world.h"
 #include "arch/x86_64/bridge.h"
-#include "arch/x86_64/descriptors.h"
 #include "arch/x86_64/entries.h"
 #include "arch/x86_64/mtrr.h"
 #include "arch/x86_64/registers.h"
@@ -43,13 +42,10 @@ uint64_t mmu_uniform_bytes(paddr_t address)
 
 static void load_root(struct cpu *cpu, uint64_t root, bool five_levels)
 {
-    if (!!(READ_REGISTER(cr4) & CR4_LA57) == five_levels) {
+    if (!!(READ_REGISTER(cr4) & CR4_LA57) == five_levels)
         WRITE_REGISTER(cr3, root);
-        return;
-    }
-    bridge_flip_depth(root);
-    /* 32-bit mode need not keep the upper halves of their addresses. */
-    x86_load_descriptors(cpu);
+    else
+        bridge_flip_depth(cpu, root);
 }
 
 void world_load_tables(struct cpu *cpu, const struct world_tables *tables)
@@ -111,7 +107,7 @@ void mmu_publish_code(vaddr_t start, uint64_t bytes)
     (void)start;
     (void)bytes;
     /* Serialises, which code that was written through another address needs before it runs. */
-    read_cpuid(0);
+    x86_cpuid(0);
 }
 
 void mmu_write_empty_function(void *place)

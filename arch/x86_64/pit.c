@@ -23,6 +23,7 @@
 #define PIC_MASK 0x21
 
 #define IOAPIC_WINDOW 0x10
+#define IOAPIC_VERSION 0x01
 #define IOAPIC_ROUTES 0x10
 #define ACTIVE_LOW 0x2000U /* in a route, and in the local APIC's table */
 
@@ -38,12 +39,25 @@ static volatile bool has_ticked;
 static uint32_t saved_route[2];
 static uint32_t saved_pin;
 
-static vaddr_t select_route(unsigned half)
+static vaddr_t select_register(unsigned number)
 {
     vaddr_t ioapic = vaddr(x86_features.pit.ioapic.value);
 
-    mmio_write32(ioapic, IOAPIC_ROUTES + 2 * x86_features.pit.pin + half);
+    mmio_write32(ioapic, number);
     return vaddr_add(ioapic, IOAPIC_WINDOW);
+}
+
+static vaddr_t select_route(unsigned half)
+{
+    return select_register(IOAPIC_ROUTES + 2 * x86_features.pit.pin + half);
+}
+
+/* The number of a pin that it lacks could wrap around to any other register. */
+static bool has_pin(void)
+{
+    uint32_t version = mmio_read32(select_register(IOAPIC_VERSION));
+
+    return version != UINT32_MAX && x86_features.pit.pin <= bit_field(version, 23, 16);
 }
 
 static uint8_t read_status(void)
@@ -64,7 +78,7 @@ static bool is_free(void)
 {
     const struct cpu *cpu = cpu_self();
 
-    if (!x86_features.pit.ioapic.value || cpu->described.id > XAPIC_LAST_ID)
+    if (!x86_features.pit.ioapic.value || cpu->described.id > XAPIC_LAST_ID || !has_pin())
         return false;
     saved_route[0] = mmio_read32(select_route(0));
     saved_route[1] = mmio_read32(select_route(1));

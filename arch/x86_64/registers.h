@@ -1,11 +1,8 @@
-/* Inside arch/x86_64: control registers, MSRs and CPUID (Intel SDM volumes 3 and 4). */
+/* Inside arch/x86_64: control registers and MSRs (Intel SDM volumes 3 and 4). */
 #pragma once
 
-#include "arch/machine.h"
+#include "arch/x86_64/features.h"
 
-#define CR0_MP BIT(1)
-#define CR0_EM BIT(2)
-#define CR0_TS BIT(3)
 #define CR0_WP BIT(16)
 #define CR0_CACHES_OFF BITS(30, 29)
 
@@ -39,8 +36,6 @@
 #ifdef PLUMB_HOST
 #include "arch/host/msr.h"
 #else
-#include <cpuid.h>
-
 static inline uint64_t read_msr(uint32_t msr)
 {
     uint32_t low;
@@ -63,32 +58,4 @@ static inline void fence_before_msr(void)
 {
     __asm__ volatile("mfence; lfence" : : : "memory");
 }
-
-struct cpuid {
-    uint32_t eax, ebx, ecx, edx;
-};
-
-/* All zeros for a leaf that the CPU lacks, where the instruction itself would give junk. */
-static inline struct cpuid read_cpuid(uint32_t leaf)
-{
-    struct cpuid result = {0};
-
-    __get_cpuid_count(leaf, 0, &result.eax, &result.ebx, &result.ecx, &result.edx);
-    return result;
-}
 #endif
-
-/* What cpu_detect() found on the boot CPU. */
-struct x86_features {
-    bool five_levels;
-    bool firmware_five_levels;
-    bool gigabyte_pages;
-    bool hypervisor;
-    unsigned physical_bits;
-    unsigned cache_line_bytes;
-    uint64_t cr4;      /* the optional bits that Plumb's world turns on */
-    paddr_t apic_page; /* 0 without a local APIC */
-    struct machine_pit_route pit;
-};
-
-extern struct x86_features x86_features;

@@ -4,8 +4,6 @@
 #include "arch/store.h"
 #include "arch/x86_64/registers.h"
 
-#define LEAF_FEATURES 1
-#define LEAF_MORE_FEATURES 7
 #define LEAF_STATE 0xd
 
 #define FEATURES_ECX_XSAVE BIT(26)

@@ -1,8 +1,7 @@
-/* The local APIC's timer. Borrowing it restarts firmware's tick, so it is taken only when needed.
- */
-#include "arch/clock.h"
+/* The local APIC's timer. It is taken only when needed, as that restarts firmware's tick. */
 #include "arch/world.h"
 #include "arch/x86_64/apic.h"
+#include "arch/x86_64/clock.h"
 #include "arch/x86_64/interrupt.h"
 #include "arch/x86_64/registers.h"
 
@@ -10,47 +9,22 @@
 #define LVT_TSC_DEADLINE 0x40000U
 #define MSR_TSC_DEADLINE 0x6e0
 
-#define CALIBRATION_US 1000
 #define RATE_SHIFT 24
 
 /* Timer counts to a clock tick, as a fixed-point number. The same on every CPU. */
 static _Atomic uint64_t rate;
 
-struct reading {
-    uint64_t ticks;
-    uint32_t count;
-};
-
-/* The tightest of several, as an SMI or the host may come between the two clocks. */
-static struct reading read_both(void)
+static uint32_t read_elapsed(void)
 {
-    struct reading best = {0};
-    uint64_t tightest = UINT64_MAX;
-
-    for (unsigned i = 0; i < 4; i++) {
-        struct reading reading = {clock_ticks(), 0};
-
-        reading.count = apic_read(APIC_TIMER_CURRENT);
-
-        uint64_t spread = clock_ticks() - reading.ticks;
-        if (spread < tightest) {
-            tightest = spread;
-            best = reading;
-        }
-    }
-    return best;
+    return ~apic_read(APIC_TIMER_CURRENT);
 }
 
 static void calibrate(void)
 {
     apic_write(APIC_TIMER_INITIAL, UINT32_MAX);
 
-    struct reading first = read_both();
-    clock_delay_us(CALIBRATION_US);
-    struct reading last = read_both();
-
-    rate = max_u64(
-        ((uint64_t)(first.count - last.count) << RATE_SHIFT) / (last.ticks - first.ticks), 1);
+    struct clock_lap lap = x86_time_counter(read_elapsed);
+    rate = max_u64(((uint64_t)lap.counts << RATE_SHIFT) / lap.ticks, 1);
 }
 
 static NOINLINE void borrow(struct cpu *cpu)
@@ -93,7 +67,7 @@ void timer_set(uint64_t ticks)
 
 void timer_nap(uint64_t ticks)
 {
-    if (!cpu_irq_mask())
+    if (!x86_features.timer_wakes || !cpu_irq_mask())
         return;
     timer_set(ticks);
     /* STI takes effect one instruction late, so the interrupt cannot slip in before the halt. */

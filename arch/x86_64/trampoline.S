@@ -1,4 +1,4 @@
-/* Both ends of the bridge that bridge.h describes. Nothing on it uses a stack. */
+/* Both ends of the bridge that bridge.h describes. Only interrupts use a stack on it. */
 #include "arch/asm.inc"
 #include "arch/offsets.h"
 #include "arch/x86_64/bridge.h"
@@ -20,6 +20,25 @@
     mov %\register, %eax
     \operation $\bit, %eax
     mov %eax, %\register
+.endm
+
+/* Handlers that only note what came. The 64-bit ones outlast ebx, so they ask where the IDT is. */
+.macro note32 name, flag
+label \name
+    movb $1, BRIDGE_IDT + \flag(%ebx)
+    iret
+.endm
+
+.macro note64 name, flag
+label \name
+    push %rax
+    sub $16, %rsp
+    sidt 6(%rsp)
+    pop %rax
+    pop %rax
+    movb $1, \flag(%rax)
+    pop %rax
+    iretq
 .endm
 
 /* Copied to the trampoline page, whose address is kept in ebx. */
@@ -62,6 +81,9 @@ label x86_flip32
     change_control_bit bts, CR0_PAGING_BIT, cr0
     ljmp *BRIDGE_TO_FLIP64(%ebx)
 
+note32 x86_note_nmi32, BRIDGE_SAW_NMI
+note32 x86_note_check32, BRIDGE_SAW_MACHINE_CHECK
+
     .code64
 label x86_start64
     mov %ebx, %ebx
@@ -69,6 +91,7 @@ label x86_start64
     jmp *BRIDGE_TO_STARTED(%rbx)
 
 label x86_flip64
+    mov %esp, %esp
     mov %ebx, %ebx
     jmp *BRIDGE_TO_FLIPPED(%rbx)
 label x86_trampoline_end
@@ -90,11 +113,15 @@ function x86_flip, 256
     mov %rsp, %rcx
     mov %rsp, %rdx
     shr $32, %rdx
-    mov %rax, %cr3
+    /* These first, which both sets of tables map: an NMI may come between any two steps. */
+    lea BRIDGE_STACK_TOP(%rbx), %rsp
+    lidt BRIDGE_IDTR(%rbx)
     lgdt BRIDGE_GDTR(%rbx)
-    /* A visit to ring 3 leaves it null, which only 64-bit mode puts up with. */
+    mov %rax, %cr3
+    /* A visit to ring 3 leaves them null, which only 64-bit mode puts up with. */
     mov $SELECTOR_DATA, %eax
     mov %eax, %ds
+    mov %eax, %ss
     ljmp *BRIDGE_TO_FLIP32(%rbx)
 
 label x86_flipped
@@ -102,13 +129,16 @@ label x86_flipped
     shl $32, %rsi
     or %rsi, %rdi
     mov %rdi, %cr3
-    mov %ecx, %esp
+    mov %ecx, %ecx
     shl $32, %rdx
-    or %rdx, %rsp
+    lea (%rdx, %rcx), %rsp
     .irp register, r15, r14, r13, r12, rbp, rbx
     pop %\register
     .endr
     ret
+
+note64 x86_note_nmi64, BRIDGE_SAW_NMI
+note64 x86_note_check64, BRIDGE_SAW_MACHINE_CHECK
 
 /* Each CPU finds its own stack by its APIC ID, so all can start at once, and late. */
 label x86_started

@@ -4,6 +4,7 @@
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/descriptors.h"
 #include "arch/x86_64/interrupt.h"
+#include "arch/x86_64/machine_check.h"
 #include "arch/x86_64/registers.h"
 
 /* What one handler may use of its stack. A nested exception starts this much lower. */
@@ -11,14 +12,6 @@
 
 #define RFLAGS_ALWAYS_SET BIT(1)
 #define SELECTOR_PRIVILEGE 3
-
-#define MSR_CHECK_CAPABILITIES 0x179
-#define MSR_CHECK_STATUS 0x17a
-#define MSR_BANK_STATUS(bank) (0x401 + 4 * (bank))
-#define MSR_BANK_ADDRESS(bank) (0x402 + 4 * (bank))
-#define BANK_VALID BIT(63)
-#define BANK_HAS_ADDRESS BIT(58)
-#define MAX_BANKS 32 /* that have these MSRs */
 
 enum {
     RAX,
@@ -73,9 +66,8 @@ void x86_trap(struct trap_frame *frame)
         user_finish(&trap, frame->general[RAX]);
     else if (!x86_handle_interrupt(&trap))
         trap_dispatch(&trap);
-    /* While the CPU thinks that one is in progress, a second machine check shuts it down. */
     if (frame->vector == VECTOR_MACHINE_CHECK)
-        write_msr(MSR_CHECK_STATUS, 0);
+        machine_check_end();
     tss->ist[stack] += HANDLER_BYTES;
 }
 
@@ -95,30 +87,6 @@ void fault_describe(const struct fault *fault, char *text, size_t bytes)
     x86_describe_fault(fault, text, bytes);
 }
 
-/* Three for each machine-check bank that holds an error. */
-static bool bank_register(size_t index, struct trap_register *result)
-{
-    uint32_t banks = min_u64(bit_field(read_msr(MSR_CHECK_CAPABILITIES), 7, 0), MAX_BANKS);
-
-    for (uint32_t bank = 0; bank < banks; bank++) {
-        uint64_t status = read_msr(MSR_BANK_STATUS(bank));
-        const struct trap_register registers[] = {
-            {"bank", bank},
-            {"status", status},
-            {"addr", status & BANK_HAS_ADDRESS ? read_msr(MSR_BANK_ADDRESS(bank)) : 0},
-        };
-
-        if (!(status & BANK_VALID))
-            continue;
-        if (index < COUNT_OF(registers)) {
-            *result = registers[index];
-            return true;
-        }
-        index -= COUNT_OF(registers);
-    }
-    return false;
-}
-
 bool trap_register(const struct trap *trap, size_t index, struct trap_register *result)
 {
     static const char *const names[GENERAL_COUNT] = {"rax", "rbx", "rcx", "rdx", "rsi",
@@ -132,7 +100,7 @@ bool trap_register(const struct trap *trap, size_t index, struct trap_register *
 
     if (index >= GENERAL_COUNT + COUNT_OF(others))
         return frame->vector == VECTOR_MACHINE_CHECK &&
-               bank_register(index - GENERAL_COUNT - COUNT_OF(others), result);
+               machine_check_register(index - GENERAL_COUNT - COUNT_OF(others), result);
     *result = index < GENERAL_COUNT ? (struct trap_register){names[index], frame->general[index]}
                                     : others[index - GENERAL_COUNT];
     return true;

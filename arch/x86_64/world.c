@@ -9,7 +9,6 @@
 #define DESCRIPTOR_TSS (UINT64_C(0x89) << 40)
 #define DESCRIPTOR_TSS_BUSY BIT(41)
 #define OPEN_TO_USER (UINT64_C(3) << 45)
-#define GATE_INTERRUPT (UINT64_C(0x8e) << 40)
 
 static uint64_t idt[VECTOR_COUNT][2];
 
@@ -26,9 +25,7 @@ static void build_idt(void)
     for (uint64_t vector = 0; vector < VECTOR_COUNT; vector++) {
         uint64_t stub = (uintptr_t)x86_vector_stubs + vector * VECTOR_STUB_BYTES;
 
-        idt[vector][0] = bit_field(stub, 15, 0) | SELECTOR_CODE << 16 |
-                         (uint64_t)x86_vector_stack(vector) << 32 | GATE_INTERRUPT |
-                         bit_field(stub, 31, 16) << 48;
+        idt[vector][0] = x86_gate(SELECTOR_CODE, stub) | (uint64_t)x86_vector_stack(vector) << 32;
         idt[vector][1] = stub >> 32;
     }
     idt[VECTOR_USER_EXIT][0] |= OPEN_TO_USER;
@@ -158,6 +155,11 @@ void world_open(struct cpu *cpu)
 void world_close(struct cpu *cpu)
 {
     x86_sequences_close(cpu);
+}
+
+void world_await_errors(void)
+{
+    __asm__ volatile("mfence" : : : "memory");
 }
 
 void cpu_halt(void)

@@ -144,6 +144,14 @@ static struct machine_pit_route find_pit_route(struct span table)
     return route;
 }
 
+/* These tell an unstated version. A CPU interface does not: a GICv3 may have one for old software.
+ */
+static bool has_redistributors(const struct machine *machine)
+{
+    return machine->gic.redistributor_region_count ||
+           (machine->cpu_count && machine->cpus[0].redistributor.value);
+}
+
 enum error acpi_parse_madt(struct platform *platform, struct span table)
 {
     struct machine *machine = &platform->machine;
@@ -160,6 +168,8 @@ enum error acpi_parse_madt(struct platform *platform, struct span table)
     if (error == OK && span_le(table, offset + RECORD_LENGTH, 1))
         log_note("ACPI: the MADT breaks off at offset 0x%x", (unsigned)offset);
 
+    if (machine->gic.distributor.value && !machine->gic.version)
+        machine->gic.version = has_redistributors(machine) ? 3 : 2;
     if (machine->gic.version >= 3)
         machine->gic.cpu_interface = paddr(0);
     machine->pit = find_pit_route(table);

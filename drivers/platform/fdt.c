@@ -69,6 +69,11 @@ static enum error parse_cpu(struct platform *platform, const struct fdt_node *no
     struct span release = fdt_property(node, "cpu-release-addr");
     if (has_string(node, "enable-method", "spin-table") && release.bytes <= sizeof(uint64_t))
         cpu.release_address = paddr(span_be(release, 0, release.bytes));
+    /* It is written with the MMU off, where a misaligned store faults. */
+    if (!is_aligned(cpu.release_address.value, sizeof(uint64_t))) {
+        note_ignored(node, "cpu-release-addr");
+        return OK;
+    }
     return platform_add_cpu(platform, cpu);
 }
 
@@ -177,6 +182,14 @@ static enum error parse_gic(struct platform *platform, const struct fdt_tree *tr
         return OK;
     }
 
+    struct span cells = fdt_property(node, "redistributor-stride");
+    uint64_t stride_bytes = cells.bytes <= sizeof(uint64_t) ? span_be(cells, 0, cells.bytes) : 1;
+    if (stride_bytes > UINT32_MAX || !is_aligned(stride_bytes, GIC_FRAME_BYTES)) {
+        note_ignored(node, "redistributor-stride");
+        return OK;
+    }
+    gic->redistributor_stride_bytes = (uint32_t)stride_bytes;
+
     size_t regions = fdt_u32(node, "#redistributor-regions", 1);
     struct phys_range region;
     if (regions > PLATFORM_MAX_RANGES)
@@ -232,8 +245,7 @@ static void parse_console(struct platform *platform, const struct fdt_tree *tree
     platform_offer_console(platform, uart);
 }
 
-/* Unlike the MCFG's base, `reg` starts at the first bus, and it may hold fewer buses than stated.
- */
+/* Unlike the MCFG's base, `reg` starts at the first bus. It may hold fewer buses than stated. */
 static enum error parse_ecam_host(struct platform *platform, const struct fdt_node *node)
 {
     struct span buses = fdt_property(node, "bus-range");

@@ -16,6 +16,9 @@
 #define STRINGS_START 56
 #define STRUCTURE_START 512
 
+#define STRIDE 0x40000
+#define RELEASE 0xffd8
+
 static struct {
     uint8_t data[2048];
     size_t bytes;
@@ -111,6 +114,7 @@ static void add_devices(void)
     CELLS("phandle", 1);
     CELLS("#interrupt-cells", 3);
     CELLS("#redistributor-regions", 1);
+    CELLS("redistributor-stride", 0, STRIDE);
     CELLS("reg", 0x10000, 0x10000, 0x20000, 0x20000);
     emit(END_NODE);
     begin("pcie");
@@ -142,7 +146,7 @@ static void build_board(void)
     begin("cpu@100");
     CELLS("reg", 0, 0x100);
     text("enable-method", "spin-table");
-    CELLS("cpu-release-addr", 0, 0xd8);
+    CELLS("cpu-release-addr", 0, RELEASE);
     emit(END_NODE);
     emit(END_NODE);
     begin("reserved-memory");
@@ -170,12 +174,35 @@ static void the_undamaged_board_reaches_every_parser(void **state)
     assert_int_equal(fdt_total_bytes(blob.data), blob.bytes);
     assert_int_equal(parse(state), OK);
     assert_string_equal(platform->described_by, "device tree");
-    assert_int_equal(platform->machine.cpus[0].release_address.value, 0xd8);
+    assert_int_equal(platform->machine.cpus[0].release_address.value, RELEASE);
     assert_int_equal(platform->machine.gic.redistributor_region_count, 1);
+    assert_int_equal(platform->machine.gic.redistributor_stride_bytes, STRIDE);
     assert_int_equal(platform->machine.gic.el1_timer_irq, 30);
     assert_int_equal(platform->console.address, 0x100001000);
     assert_int_equal(platform->ecam_count, 1);
     assert_int_equal(platform->no_map_count, 1);
+}
+
+static void change_cell(uint32_t old, uint32_t new)
+{
+    for (size_t at = STRUCTURE_START; at < blob.bytes; at += 4) {
+        if (span_be((struct span){blob.data, blob.bytes}, at, 4) == old)
+            put_be32(blob.data + at, new);
+    }
+}
+
+static void addresses_that_would_fault_are_left_out(void **state)
+{
+    const struct platform *platform = *state;
+
+    build_board();
+    change_cell(STRIDE, STRIDE + 2);
+    change_cell(RELEASE, RELEASE + 4);
+    assert_int_equal(parse(state), OK);
+    assert_int_equal(platform->machine.gic.redistributor_region_count, 0);
+    assert_int_equal(notes_with("no usable redistributor-stride"), 1);
+    assert_int_equal(platform->machine.cpu_count, 0);
+    assert_int_equal(notes_with("no usable cpu-release-addr"), 1);
 }
 
 static void bad_headers_are_refused(void **state)
@@ -266,6 +293,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         PARSER_TEST(the_undamaged_board_reaches_every_parser),
+        PARSER_TEST(addresses_that_would_fault_are_left_out),
         PARSER_TEST(bad_headers_are_refused),
         PARSER_TEST(bad_nesting_is_refused),
         PARSER_TEST(damaged_blobs_give_a_sound_snapshot),

@@ -91,6 +91,29 @@ def test_a_cpu_that_may_yet_come_keeps_the_image_loaded(open_lab):
             "halting instead")
 
 
+def test_a_core_without_the_granule_turns_itself_off(open_lab):
+    """QEMU's cores are all alike, so gdb changes what counts as a lack."""
+    with open_lab("aarch64") as lab:
+        debugger = Debugger(lab, "--run=smp.online", "--paging=4k",
+                            "--finish=return",
+                            cpu_count=2)
+        flushes = re.findall(r"^flushed (\d+) (\d+)$", debugger.run(
+            "hbreak *launch_cpus", "continue", "dprintf *mmu_flush_cache,"
+            '"flushed %lu %lu\\n", $x0, $x1', "hbreak *arm_call_hvc",
+            "continue", "set arm_start.lacks[1].value = "
+            "$ID_AA64MMFR0_EL1 & arm_start.lacks[1].mask"), re.MULTILINE)
+        # What the core reads with its caches off has been cleaned by then.
+        assert [int(word) for each in flushes for word in each] == (
+            debugger.values("&arm_start", "sizeof(arm_start)",
+                            "cpus", "2 * sizeof(*cpus)"))
+        debugger.resume()
+        guest = debugger.guest
+        assert guest.wait_for_report().verdict is Verdict.FAILED
+        assert "left out: it lacks this format's granule, in KiB: 4" in (
+            guest.text)
+        assert guest.wait_for("halting instead|BdsDxe")[0] == "BdsDxe"
+
+
 # Firmware allocates from the top down, so it never takes this page.
 SPIN_PAGE = 0x48000000
 # The last two CPUs share a word, as all do on some boards.

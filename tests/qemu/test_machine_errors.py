@@ -5,6 +5,7 @@ import time
 
 from elf import Elf
 from plumblib.ktap import Outcome, Verdict
+from support.debugger import Debugger
 from support.gdb import load_symbols
 from support.guest import POLL_SECONDS, WAIT_SECONDS
 from support.readers import backtrace
@@ -83,6 +84,30 @@ def test_an_nmi_that_merges_with_a_tick_of_the_watchdog_is_not_lost(open_lab):
         report = guest.wait_for_report()
         check_report(report.results[0], "non-maskable interrupt")
         assert report.names(Outcome.PASS) == ["unwind.chain"]
+
+
+def test_an_nmi_or_a_machine_check_waits_for_a_change_of_depth(open_lab):
+    """On the bridge, with paging on and off, and around firmware calls."""
+    with open_lab("x86_64") as lab:
+        debugger = Debugger(lab, "--run=mm.pages", "--repeat=3", cpu_count=1,
+                            memory_mib=512)
+        # Past the three instructions that turn paging off.
+        unpaged = ("(char *)'bridge.c'::pages + "
+                   "((char *)&x86_flip32 - (char *)&x86_trampoline) + 10")
+        paged = "&x86_flipped"
+        debugger.run_to("bridge_flip_depth")
+        for place, command in (
+                (paged, "nmi"), (unpaged, "nmi"),
+                (unpaged, f"mce 0 1 {BANK_STATUS:#x} 0x5 0x1234000 0")):
+            assert debugger.values("(long)$cr0 >> 31 & 1", after=(
+                f"hbreak *({place})", "continue", f"monitor {command}")) == [
+                place == paged]
+            debugger.run("hbreak *crash_report", "continue")
+        debugger.resume()
+        check_the_run_ended(debugger.guest.wait_for_report())
+        assert re.findall(r"FAIL CPU 0: ([a-z -]+) \(", debugger.guest.text
+                          ) == [*2 * ["non-maskable interrupt"],
+                                "machine check"]
 
 
 def test_an_serror_ends_the_run(open_lab):

@@ -14,7 +14,8 @@ tsan_FLAGS := -fsanitize=thread
 IMAGE_ONLY := boot/syscalls.c arch/alarm.c arch/cpus.c arch/user.c arch/world.c
 # The parts of each architecture that touch no register, or only through a test's model.
 PURE_SOURCES := $(call sources,arch/*/calls.c arch/*/cause.c arch/x86_64/mtrr.c \
-    arch/x86_64/apic.c arch/x86_64/launch.c)
+    $(addprefix arch/x86_64/,apic.c features.c launch.c machine_check.c) \
+    arch/aarch64/redistributor.c)
 HOST_CORE := $(filter-out $(IMAGE_ONLY),$(PORTABLE_SOURCES)) $(PURE_SOURCES) \
     $(call sources,arch/host/*.c)
 INSPECT_SOURCES := $(call sources,tools/inspect/*.c)

@@ -270,17 +270,19 @@ static EFI_PCI_IO_PROTOCOL *protocol_of(const struct pci_function *function)
 enum error efi_pci_read_register(const struct pci_function *function, size_t offset,
                                  uint32_t *value)
 {
-    EFI_PCI_IO_PROTOCOL *io;
+    EFI_PCI_IO_PROTOCOL *io = protocol_of(function);
 
-    for (const struct pci_function *up = function; up; up = up->parent) {
+    if (!io)
+        return ERR_NOT_FOUND;
+    for (; function; function = function->parent) {
+        EFI_PCI_IO_PROTOCOL *on_path = protocol_of(function);
         bool decodes = false;
 
-        if ((io = protocol_of(up)))
-            TRY(decodes_memory(io, &decodes));
+        if (on_path)
+            TRY(decodes_memory(on_path, &decodes));
         if (!decodes)
             return ERR_NOT_FOUND;
     }
-    io = protocol_of(function);
     return efi_check("Mem.Read", io->Mem.Read(io, EfiPciIoWidthUint32, 0, offset, 1, value));
 }
 

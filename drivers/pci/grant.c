@@ -436,7 +436,7 @@ enum error grant_resolve_devices(const struct platform *platform, const struct u
         struct device_grant *grant = &grants[i];
 
         message_start(refusal, requests[i].driver ? "--bind=" : "--device=", requests[i].text);
-        *grant = (struct device_grant){0};
+        grant->ordinal = 0;
         TRY(grant_find(platform, &requests[i].device, &grant->function, refusal));
         TRY(grant_judge_device(platform, console, drivers, &requests[i], grant, refusal));
         for (size_t j = 0; j < i; j++) {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/sort.h"
 #include "drivers/console/log.h"
 #include "drivers/pci/tree.h"
 #include "drivers/platform/builder.h"
@@ -182,40 +183,36 @@ static enum error read_line(struct lspci_reader *reader, const char *line)
     return OK;
 }
 
-/* Reports often hold several listings of one machine. The fullest copy of each function stays. */
-static size_t drop_duplicates(struct pci_function *functions, size_t count)
+static int by_address_then_size(const void *left, const void *right)
 {
-    size_t kept = 0;
+    const struct pci_function *a = left, *b = right;
+    int order = pci_address_compare(a->address, b->address);
 
-    for (size_t i = 0; i < count; i++) {
-        struct pci_function *last = kept ? &functions[kept - 1] : NULL;
-
-        if (!last || pci_address_compare(last->address, functions[i].address) != 0) {
-            functions[kept++] = functions[i];
-        } else if (functions[i].config_bytes > last->config_bytes) {
-            free(last->config);
-            *last = functions[i];
-        } else {
-            free(functions[i].config);
-        }
-    }
-    return kept;
+    return order ? order
+                 : (a->config_bytes > b->config_bytes) - (a->config_bytes < b->config_bytes);
 }
 
-static size_t drop_headless(struct pci_function *functions, size_t count)
+/* Reports often hold several listings of one machine. The fullest copy of each function stays. */
+static void sort_and_sift(struct platform *platform)
 {
-    size_t kept = 0;
+    struct pci_function *functions = platform->functions;
+    size_t count = platform->function_count;
 
+    sort(functions, count, sizeof(*functions), by_address_then_size);
+    platform->function_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (functions[i].config_bytes >= PCI_HEADER_BYTES) {
-            functions[kept++] = functions[i];
+        bool is_fullest = i + 1 == count ||
+                          pci_address_compare(functions[i].address, functions[i + 1].address) != 0;
+
+        if (is_fullest && functions[i].config_bytes >= PCI_HEADER_BYTES) {
+            functions[platform->function_count++] = functions[i];
             continue;
         }
-        log_note("PCI: " PCI_ADDRESS_FORMAT " lacks its 64-byte header, and is left out",
-                 PCI_ADDRESS_ARGS(functions[i].address));
+        if (is_fullest)
+            log_note("PCI: " PCI_ADDRESS_FORMAT " lacks its 64-byte header, and is left out",
+                     PCI_ADDRESS_ARGS(functions[i].address));
         free(functions[i].config);
     }
-    return kept;
 }
 
 static enum error read_functions(struct lspci_reader *reader)
@@ -227,9 +224,7 @@ static enum error read_functions(struct lspci_reader *reader)
         TRY(read_line(reader, line));
     end_function(reader);
 
-    pci_functions_sort(platform->functions, platform->function_count);
-    platform->function_count = drop_duplicates(platform->functions, platform->function_count);
-    platform->function_count = drop_headless(platform->functions, platform->function_count);
+    sort_and_sift(platform);
     if (platform->function_count == 0)
         return input_fail(&reader->input, ERR_NOT_FOUND, "expected the output of lspci -x");
     pci_functions_link(platform->functions, platform->function_count);

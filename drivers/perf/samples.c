@@ -6,6 +6,7 @@
 
 #include "arch/message.h"
 #include "arch/paging.h"
+#include "arch/sort.h"
 #include "drivers/console/log.h"
 
 #define TOP_FUNCTIONS 10
@@ -203,7 +204,7 @@ void samples_report(struct sample *samples, size_t count, sample_namer *namer)
         tick_count += !samples[i].is_fault;
         samples[complete++] = samples[i];
     }
-    qsort(samples, complete, sizeof(*samples), compare_samples);
+    sort(samples, complete, sizeof(*samples), compare_samples);
 
     struct set ticks = {samples, tick_count, namer};
     struct set faults = {samples + tick_count, complete - tick_count, namer};

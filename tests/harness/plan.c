@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/sort.h"
 #define NO_RANK SIZE_MAX
 
 bool plan_glob_matches(const char *pattern, const char *text)
@@ -144,7 +145,7 @@ static enum error add_all(struct plan *plan, const struct plan_request *request,
             }
         }
     }
-    qsort(plan->cases, plan->count, sizeof(*plan->cases), compare_cases);
+    sort(plan->cases, plan->count, sizeof(*plan->cases), compare_cases);
     for (size_t i = 1; i < plan->count; i++) {
         if (strcmp(plan->cases[i - 1].name, plan->cases[i].name) == 0) {
             message_add(problem, "two tests are named %s", plan->cases[i].name);
@@ -205,7 +206,7 @@ static enum error choose(struct plan *plan, const struct plan_request *request,
             plan->cases[kept++] = plan->cases[i];
     }
     plan->count = kept;
-    qsort(plan->cases, plan->count, sizeof(*plan->cases), compare_cases);
+    sort(plan->cases, plan->count, sizeof(*plan->cases), compare_cases);
 
     if (kept == 0) {
         message_add(problem, "--skip: leaves no test to run");

@@ -19,8 +19,10 @@ TIMED_SOURCES := arch/% $(addprefix mm/,context_table.c frames.c live.c lookup.c
     $(addprefix drivers/,mlx5/send.c perf/profile.c wc/timing.c) \
     $(addprefix tests/suites/,bench% mm_reach.c profile.c selftest.c unwind% wc_cpus.c wc_timing.c)
 # A leaf needs no frame record, as the unwinder has a hint for each of its instructions.
-FOR_SIZE := -Os -momit-leaf-frame-pointer -fno-data-sections
-optimisation = $(if $(filter $(TIMED_SOURCES),$(1)),,$(FOR_SIZE))
+FOR_SIZE := -Os -momit-leaf-frame-pointer -fno-data-sections -fno-move-loop-invariants
+UNTIMED_SOURCES := $(foreach name,cause detect launch message paging scan sort,arch/$(name).c \
+    arch/%/$(name).c)
+optimisation = $(if $(filter-out $(UNTIMED_SOURCES),$(filter $(TIMED_SOURCES),$(1))),,$(FOR_SIZE))
 
 IMAGE_TOOL := $(PYTHON) -B tools/build
 FONT := /usr/share/consolefonts/spleen-8x16.psfu.gz
@@ -57,7 +59,8 @@ $$($(1)_LIBC)/libc.a: | $$(VENDOR_READY) need-$(1)
 	    tools/build/newlib $(1) $$(VENDOR)/newlib $$(@D) $$($(1)_CODE_FLAGS) $$(GCC_FRAME_FLAGS)
 
 $(BUILD)/$(1)/flags: FORCE | need-$(1) $$(VENDOR_READY)
-	$$(call record,$$($(1)_GCC) $$(PROJECT_FLAGS) $$(FOR_SIZE) $$(TIMED_SOURCES))
+	$$(call record,$$($(1)_GCC) $$(PROJECT_FLAGS) $$(FOR_SIZE) $$(TIMED_SOURCES) \
+	    $$(UNTIMED_SOURCES))
 
 $(BUILD)/$(1)/link-inputs: FORCE
 	$$(call record,$$($(1)_OBJECTS) $$(LINK_FLAGS) $$($(1)_LINK_FLAGS))

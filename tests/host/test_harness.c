@@ -147,13 +147,13 @@ CASE(the_name_and_the_progress_of_a_test_reach_the_sinks_at_once)
 
 static uint64_t free_bytes;
 static vaddr_t mapped;
+static char *page;
 
 static void takes_things(void)
 {
     free_bytes = frames_free_bytes();
     mapped = test_reserve(test_page_bytes(), 0);
-
-    char *page = test_alloc(test_page_bytes(), 0);
+    page = test_alloc(test_page_bytes(), 0);
     CHECK_EQ(page[0]++, 0);
     CHECK_OK(mm_map(test_space(), &(struct mm_mapping){mapped, identity_paddr(page),
                                                        test_page_bytes(), PAGE_WRITE, 0}));
@@ -175,12 +175,16 @@ CASE(what_a_test_took_is_given_back_however_it_ends)
     EXPECT("@second\n@first\nok 1 a # SKIP enough", "\nok 2 b", "\nok 3 c # SKIP");
 }
 
+static void finds_the_page_still_taken(void)
+{
+    EVENT("freeing gives %s", error_text(frames_free(page, test_page_bytes())));
+}
+
 CASE(frames_that_a_tlb_may_still_reach_are_never_used_again)
 {
     machine.invalidate_error = ERR_TIMEOUT;
-    RUN(takes_things, finds_them_returned);
-    EXPECT("FAIL unmapping after the test: timed out", "not ok 1 a",
-           "frames_free_bytes(): expected");
+    RUN(takes_things, finds_the_page_still_taken);
+    EXPECT("FAIL unmapping after the test: timed out", "not ok 1 a", "freeing gives success");
 }
 
 static void wants_all_memory(void)

@@ -115,6 +115,7 @@ static void add_devices(void)
     BLOB_CELLS("phandle", 1);
     BLOB_CELLS("#interrupt-cells", 3);
     BLOB_CELLS("#redistributor-regions", 1);
+    BLOB_CELLS("redistributor-stride", 0, BLOB_STRIDE);
     BLOB_CELLS("reg", 0x10000, 0x10000, 0x20000, 0x20000);
     blob_end();
     blob_begin("pcie");
@@ -146,7 +147,7 @@ void blob_build_board(void)
     blob_begin("cpu@100");
     BLOB_CELLS("reg", 0, 0x100);
     blob_text("enable-method", "spin-table");
-    BLOB_CELLS("cpu-release-addr", 0, 0xd8);
+    BLOB_CELLS("cpu-release-addr", 0, BLOB_RELEASE);
     blob_end();
     blob_end();
     blob_begin("reserved-memory");

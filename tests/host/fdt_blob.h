@@ -35,5 +35,9 @@ void blob_put_be32(uint8_t *place, size_t value);
 /* Makes the header of a blob, or of a copy of one, say that it has that many bytes. */
 void blob_state_size(uint8_t *data, size_t bytes);
 
+/* The board's spin table, and the distance between its redistributors. */
+#define BLOB_RELEASE 0xffd8
+#define BLOB_STRIDE 0x40000
+
 /* A whole blob, with a CPU, a GICv3, a timer, a UART, an ECAM host and a no-map range. */
 void blob_build_board(void);

@@ -36,7 +36,9 @@ static const struct span tables[] = {
           [124] = 0xc, 24, [132] = U64(0x8000000), [144] = 3,
           [148] = 0xe, 16, U16(0), U64(0x80a0000), U32(0x20000)),
     TABLE('F', 'A', 'C', 'P', [8] = 6, [129] = U16(3), [275] = 0),
-    TABLE('G', 'T', 'D', 'T', [56] = 30, [64] = 27, [72] = 26, [95] = 0),
+    TABLE('G', 'T', 'D', 'T', [56] = 30, [64] = 27, [72] = 26, [88] = U32(1), U32(96),
+          1, U16(28), 0, U64(0x2a450000), U64(0x2a440000), U32(48), U32(0)),
+    TABLE('W', 'D', 'A', 'T', [67] = 0),
     TABLE('M', 'C', 'F', 'G', [44] = U64(0xe0000000), U16(0), 0, 0x7f, U32(0),
           U64(0xc0000000), U16(1), 0x80, 0xff, U32(0)),
     TABLE('S', 'P', 'C', 'R', [36] = 0, [40] = 1, 8, 0, 1, U64(0x3f8), [79] = 0),
@@ -75,7 +77,7 @@ static void add_memory_seed(struct fuzz_corpus *corpus)
     enum {
         RSDT = 40,
         XSDT = 128,
-        FIRST_TABLE = 256
+        FIRST_TABLE = 320
     };
     uint8_t memory[FUZZ_MAX_BYTES] = "RSD PTR ";
     size_t used = FIRST_TABLE;
@@ -99,7 +101,7 @@ static void add_memory_seed(struct fuzz_corpus *corpus)
 
 static void prepare(struct fuzz_corpus *corpus)
 {
-    static const char *const words[] = {"_SM_", "RSDT", "\n0000:", " FF", "\xff\xfe"};
+    static const char *const words[] = {"_SM_", "RSDT", "WDRT", "\n0000:", " FF", "\xff\xfe"};
     char text[1024] = "APIC @ 0x0000000000000000";
     size_t length = strlen(text);
     uint8_t table[512];
@@ -110,7 +112,7 @@ static void prepare(struct fuzz_corpus *corpus)
     }
     add_memory_seed(corpus);
     length += fuzz_hex_dump(text + length, place_table(table, tables[0]));
-    length += fuzz_hex_dump(text + length, place_table(table, tables[4]));
+    length += fuzz_hex_dump(text + length, place_table(table, tables[5]));
     fuzz_add_seed(corpus, FORM_TEXT, text, length);
     fuzz_add_seed(corpus, FORM_SMBIOS, smbios, sizeof(smbios));
     fuzz_add_texts(&corpus->words, words, COUNT_OF(words));

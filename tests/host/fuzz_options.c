@@ -67,6 +67,7 @@ static void prepare(struct fuzz_corpus *corpus)
         "--takeover --finish=reset --console=mmio:0x9000000,stride=4,width=4 \"--out=my log\"",
         "--profile=250 --profile-source=pmu --cpu=1 --wc-min-rate=90% --wc-sequences=plain,loop",
         "--paging=16k --e2h=on --unwind=scan --config=none --console=io:0x3f8 --list",
+        "--exclude=0x80000000+1M --exclude=4G+4K --device=8086:10d3 --bar=0:3.0/0:force",
     };
     static const char words[] = "--out=a \"b\"\n--console=pl011:0x9000000\n" TOKEN_PREFIX SECRET;
     static const uint16_t wide[] = u"\ufeffplumb --out=r\u00e9sum\u00e9 --seed=7";
@@ -227,6 +228,9 @@ bool fuzz_try_options(const struct arguments *arguments)
     check_grants(&options, arguments);
     check_network(&options, arguments);
     check_tests(&options.tests);
+    assert_in_range(options.excluded_count, 0, OPTIONS_MAX_EXCLUDED);
+    for (size_t i = 0; i < options.excluded_count; i++)
+        assert_true(phys_range_end(options.excluded[i]) > options.excluded[i].base.value);
     options_free(&options);
     return error == OK;
 }

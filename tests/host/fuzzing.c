@@ -113,6 +113,10 @@ static void check_route(const struct platform *platform, const struct dma_scope 
 void fuzz_finish_snapshot(struct platform *platform)
 {
     assert_snapshot_is_sound(platform);
+    /* Plumb stores to these, and a misaligned store would fault. */
+    assert_true(is_aligned(platform->sbsa_watchdog.refresh.value, sizeof(uint32_t)));
+    for (size_t i = 0; i < platform->machine.cpu_count; i++)
+        assert_true(is_aligned(platform->machine.cpus[i].release_address.value, sizeof(uint64_t)));
     for (size_t i = 0; i < min_u64(platform->dma.scope_count, 8); i++)
         check_route(platform, &platform->dma.scopes[i]);
     for (size_t i = 0; i < platform->dma.iommu_count; i++) {

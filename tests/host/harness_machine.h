@@ -3,7 +3,7 @@
  *
  * It stands in for what only an image has, and for arch/smp.c. Those names must not reach other
  * programs through the archive, so this is a header, which one file of a program includes.
- * Everything runs on one thread, and time passes only where the machine moves the clock.
+ * Everything runs on one thread, and a wait moves the clock instead of taking time.
  */
 #pragma once
 

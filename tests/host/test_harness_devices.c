@@ -107,6 +107,10 @@ CASE(a_device_that_cannot_be_taken_is_still_given_back)
     RUN(uses_the_device);
     EXPECT("ERR_BUSY", "@give back", "not ok 1 a");
     EXPECT_NO("teardown");
+
+    take_error = ERR_UNSUPPORTED;
+    RUN(uses_the_device);
+    EXPECT("@give back", "\nok 1 a # SKIP firmware left an IOMMU on");
 }
 
 CASE(a_dry_run_takes_nothing)

@@ -14,9 +14,8 @@
 
 /*
  * The binary form is a grant's offset and length in 8 bytes each; an odd length forces it. Then
- * come, for each function, its
- * flags, bus, and device and function; log2 of each BAR's size; a 2-byte length and that much of
- * its configuration space, the rest of which is zeros.
+ * come, for each function, its flags, bus, and device and function; log2 of each BAR's size; and a
+ * 2-byte length with that much of its configuration space, the rest of which is zeros.
  */
 enum form {
     FORM_BINARY,

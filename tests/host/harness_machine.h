@@ -120,7 +120,7 @@ static inline void machine_fault(enum fault_kind kind, enum fault_access access,
 {
     struct unwind_registers at = machine_registers();
 
-    machine_trap((struct trap){.fault = {kind, access, vaddr(address)}, .at = &at});
+    machine_trap((struct trap){.fault = {kind, access, .address = vaddr(address)}, .at = &at});
 }
 
 static inline void machine_interrupt(interrupt_handler *handler)

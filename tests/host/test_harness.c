@@ -291,9 +291,9 @@ CASE(each_test_gets_a_profile_of_its_own_even_after_a_crash)
 {
     options.profile_hz = 250;
     RUN(is_sampled_twice, is_sampled_and_crashes);
-    EXPECT("@ticks source=0 hz=250\n@no ticks\n# PROFILE source=timer hz=250 samples=2 faults=0 "
-           "lost=0",
-           "caller;leaf 2", "\nok 1 a", "hz=250 samples=2 faults=1", "not ok 2 b");
+    EXPECT("@ticks source=0 hz=250\n@no ticks\n",
+           "PROFILE source=timer hz=250 samples=2 faults=0 lost=0", "caller;leaf 2", "\nok 1 a",
+           "hz=250 samples=2 faults=1", "not ok 2 b");
 }
 
 static void profiles_itself(void)

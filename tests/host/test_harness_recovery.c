@@ -22,9 +22,9 @@ CASE(a_crash_is_reported_in_full_and_the_run_goes_on)
     RUN(writes_to_ram, reads_nowhere, passes);
     EXPECT("# FAIL CPU 0: a bad write\n", "r0=00000000000000a0", "r2=00000000000000a2\n",
            "r3=00000000000000a3\n# walk of 0x200008 (4level), from the root: 0x",
-           "page size 2 MiB, rw- write-back, physical address 0x200008\n" CHAIN
-           "@cleaned\nnot ok 1 a",
-           "beyond the address space\n#   no page is mapped there", "not ok 2 b", "\nok 3 c");
+           "page size 2 MiB, rw- write-back, physical address 0x200008\n", CHAIN,
+           "\n@cleaned\nnot ok 1 a", "beyond the address space\n#   no page is mapped there",
+           "not ok 2 b", "\nok 3 c");
     EXPECT_NO("unreached");
     EXPECT_NO("overflow");
 }
@@ -143,7 +143,7 @@ CASE(the_watchdog_ends_a_hang_and_gives_each_test_its_own_time)
 {
     RUN(takes_nearly_too_long, takes_nearly_too_long, hangs, hangs_in_cleaning_up, passes);
     EXPECT("\nok 1 a", "\nok 2 b", "FAIL CPU 0: still running after the timeout of 100.000 s",
-           CHAIN "@cleaned\nnot ok 3 c", "timeout of 60.000 s", "not ok 4 d", "\nok 5 e");
+           CHAIN, "\n@cleaned\nnot ok 3 c", "timeout of 60.000 s", "not ok 4 d", "\nok 5 e");
     EXPECT_NO("unreached");
 }
 

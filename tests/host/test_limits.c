@@ -70,7 +70,7 @@ static bool dmar_is_taken(struct platform *platform, size_t scopes, size_t hops)
     size_t scope_bytes = 6 + 2 * hops, bytes = 64 + scopes * scope_bytes;
     uint8_t *table = calloc(1, bytes);
 
-    memcpy(table, "DMAR", 4);
+    memcpy(table, "DMAR", sizeof("DMAR"));
     put_le(table + 4, 4, bytes);
     put_le(table + 50, 2, bytes - 48);
     put_le(table + 56, 8, 0xfed90000);
@@ -119,10 +119,10 @@ static void a_recorded_memory_map_has_the_limit_of_a_real_one(void **state)
 {
     static const char row[] = "MMIO 0-FFF 1 1\n";
     const size_t row_bytes = strlen(row), bytes = MEMMAP_MAX_ENTRIES * row_bytes;
-    uint8_t *text = malloc(bytes + row_bytes);
+    uint8_t *text = malloc(bytes + sizeof(row));
 
     for (size_t at = 0; at <= bytes; at += row_bytes)
-        memcpy(text + at, row, row_bytes);
+        memcpy(text + at, row, sizeof(row));
     assert_false(
         fuzz_read_recording(recording_read_memmap, *state, (struct span){text, bytes + row_bytes}));
     assert_true(fuzz_read_recording(recording_read_memmap, *state, (struct span){text, bytes}));

@@ -12,6 +12,9 @@
 struct link {
     uint32_t phandle;
     const struct fdt_node *node;
+    /* Looked up once: a node with many properties may be referred to many times. */
+    bool followed;
+    size_t index, cells;
 };
 
 /* The nodes that can be referred to, sorted. */
@@ -73,13 +76,19 @@ static int by_phandle(const void *left, const void *right)
 static enum error follow(struct platform *platform, const struct links *links, uint32_t phandle,
                          size_t *index, size_t *cells)
 {
-    const struct link *link = bsearch(&(struct link){.phandle = phandle}, links->items,
-                                      links->count, sizeof(*link), by_phandle);
+    struct link *link = bsearch(&(struct link){.phandle = phandle}, links->items, links->count,
+                                sizeof(*link), by_phandle);
 
     if (!link)
         return ERR_MALFORMED;
-    *cells = fdt_u32(link->node, "#iommu-cells", 1);
-    return parse_smmu(platform, link->node, index);
+    if (!link->followed) {
+        link->cells = fdt_u32(link->node, "#iommu-cells", 1);
+        TRY(parse_smmu(platform, link->node, &link->index));
+        link->followed = true;
+    }
+    *index = link->index;
+    *cells = link->cells;
+    return OK;
 }
 
 static enum error parse_master(struct platform *platform, const struct links *links,
@@ -174,7 +183,7 @@ enum error fdt_parse_iommus(struct platform *platform, const struct fdt_tree *tr
         uint32_t phandle = fdt_u32(&tree->nodes[i], "phandle", 0);
 
         if (phandle)
-            links.items[links.count++] = (struct link){phandle, &tree->nodes[i]};
+            links.items[links.count++] = (struct link){.phandle = phandle, .node = &tree->nodes[i]};
     }
     sort(links.items, links.count, sizeof(*links.items), by_phandle);
 

@@ -76,9 +76,9 @@ static bool applies(const struct rule *rule, const struct pci_function *function
 
 const char *pci_hazard(const struct pci_function *function, unsigned bar, const char *driver)
 {
-    /* That is a memory buffer, or a persistent region, which only the registers can tell. */
+    /* Not a driver's registers, but a buffer or a persistent region: the gate asks the drive. */
     if (function->class_code == PCI_CLASS_NVME && bar > 0 && function->bars[bar].prefetchable)
-        return NULL;
+        return driver ? kinds[STORAGE].text : NULL;
     if (pci_is_vmd(function))
         return kinds[STORAGE].text;
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {

@@ -359,6 +359,9 @@ CASE(a_device_passes_the_same_gate_as_a_window)
     assert_device_refused("00:04.0", "00:04.0/2:toy", "names the same function");
     become(0x1a03, 0x2000, 0x030000);
     assert_device_refused("00:03.0/2:toy", NULL, "belongs to a management controller");
+    become(0x144d, 0xa826, PCI_CLASS_NVME);
+    functions[0].bars[2].prefetchable = true;
+    assert_device_refused("00:03.0/2:toy", NULL, "belongs to a storage controller");
     /* A driver may map any BAR, not only the one that it is bound by. */
     functions[1].bars[1].cpu = (struct phys_range){paddr(MIB), 4 * KIB};
     assert_device_refused("00:04.0", NULL, "overlaps RAM");

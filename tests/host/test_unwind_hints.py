@@ -1,6 +1,8 @@
-"""The hints that the build derives, from small assembled programs."""
+"""The hints that the build derives, from small programs and the images."""
 
+import re
 import subprocess
+from bisect import bisect
 
 import pytest
 
@@ -107,6 +109,21 @@ def test_a_leaf_may_jump_to_an_entry_but_not_into_a_function(tmp_path):
         b f => LINK
         veneer: ldr x0, [x0] => UNKNOWN
         b 1b => UNKNOWN""")
+
+
+def test_only_the_images_own_assembly_lacks_hints(build, arch):
+    """The comparison with gdb draws too few points to meet one function."""
+    elf = build / arch / "plumb.elf"
+    program = Program(Elf(elf), f"{arch}-linux-gnu-")
+    entries = sorted(each.address for each in program.functions)
+    lacking = {entries[bisect(entries, address) - 1]
+               for address, hint in program.hints_by_address().items()
+               if hint == hints.UNKNOWN}
+    places = program.binutils(
+        "addr2line", "-e", str(elf), *map(hex, lacking)).splitlines()
+    assert places
+    assert not [each for each in places if not re.search(
+        rf"(arch/{arch}|gnuefi)/.*\.S:", each)]
 
 
 def test_functions_that_the_linker_dropped_are_ignored():

@@ -18,11 +18,15 @@ aarch64_LINK_FLAGS := --fix-cortex-a53-843419
 TIMED_SOURCES := arch/% $(addprefix mm/,context_table.c frames.c live.c lookup.c map.c update.c) \
     $(addprefix drivers/,mlx5/send.c perf/profile.c wc/timing.c) \
     $(addprefix tests/suites/,bench% mm_reach.c profile.c selftest.c unwind% wc_cpus.c wc_timing.c)
-# A leaf needs no frame record, as the unwinder has a hint for each of its instructions.
-FOR_SIZE := -Os -momit-leaf-frame-pointer -fno-data-sections -fno-move-loop-invariants
+FOR_SIZE := -Os -fno-data-sections -fno-move-loop-invariants
+# A leaf needs no frame record, as the unwinder has a hint for each of its instructions. On x86-64
+# such a leaf may put other values in rbp, which no hint can say.
+x86_64_FOR_SIZE := $(FOR_SIZE)
+aarch64_FOR_SIZE := $(FOR_SIZE) -momit-leaf-frame-pointer
 UNTIMED_SOURCES := $(foreach name,cause detect launch message paging scan sort,arch/$(name).c \
     arch/%/$(name).c)
-optimisation = $(if $(filter-out $(UNTIMED_SOURCES),$(filter $(TIMED_SOURCES),$(1))),,$(FOR_SIZE))
+# $(call optimisation,ARCH,SOURCE)
+optimisation = $(if $(filter-out $(UNTIMED_SOURCES),$(filter $(TIMED_SOURCES),$(2))),,$($(1)_FOR_SIZE))
 
 IMAGE_TOOL := $(PYTHON) -B tools/build
 FONT := /usr/share/consolefonts/spleen-8x16.psfu.gz
@@ -59,7 +63,7 @@ $$($(1)_LIBC)/libc.a: | $$(VENDOR_READY) need-$(1)
 	    tools/build/newlib $(1) $$(VENDOR)/newlib $$(@D) $$($(1)_CODE_FLAGS) $$(GCC_FRAME_FLAGS)
 
 $(BUILD)/$(1)/flags: FORCE | need-$(1) $$(VENDOR_READY)
-	$$(call record,$$($(1)_GCC) $$(PROJECT_FLAGS) $$(FOR_SIZE) $$(TIMED_SOURCES) \
+	$$(call record,$$($(1)_GCC) $$(PROJECT_FLAGS) $$($(1)_FOR_SIZE) $$(TIMED_SOURCES) \
 	    $$(UNTIMED_SOURCES))
 
 $(BUILD)/$(1)/link-inputs: FORCE
@@ -67,7 +71,7 @@ $(BUILD)/$(1)/link-inputs: FORCE
 
 $(BUILD)/$(1)/obj/%.o: %.c $$($(1)_READY)
 	$$(call step,CC)
-	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) $$(call optimisation,$$<) -MD -MP -c $$< -o $$@
+	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) $$(call optimisation,$(1),$$<) -MD -MP -c $$< -o $$@
 
 $(BUILD)/$(1)/obj/%.o: %.S $$($(1)_READY)
 	$$(call step,AS)
@@ -85,7 +89,7 @@ $(BUILD)/$(1)/relocate.o: $$($(1)_READY)
 
 $$($(1)_LWIP): $(BUILD)/$(1)/lwip/%.o: $$(LWIP_PORT) $$($(1)_READY)
 	@mkdir -p $$(@D)
-	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) $$(FOR_SIZE) -c $$(VENDOR)/lwip/src/$$*.c -o $$@
+	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) $$($(1)_FOR_SIZE) -c $$(VENDOR)/lwip/src/$$*.c -o $$@
 
 $(BUILD)/$(1)/liblwip.a: $$($(1)_LWIP)
 	$$(call step,AR)

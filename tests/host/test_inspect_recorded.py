@@ -57,6 +57,19 @@ def test_acpi_agrees_with_iasl(folder: Path, tmp_path: Path) -> None:
         assert console.get("source") != "SPCR"
 
 
+@pytest.mark.parametrize("folder", recordings("acpi"))
+def test_watchdogs_agree_with_iasl(folder: Path, tmp_path: Path) -> None:
+    gtdt = disassemble(folder / "GTDT.dat", tmp_path)
+    usable = [{"control": control, "refresh": refresh}
+              for control, refresh, secure in zip(*(
+                  fields(gtdt, name) for name in (
+                      "Control Frame Address", "Refresh Frame Address",
+                      " Security")))
+              if control and refresh and not secure]
+    assert inspect("acpi", folder).get("sbsa_watchdog") == next(
+        iter(usable), None)
+
+
 def dmar_by_iasl(listing: str) -> tuple[list[Any], list[Any]]:
     units: list[Any] = []
     scopes = []

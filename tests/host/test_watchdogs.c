@@ -1,11 +1,7 @@
-/* Finding watchdogs in ACPI, and refreshing Arm's. Offsets are written out apart from the code's.
- */
-#include <stdio.h>
-#include <stdlib.h>
+/* Finding watchdogs in ACPI, and refreshing Arm's. Offsets are written out anew here. */
 #include <string.h>
 
 #include "arch/io.h"
-#include "arch/message.h"
 #include "drivers/platform/acpi.h"
 #include "tests/host/parser_support.h"
 
@@ -100,25 +96,6 @@ static void every_other_watchdog_is_reported(void **state)
     assert_int_equal(notes_with("watchdog: GTDT describes one that Plumb leaves alone"), 1);
 }
 
-/* The addresses are those that iasl prints for this table. */
-static void a_recorded_server_has_one(void **state)
-{
-    const char *recordings = getenv("PLUMB_RECORDINGS");
-    struct message path = {0};
-
-    message_add(&path, "%s/acpi/arm64-ampere-altra-ava/GTDT.dat", recordings ? recordings : "");
-
-    FILE *file = fopen(path.text, "rb");
-    if (!file)
-        skip();
-    table.bytes = fread(table.data, 1, sizeof(table.data), file);
-    assert_int_equal(fclose(file), 0);
-
-    const struct platform *platform = parse(state);
-    assert_int_equal(platform->sbsa_watchdog.control.value, CONTROL);
-    assert_int_equal(platform->sbsa_watchdog.refresh.value, REFRESH);
-}
-
 static struct model {
     uint32_t status;
     uint64_t now;
@@ -190,7 +167,6 @@ int main(void)
         PARSER_TEST(only_a_whole_non_secure_watchdog_is_taken),
         PARSER_TEST(the_count_and_a_length_of_zero_each_end_the_list),
         PARSER_TEST(every_other_watchdog_is_reported),
-        PARSER_TEST(a_recorded_server_has_one),
         cmocka_unit_test(a_refresh_lengthens_one_period_and_never_passes_through_the_past),
         cmocka_unit_test(one_that_is_off_or_absent_gets_no_write),
     };

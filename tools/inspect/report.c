@@ -87,6 +87,14 @@ static void report_gic(struct output *output, const struct machine_gic *gic)
     output_close(output);
 }
 
+static void report_sbsa_watchdog(struct output *output, const struct sbsa_watchdog *watchdog)
+{
+    output_open_object(output, "sbsa_watchdog");
+    output_hex(output, "control", watchdog->control.value);
+    output_hex(output, "refresh", watchdog->refresh.value);
+    output_close(output);
+}
+
 static void report_pit(struct output *output, const struct machine_pit_route *pit)
 {
     output_open_object(output, "pit");
@@ -166,6 +174,10 @@ void report_machine(struct output *output, const struct platform *platform)
         report_gic(output, &machine->gic);
     if (machine->pit.ioapic.value)
         report_pit(output, &machine->pit);
+    if (platform->sbsa_watchdog.control.value)
+        report_sbsa_watchdog(output, &platform->sbsa_watchdog);
+    if (platform->other_watchdog)
+        output_string(output, "other_watchdog", platform->other_watchdog);
     if (platform->no_map_count)
         report_ranges(output, "no_map", platform->no_map, platform->no_map_count);
     if (platform->dma.iommu_count || platform->dma.scope_count)

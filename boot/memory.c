@@ -78,7 +78,7 @@ enum error memory_exclude(struct memmap *map, const struct phys_range *ranges, s
             message_add(refusal, "there is no usable RAM there");
         return ERR_DENIED;
     }
-    return memmap_exclude_all(map, ranges, count);
+    return memmap_exclude(map, ranges, count);
 }
 
 /* Tests reach their own frames through huge pages, which may cover nothing but RAM. */

@@ -130,7 +130,7 @@ static enum error fill_snapshot(struct platform *platform)
         error = read_device_tree(platform);
     if (error == ERR_NO_MEMORY)
         return error;
-    TRY(memmap_exclude_all(&platform->memory, platform->no_map, platform->no_map_count));
+    TRY(memmap_exclude(&platform->memory, platform->no_map, platform->no_map_count));
 
     read_names(platform);
     efi_find_screens(platform);

@@ -12,6 +12,6 @@ size_t fdt_total_bytes(const void *blob);
 /*
  * `bytes` is how much may be read. ERR_MALFORMED if the format is broken anywhere; a node that
  * makes no sense only gets a note. The snapshot starts zeroed, keeps no pointer into the blob, and
- * needs platform_free() either way. The caller passes `no_map` to memmap_exclude_all().
+ * needs platform_free() either way. The caller passes `no_map` to memmap_exclude().
  */
 enum error fdt_parse(struct platform *platform, const void *blob, size_t bytes);

@@ -231,7 +231,7 @@ void memmap_free(struct memmap *map)
     *map = (struct memmap){0};
 }
 
-enum error memmap_exclude_all(struct memmap *map, const struct phys_range *ranges, size_t count)
+enum error memmap_exclude(struct memmap *map, const struct phys_range *ranges, size_t count)
 {
     struct range_list old_ram = {map->ram, map->ram_count};
     struct range_list old_unallocated = {map->unallocated, map->unallocated_count};
@@ -247,11 +247,6 @@ enum error memmap_exclude_all(struct memmap *map, const struct phys_range *range
         error = list_subtract(old_unallocated, holes, &unallocated);
     free(holes.ranges);
     return install(map, error, ram, unallocated);
-}
-
-enum error memmap_exclude(struct memmap *map, struct phys_range range)
-{
-    return memmap_exclude_all(map, &range, 1);
 }
 
 uint64_t memmap_ram_bytes(const struct memmap *map)

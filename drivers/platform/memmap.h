@@ -57,8 +57,7 @@ enum error memmap_parse(struct memmap *map, const void *descriptors, size_t byte
 void memmap_free(struct memmap *map);
 
 /* Takes every page that a range touches out of usable RAM. On failure nothing has changed. */
-enum error memmap_exclude(struct memmap *map, struct phys_range range);
-enum error memmap_exclude_all(struct memmap *map, const struct phys_range *ranges, size_t count);
+enum error memmap_exclude(struct memmap *map, const struct phys_range *ranges, size_t count);
 
 uint64_t memmap_ram_bytes(const struct memmap *map);
 

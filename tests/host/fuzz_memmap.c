@@ -205,7 +205,7 @@ static bool try_descriptors(struct memmap *map, struct span input)
     assert_int_equal(error, whole ? OK : ERR_MALFORMED);
     if (error != OK)
         return false;
-    assert_int_equal(memmap_exclude_all(map, &excluded, 1), OK);
+    assert_int_equal(memmap_exclude(map, &excluded, 1), OK);
     check_ram(map, excluded);
     return check_tables(map, format);
 }

@@ -194,7 +194,7 @@ CASE(ram_is_found_wherever_firmware_would_have_put_it)
     size_t count = 0;
 
     read_mixed_map(&map);
-    assert_int_equal(memmap_exclude(&map, excluded), OK);
+    assert_int_equal(memmap_exclude(&map, &excluded, 1), OK);
     for (; efi_pages_allocate_ram(&map, request, &base) == OK; count++) {
         assert_in_range(base.value, 1, 8 * MIB - request.bytes);
         assert_false(phys_range_overlaps(excluded, (struct phys_range){base, request.bytes}));
@@ -215,7 +215,7 @@ CASE(a_placement_still_holds_in_ram)
     paddr_t base;
 
     read_mixed_map(&map);
-    assert_int_equal(memmap_exclude(&map, (struct phys_range){paddr(MIB / 2), MIB}), OK);
+    assert_int_equal(memmap_exclude(&map, &(struct phys_range){paddr(MIB / 2), MIB}, 1), OK);
     assert_int_equal(efi_pages_allocate_ram(&map, at, &base), ERR_NO_MEMORY);
     assert_int_equal(efi_pages_allocate_ram(&map, below, &base), OK);
     assert_int_equal(base.value, MIB / 2 - 8 * KIB);

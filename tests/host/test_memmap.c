@@ -87,11 +87,11 @@ static void untidy_maps_are_sorted_merged_and_cut(void **state)
 static void excluding_takes_every_page_touched(void **state)
 {
     struct memmap *map = parse(state, untidy, sizeof(untidy));
+    const struct phys_range ranges[] = {
+        {paddr(MIB + PAGE - 1), 2}, {paddr(2 * MIB + 1), 0}, {paddr(4 * MIB - 1), UINT64_MAX}};
     paddr_t found;
 
-    assert_int_equal(memmap_exclude(map, (struct phys_range){paddr(MIB + PAGE - 1), 2}), OK);
-    assert_int_equal(memmap_exclude(map, (struct phys_range){paddr(2 * MIB + 1), 0}), OK);
-    assert_int_equal(memmap_exclude(map, (struct phys_range){paddr(4 * MIB - 1), UINT64_MAX}), OK);
+    assert_int_equal(memmap_exclude(map, ranges, COUNT_OF(ranges)), OK);
     assert_int_equal(map->ram_count, 2);
     assert_ram(map, 0, MIB + 2 * PAGE, 3 * MIB);
     assert_ram(map, 1, 3 * MIB + PAGE, 4 * MIB - PAGE);

@@ -95,8 +95,7 @@ def test_a_core_without_the_granule_turns_itself_off(open_lab):
     """QEMU's cores are all alike, so gdb changes what counts as a lack."""
     with open_lab("aarch64") as lab:
         debugger = Debugger(lab, "--run=smp.online", "--paging=4k",
-                            "--finish=return",
-                            cpu_count=2)
+                            "--finish=return", cpu_count=2)
         flushes = re.findall(r"^flushed (\d+) (\d+)$", debugger.run(
             "hbreak *launch_cpus", "continue", "dprintf *mmu_flush_cache,"
             '"flushed %lu %lu\\n", $x0, $x1', "hbreak *arm_call_hvc",

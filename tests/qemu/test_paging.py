@@ -191,7 +191,8 @@ def test_firmware_in_five_levels_gets_them_back_and_goes_on(open_lab):
     with open_lab("x86_64") as lab:
         disk = lab.make_disk()
         disk.write_startup(["plumb.efi --run=mm.pages"])
-        debugger = Debugger(lab, "--run=mm.pages", cpu_count=1,
+        debugger = Debugger(lab, "--run=mm.pages", "--finish=return",
+                            cpu_count=1,
                             extra_arguments=tuple(boot_from_disk(disk.path)))
         hand_over_in_five_levels(debugger, lab.folder)
         debugger.resume()

@@ -254,6 +254,7 @@ void setup_describe(const struct setup *setup, const struct arguments *arguments
     log_note("firmware: %s", setup->platform.firmware.text);
     cpu_describe(cpu, sizeof(cpu));
     log_note("CPU: %s; counter at %" PRIu64 " kHz", cpu, clock_hz() / 1000);
+    log_note("clock: %s", clock_source().text);
     platform_describe(&setup->platform);
     log_note("run: %s, paging=%s seed=%" PRIu64,
              setup->options.takeover ? "taking over" : "beside firmware", run->format->name,

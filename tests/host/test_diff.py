@@ -25,6 +25,7 @@ def changes(command):
 
 @pytest.mark.parametrize("before, after", [
     ("seed=1368229883", "seed=1"), ("62500 kHz", "62499 kHz"),
+    ("62517 kHz", "62403 kHz"),
     ("66594d9e", "00000000"), ("0x13c340000", "0x1000"),
     ("burst 30", "burst 3"), ("id=old value=1", "id=old value=9"),
     ("value=2.000", "value=2.200"), ("value=2.000", "value=1.800")])

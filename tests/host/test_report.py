@@ -58,7 +58,7 @@ def test_json_holds_what_the_log_says(report):
     assert run["inventory"] == {
         "options": "--profile --device=15b3:1017", "firmware": "EDK II 2.70",
         "machine": "QEMU Virtual Machine", "CPU": "MIDR 0x000f0510, at EL1",
-        "run": "beside firmware, paging=4k"}
+        "clock": "as the CPU states", "run": "beside firmware, paging=4k"}
     assert (run["seed"], run["image"]["arch"]) == ("1368229883", "aarch64")
     assert run["counts"] == {"pass": 4, "fail": 0, "skip": 1}
     card = run["pci"][1]["records"]

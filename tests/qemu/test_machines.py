@@ -54,6 +54,13 @@ def test_the_log_describes_this_machine_and_mode(boot):
     assert f"# run: {boot.mode}," in boot.guest.text
 
 
+def test_the_log_says_where_the_clocks_rate_came_from(boot):
+    rate, choice, sources = re.search(
+        r"counter at (\d+ kHz)\n# clock: (.*?);(.*)", boot.guest.text).groups()
+    source = "CPU" if choice == "as the CPU states" else "stall"
+    assert f" {source} {rate}" in sources
+
+
 def test_prove_accepts_the_raw_log(boot):
     result = prove(boot.guest.serial)
     assert result.returncode == 0, result.stdout

@@ -15,7 +15,7 @@ LAST = "last"
 SETTING = re.compile(r"([A-Za-z]\w*(?: \d+)?): (.+)")
 # These differ between two boots of one machine.
 SEED = re.compile(r" seed=(\d{1,20})")
-COUNTER = re.compile(r"; counter at \d+ kHz")
+CLOCK_RATE = re.compile(r"; [A-Za-z ]{1,20} \d+ kHz")
 COMBINING = re.compile(r"combining=(yes|no|unknown)\b:? ?(.*)")
 PROFILE_NOTES = ("FOLDED ", "FAULTED ")
 
@@ -58,7 +58,7 @@ class Record:
             key, value = match.groups()
             if key == "run" and (seed := SEED.search(value)):
                 self.seed, value = seed[1], SEED.sub("", value)
-            values.setdefault(key, []).append(COUNTER.sub("", value))
+            values.setdefault(key, []).append(CLOCK_RATE.sub("", value))
         self.inventory = {key: "; ".join(each) for key, each in values.items()}
 
     @property

@@ -17,6 +17,8 @@ function call_on_stack
     mov x4, x0
     mov x0, x1
     blr x4
+    /* A mark that stayed behind would end a later scan early. */
+    str xzr, [sp, #8]
     mov sp, x19
     ldr x19, [sp, #16]
     ldp x29, x30, [sp], #32

@@ -40,10 +40,18 @@ static bool guess(const struct scan *scan, uintptr_t pc, enum unwind_source sour
                          scan->context);
 }
 
+/* The mark alone may be a saved register, so the whole record must match. */
+static bool is_root(uintptr_t at, uintptr_t high)
+{
+    const struct unwind_record *record = (const void *)at;
+
+    return high - at >= sizeof(*record) && !record->fp && record->pc == UNWIND_MARK_END;
+}
+
 /* Gives whether the consumer wants more. */
 static bool scan_stack(struct scan *scan, uintptr_t from, uintptr_t high)
 {
-    for (uintptr_t at = from; at + WORD_BYTES <= high; at += WORD_BYTES) {
+    for (uintptr_t at = from; at + WORD_BYTES <= high && !is_root(at, high); at += WORD_BYTES) {
         uintptr_t word = *(const uintptr_t *)at;
         uintptr_t pc = word & CPU_CODE_ADDRESS_MASK;
 

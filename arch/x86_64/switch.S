@@ -25,6 +25,8 @@ function call_on_stack
     mov %rdi, %rax
     mov %rsi, %rdi
     call *%rax
+    /* A mark that stayed behind would end a later scan early. */
+    movq $0, 8(%rsp)
     mov %rbx, %rsp
     pop %rbx
     pop %rbx

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from bisect import bisect
 
 import pytest
 
@@ -115,10 +114,10 @@ def test_only_the_images_own_assembly_lacks_hints(build, arch):
     """The comparison with gdb draws too few points to meet one function."""
     elf = build / arch / "plumb.elf"
     program = Program(Elf(elf), f"{arch}-linux-gnu-")
-    entries = sorted(each.address for each in program.functions)
-    lacking = {entries[bisect(entries, address) - 1]
-               for address, hint in program.hints_by_address().items()
-               if hint == hints.UNKNOWN}
+    found = program.hints_by_address()
+    # This leaves out the linker's veneers, which nothing describes.
+    lacking = [start for start, end, _ in program.descriptions()
+               if hints.UNKNOWN in map(found.get, range(start, end))]
     places = program.binutils(
         "addr2line", "-e", str(elf), *map(hex, lacking)).splitlines()
     assert places

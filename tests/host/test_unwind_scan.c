@@ -38,6 +38,14 @@ CASE(a_scan_takes_over_where_the_chain_broke)
     assert_frames(UNWIND_END, AFTER_B, AFTER_C);
 }
 
+CASE(a_scan_ends_at_a_root_but_not_at_a_stray_copy_of_its_mark)
+{
+    put_record(TASK, 10, 1, UNWIND_MARK_END);
+    put_record(TASK, 24, 0, UNWIND_MARK_END);
+    scan_registers(REGISTERS(.sp = slot(TASK, 0)));
+    assert_frames(UNWIND_END, AFTER_B);
+}
+
 CASE(a_scan_crosses_an_exception)
 {
     put_word(HANDLER, 2, code(AFTER_A));
@@ -131,6 +139,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(guesses_follow_calls_and_lie_above_the_stack_pointer, fresh),
         cmocka_unit_test_setup(a_scan_takes_over_where_the_chain_broke, fresh),
+        cmocka_unit_test_setup(a_scan_ends_at_a_root_but_not_at_a_stray_copy_of_its_mark, fresh),
         cmocka_unit_test_setup(a_scan_crosses_an_exception, fresh),
         cmocka_unit_test_setup(a_scan_copes_with_a_stack_pointer_off_the_stack, fresh),
         cmocka_unit_test_setup(the_consumer_can_stop_a_scan, fresh),

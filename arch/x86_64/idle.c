@@ -1,12 +1,12 @@
 /* A CPU without work halts until a signal comes. */
 #include "arch/world.h"
+#include "arch/x86_64/interrupt.h"
 
 void launch_idle(const atomic_uint *word, unsigned value)
 {
     cpu_irq_mask();
-    /* STI takes effect one instruction late, so the wake-up cannot slip in before the halt. */
     if (*word == value && interrupt_can_reach(cpu_self()))
-        __asm__ volatile("sti; hlt" : : : "memory");
+        x86_halt();
     cpu_irq_restore(interrupt_can_reach(cpu_self()));
 }
 

@@ -6,6 +6,15 @@
 /* False if it is none of Plumb's own. */
 bool x86_handle_interrupt(const struct trap *trap);
 
+/*
+ * Unmasks interrupts and sleeps until one has come. STI takes effect one instruction late, so an
+ * ordinary one cannot slip in before the halt. An NMI can, and its return lets the awaited one in
+ * too, so a handler that would return to the halt returns past it.
+ */
+void x86_halt(void);
+
+#define X86_HALT_OFFSET 1 /* of the HLT in that function; it is one byte long */
+
 /* Carries out the invalidations that other CPUs have asked for; or drops the whole TLB. */
 void x86_serve_shootdown(struct cpu *cpu);
 void x86_catch_up_tlb(struct cpu *cpu);

@@ -70,8 +70,7 @@ void timer_nap(uint64_t ticks)
     if (!x86_features.timer_wakes || !cpu_irq_mask())
         return;
     timer_set(ticks);
-    /* STI takes effect one instruction late, so the interrupt cannot slip in before the halt. */
-    __asm__ volatile("sti; hlt" : : : "memory");
+    x86_halt();
 }
 
 void x86_timer_release(struct cpu *cpu)

@@ -61,6 +61,8 @@ void x86_trap(struct trap_frame *frame)
         .unprivileged = unprivileged,
     };
 
+    if (frame->rip == (uintptr_t)x86_halt + X86_HALT_OFFSET)
+        frame->rip++;
     tss->ist[stack] -= HANDLER_BYTES;
     if (unprivileged && frame->vector == VECTOR_USER_EXIT)
         user_finish(&trap, frame->general[RAX]);

@@ -12,6 +12,8 @@ from support.readers import backtrace
 
 HANGS = "--run=selftest.hang,unwind.chain", "--timeout=100000"
 NMI_COUNT = 8
+NMI_VECTOR = 2
+HLT = 0xf4
 
 # Valid, uncorrected, enabled, with an address, and the context is corrupt.
 BANK_STATUS = 0xb600000000000000
@@ -108,6 +110,24 @@ def test_an_nmi_or_a_machine_check_waits_for_a_change_of_depth(open_lab):
         assert re.findall(r"FAIL CPU 0: ([a-z -]+) \(", debugger.guest.text
                           ) == [*2 * ["non-maskable interrupt"],
                                 "machine check"]
+
+
+def test_an_nmi_just_before_a_halt_does_not_leave_the_cpu_asleep(open_lab):
+    """What should have ended the halt may come as the NMI returns."""
+    with open_lab("x86_64") as lab:
+        # Without the 8254, the NMI pin stays one.
+        debugger = Debugger(lab, *HANGS, cpu_count=1, memory_mib=512,
+                            board_options=("pit=off",))
+        debugger.run_to("hang_leaf")
+        # Whether a CPU halts by itself depends on the host's timing.
+        halt = "((long)&x86_halt + 1)"
+        assert debugger.values(
+            f"*(unsigned char *){halt}", "$frame->vector",
+            f"$frame->unwind.registers.pc - {halt}", f"$frame->rip - {halt}",
+            after=(f"set $pc = {halt}", "monitor nmi",
+                   "hbreak *x86_handle_interrupt", "continue",
+                   "set $frame = ((struct trap *)$rdi)->frame")
+        ) == [HLT, NMI_VECTOR, 0, 1]
 
 
 def test_an_serror_ends_the_run(open_lab):

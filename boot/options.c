@@ -17,7 +17,7 @@
 #define US_PER_SECOND MILLION
 #define MAX_SECONDS (366 * 24 * 3600)
 #define SECONDS_EXPECTED "seconds above 0 and up to a year, such as 90 or 0.5"
-#define DEFAULT_DURATION_US (US_PER_SECOND / 2)
+#define DEFAULT_DURATION_US (US_PER_SECOND / 4)
 #define DEFAULT_TIMEOUT_US (30 * US_PER_SECOND) /* beyond the duration */
 
 static enum error parse_patterns(struct pattern_list *list, const char *value)
@@ -353,7 +353,7 @@ static const struct option table[] = {
      VALUE(parse_seed, "N", "a 64-bit number, in decimal or after 0x")},
     {"repeat", "run the tests N times",
      VALUE(parse_repeat, "N", "a number from 1 up, in decimal or after 0x")},
-    {"duration", "of each stress test (default: 0.5)",
+    {"duration", "of each stress test (default: 0.25)",
      VALUE(parse_duration, "SECONDS", SECONDS_EXPECTED)},
     {"timeout", "for each test (default: 30 + duration)",
      VALUE(parse_timeout, "SECONDS", SECONDS_EXPECTED)},

@@ -75,11 +75,11 @@ CASE(the_duration_and_the_timeout_give_way_to_each_other)
         char *words[2];
         uint64_t duration_us, timeout_us;
     } cases[] = {
-        {{"--list", "--list"}, 500000, 30500000},
+        {{"--list", "--list"}, 250000, 30250000},
         {{"--duration=600", "--list"}, 600000000, 630000000},
         {{"--duration=0.000001", "--list"}, 1, 30000001},
-        {{"--timeout=1", "--list"}, 250000, 1000000},
-        {{"--timeout=0x10", "--list"}, 500000, 16000000},
+        {{"--timeout=0.4", "--list"}, 100000, 400000},
+        {{"--timeout=0x10", "--list"}, 250000, 16000000},
         {{"--timeout=1.5", "--duration=2.25"}, 2250000, 1500000},
     };
 

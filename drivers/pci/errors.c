@@ -1,6 +1,9 @@
 /* PCI Express Base Specification 5.0: 7.5.1.1.4, 7.5.1.3.7, 7.5.3.5 and 7.8.4. */
 #include "drivers/pci/errors.h"
 
+#include <inttypes.h>
+#include <string.h>
+
 #include "drivers/pci/express.h"
 
 #define STATUS_DWORD 0x04
@@ -17,6 +20,9 @@
 #define AER_HEADER_LOG 0x1c
 #define AER_BYTES 0x2c
 #define AER_ROOT_STATUS 0x30
+
+/* Leaves room in a line for the words around it. */
+#define SUMMARY_BYTES (MESSAGE_BYTES - 128)
 
 static const char *const status_names[32] = {
     [8] = "master-data-parity",     [11] = "signaled-target-abort", [12] = "received-target-abort",
@@ -161,6 +167,21 @@ void pci_errors_describe(const struct pci_errors *errors, struct message *text)
                 message_add(text, "%sbit%u", separator, bit);
             separator = ",";
         }
+    }
+}
+
+void pci_errors_summarise(const struct pci_errors *errors, struct message *text)
+{
+    struct message names = {0};
+
+    pci_errors_describe(errors, &names);
+    if (strlen(names.text) <= SUMMARY_BYTES) {
+        message_add(text, "%s", names.text);
+        return;
+    }
+    for (unsigned i = 0; i < PCI_ERROR_REGISTERS; i++) {
+        if (errors->bits[i])
+            message_add(text, " %s=0x%" PRIx32, registers[i].name, errors->bits[i]);
     }
 }
 

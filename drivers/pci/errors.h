@@ -40,6 +40,9 @@ bool pci_errors_from_probing(const struct pci_errors *errors);
 /* Appends " REGISTER=ERROR,ERROR" for each register that has any. */
 void pci_errors_describe(const struct pci_errors *errors, struct message *text);
 
+/* The same, or each register's bits as a number if the names would not fit in one line. */
+void pci_errors_summarise(const struct pci_errors *errors, struct message *text);
+
 struct pci_aer {
     uint32_t uncorrectable_mask;
     uint32_t fatal; /* the severity register */

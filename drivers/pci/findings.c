@@ -100,7 +100,7 @@ static void check_errors(const struct pci_printer *printer, const struct pci_nod
     errors.bits[PCI_ERRORS_SECONDARY] &= ~STATUS_RECEIVED_MASTER_ABORT;
     if (!pci_errors_any(&errors))
         return;
-    pci_errors_describe(&errors, &names);
+    pci_errors_summarise(&errors, &names);
     pci_warn(printer, node, "errors", "already logged%s:%s",
              pci_errors_from_probing(&errors) ? ", perhaps by a scan for devices" : "", names.text);
 }

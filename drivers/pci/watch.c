@@ -82,7 +82,7 @@ static bool poll(const struct platform *platform, struct pci_watched *watched, s
         fresh.bits[i] = now.bits[i] & ~watched->seen.bits[i];
     watched->seen = now;
     message_add(news, "logged");
-    pci_errors_describe(&fresh, news);
+    pci_errors_summarise(&fresh, news);
     return pci_errors_any(&fresh);
 }
 

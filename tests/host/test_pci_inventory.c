@@ -240,6 +240,9 @@ CASE(logged_errors_are_told_from_those_of_a_scan)
     board_put(device, BOARD_AER + 0x10, BIT(13) | BIT(6));
     assert_string_equal(findings(), "WARN 0000:01:00.0 errors: already logged: device=correctable "
                                     "correctable=bad-tlp,advisory-non-fatal\n");
+
+    board_put(device, BOARD_AER + 0x04, UINT32_MAX);
+    assert_contains(findings(), "device=0x1 uncorrectable=0xfffffffe correctable=0x2040\n");
 }
 
 static size_t count_lines(const char *text)

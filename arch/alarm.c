@@ -204,6 +204,11 @@ void alarm_expired(const struct trap *trap)
     uint64_t now = clock_ticks();
 
     cpu->alarm.has_expired = true;
+    /* It struck inside alarm_suspend(). A timer that holds its line would never let that finish. */
+    if (!cpu->alarm.running) {
+        timer_set(0);
+        return;
+    }
     if (!period) {
         cpu->alarm.due_ticks = 0;
     } else if (due && now + period / EARLY_TICK_PARTS >= due) {

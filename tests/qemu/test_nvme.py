@@ -123,3 +123,12 @@ def test_firmware_gets_the_controller_back(lab):
         assert report.names(Outcome.PASS) == TESTS[1:]
     assert medium.read("after.txt") == b"written by the host"
     assert "holds the log file" in refused.usage_errors[0]
+
+
+def test_a_tick_may_come_on_the_way_out_to_firmware(open_lab):
+    """arm64's timer interrupts until it is told to stop. Taking a device
+    calls firmware many times, so some tick meets one of those calls."""
+    with open_lab("aarch64") as lab:
+        report = lab.run("--run=nvme.cmb-queue", NVME_GRANT, "--repeat=12",
+                         "--profile=10000", cpu_count=1, memory_mib=512)
+        assert len(report.names(Outcome.PASS)) == 12

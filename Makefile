@@ -34,7 +34,9 @@ Targets
   lint      clang-format, clang-tidy, flake8 and mypy
   format    reformat the C sources
   bench     count each benchmark's instructions and time each NIC driver, in QEMU
-  soak      race 100 million page-table lookups against writers, under each sanitizer
+  matrix    boot every kind of machine in tests/qemu/support/matrix.py, in both modes
+  soak      soak-lookups, which races SOAK_LOOKUPS lookups against writers, and then
+            soak-boots, which boots SOAK_BOOTS times and runs SOAK_RUNS times from one shell
   fuzz      run each parser under libFuzzer, for FUZZ_SECONDS
   mutants   plant each bug of tests/mutants/catalogue in a copy, and see its test fail
   coverage  count the lines that the host tests run, and fail below $(COVERAGE_LEAST_PERCENT)%
@@ -56,6 +58,7 @@ Variables
   EXTRA_TESTS='A.c'  add tests from outside the tree to the images
   OPTIONS='...'      image options for `make run` and `make bench`
   MUTANTS='tlb.*'    the names that `make mutants` takes, as globs
+  ONLY='el2 and a57' the cases that `make matrix` and `make soak-boots` take, as for pytest -k
   V=1                show each command
 endef
 

@@ -3,12 +3,13 @@
 import os
 import random
 import re
+from itertools import cycle, islice
 
 import pytest
 
 from plumblib import ktap
 from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import NVME_GRANT, WINDOW_GRANT, Nic
+from plumblib.machine import NVME_GRANT, WINDOW_GRANT
 from support.matrix import MODES
 
 BOOTS = int(os.environ.get("PLUMB_BOOTS", 200))
@@ -16,11 +17,12 @@ SHELL_RUNS = int(os.environ.get("PLUMB_SHELL_RUNS", 100))
 
 OPTIONS = f"{WINDOW_GRANT}@0+64K", NVME_GRANT, "--duration=0.05"
 # Each uses other services of firmware's, and so could keep other memory.
-SHELL_OPTIONS = [
-    " ".join(OPTIONS), "--run=selftest.crash", "--net=dhcp --run=net.*",
-    "--rnu", f"--run=nvme.*,smp.* {NVME_GRANT} --profile"]
-SHELL_VERDICTS = [Verdict.PASSED, Verdict.FAILED, Verdict.PASSED,
-                  Verdict.USAGE, Verdict.PASSED]
+# None uses --net, as firmware's own network stack moves the count.
+SHELL_VERDICTS = {
+    " ".join(OPTIONS): Verdict.PASSED,
+    "--run=selftest.crash": Verdict.FAILED,
+    "--rnu": Verdict.USAGE,
+    f"--run=nvme.*,smp.* {NVME_GRANT} --profile": Verdict.PASSED}
 
 
 @pytest.mark.parametrize("number", range(BOOTS))
@@ -35,24 +37,20 @@ def test_a_boot_with_a_new_seed_passes(lab, number):
 
 def test_runs_from_one_shell_lose_no_memory(lab):
     # Firmware's own pools and caches fill during the first rounds.
-    warm_up = 2 * len(SHELL_OPTIONS)
+    warm_up = 2 * len(SHELL_VERDICTS)
+    options = list(islice(cycle(SHELL_VERDICTS), warm_up + SHELL_RUNS))
     # One log for all, as firmware's FAT driver caches each name in a folder.
-    runs = ["plumb.efi --out=run.log "
-            + SHELL_OPTIONS[number % len(SHELL_OPTIONS)]
-            for number in range(warm_up + SHELL_RUNS)]
+    runs = [f"plumb.efi --out=run.log {each}" for each in options]
     guest = lab.boot_shell(
         lab.make_disk(),
         [*runs[:warm_up], "memmap", *runs[warm_up:], "memmap"],
-        cpu_count=2, memory_mib=512, nics=(Nic(),),
-        # Without a boot order, firmware would try the network first.
-        extra_arguments=("-global", "virtio-blk-pci.bootindex=0"))
+        cpu_count=2, memory_mib=512)
     for _ in runs:
         guest.wait_for("^# PLUMB END ")
     guest.wait_for_exit()
 
     assert [each.verdict for each in ktap.parse_runs(guest.serial)] == [
-        SHELL_VERDICTS[number % len(SHELL_VERDICTS)]
-        for number in range(len(runs))]
+        SHELL_VERDICTS[each] for each in options]
     before, after = (int(pages.replace(",", "")) for pages in re.findall(
         r"Available *: +([\d,]+) Pages", guest.text))
     print(f"{lab.arch}: {before} free pages before the runs, {after} after")

@@ -48,7 +48,7 @@ Targets
 Single files
   $(BUILD)/{x86_64,aarch64}/plumb.efi
   $(BUILD)/{x86_64,aarch64,host/asan}/obj/mm/NAME.o     compiles mm/NAME.c alone
-  $(BUILD)/host/{asan,tsan}/test_NAME                   from tests/host/test_NAME.c
+  $(BUILD)/host/{asan,tsan}/test_NAME                   from a test_NAME.c below tests/host
 
 Variables
   BUILD=DIR          where the output goes

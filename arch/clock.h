@@ -1,9 +1,9 @@
 /* Time, from the CPU's own counter: firmware's events stand still while Plumb's world runs. */
 #pragma once
 
-#include "arch/base.h"
-#include "arch/error.h"
-#include "arch/message.h"
+#include "arch/lib/base.h"
+#include "arch/lib/error.h"
+#include "arch/lib/message.h"
 
 /* Learns the counter's rate: as the CPU states it if another clock agrees, or else by the stall. */
 enum error clock_init(enum error (*stall_us)(uint64_t microseconds));

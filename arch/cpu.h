@@ -9,8 +9,8 @@
 
 #include <stdatomic.h>
 
-#include "arch/base.h"
-#include "arch/error.h"
+#include "arch/lib/base.h"
+#include "arch/lib/error.h"
 #include "arch/machine.h"
 #include "arch/paging.h"
 
@@ -28,11 +28,11 @@
  *   void cpu_store_then_load(_Atomic uint64_t *, uint64_t)  a store, ordered before later loads
  */
 #if defined(PLUMB_HOST)
-#include "arch/host/cpu.h"
+#include "arch/inline/host/cpu.h"
 #elif defined(__x86_64__)
-#include "arch/x86_64/cpu.h"
+#include "arch/inline/x86_64/cpu.h"
 #else
-#include "arch/aarch64/cpu.h"
+#include "arch/inline/aarch64/cpu.h"
 #endif
 
 /* Tests run on the first stack. The others belong to exceptions. */

@@ -1,7 +1,7 @@
 /* The cause of an exception, in terms that both architectures share. */
 #pragma once
 
-#include "arch/base.h"
+#include "arch/lib/base.h"
 
 enum fault_kind {
     FAULT_UNMAPPED,

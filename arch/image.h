@@ -1,4 +1,4 @@
-/* The image's own layout and tables, as linker/image.ld and tools/build/tables.py define them. */
+/* The image's own layout and tables, as linker/image.ld and tools/image/tables.py define them. */
 #pragma once
 
 #include <stdint.h>

@@ -21,9 +21,9 @@
 #include "arch/cpu.h"
 
 #if defined(PLUMB_HOST)
-#include "arch/host/io.h"
+#include "arch/inline/host/io.h"
 #elif defined(__x86_64__)
-#include "arch/x86_64/io.h"
+#include "arch/inline/x86_64/io.h"
 #else
-#include "arch/aarch64/io.h"
+#include "arch/inline/aarch64/io.h"
 #endif

@@ -3,8 +3,8 @@
 
 #include <stdatomic.h>
 
-#include "arch/base.h"
-#include "arch/error.h"
+#include "arch/lib/base.h"
+#include "arch/lib/error.h"
 
 /* Zero is unlocked. */
 struct lock {

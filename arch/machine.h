@@ -1,7 +1,7 @@
 /* What firmware's tables say about CPUs and interrupt controllers, as plain data. */
 #pragma once
 
-#include "arch/base.h"
+#include "arch/lib/base.h"
 
 /* MPIDR_EL1's Aff3, Aff2, Aff1 and Aff0. */
 #define MPIDR_AFFINITY (BITS(39, 32) | BITS(23, 0))

@@ -1,7 +1,7 @@
 /* What a page's type comes to on the running CPU, by the registers that it has loaded. */
 #pragma once
 
-#include "arch/message.h"
+#include "arch/lib/message.h"
 #include "arch/paging.h"
 
 enum memory_effect {

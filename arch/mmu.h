@@ -1,7 +1,7 @@
 /* The running CPU's MMU: which formats it has, loading tables, and TLB and cache upkeep. */
 #pragma once
 
-#include "arch/error.h"
+#include "arch/lib/error.h"
 #include "arch/paging.h"
 
 #define MMU_MAX_FORMATS 3

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "arch/base.h"
+#include "arch/lib/base.h"
 
 #define PAGING_MAX_LEVELS 5
 

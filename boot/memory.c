@@ -6,12 +6,12 @@
 #include "arch/image.h"
 #include "arch/interrupt.h"
 #include "arch/mmu.h"
-#include "boot/efi_pages.h"
-#include "boot/heap.h"
+#include "boot/efi/heap.h"
+#include "boot/efi/pages.h"
 #include "drivers/console/log.h"
 #include "drivers/iommu/iommu.h"
-#include "drivers/pci/ecam.h"
-#include "drivers/pci/efi_pci.h"
+#include "drivers/pcibus/ecam.h"
+#include "drivers/pcibus/efi_pci.h"
 #include "mm/frames.h"
 
 #define HEAP_BYTES (8 * MIB)

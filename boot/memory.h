@@ -1,7 +1,7 @@
 /* Everything that Plumb takes from firmware's memory, and the map that it will run on. */
 #pragma once
 
-#include "arch/message.h"
+#include "arch/lib/message.h"
 #include "drivers/platform/platform.h"
 #include "tests/harness/runner.h"
 

@@ -3,17 +3,17 @@
 #include <string.h>
 
 #include "arch/clock.h"
-#include "arch/random.h"
+#include "arch/lib/random.h"
 #include "arch/trap.h"
-#include "boot/efi_services.h"
+#include "boot/efi/services.h"
+#include "boot/efi/snapshot.h"
 #include "boot/nic_choice.h"
 #include "drivers/console/log.h"
-#include "drivers/net/native.h"
+#include "drivers/device/device.h"
+#include "drivers/efi/efi.h"
 #include "drivers/net/net.h"
 #include "drivers/net/report.h"
-#include "drivers/pci/device.h"
-#include "drivers/platform/efi.h"
-#include "drivers/platform/efi_snapshot.h"
+#include "drivers/nic/native.h"
 #include "mm/live.h"
 
 static struct {

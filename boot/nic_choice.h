@@ -1,8 +1,8 @@
 /* Which NIC --net gets. For firmware's world, once the snapshot is taken. */
 #pragma once
 
-#include "boot/options.h"
-#include "drivers/net/efi_snp.h"
+#include "boot/options/options.h"
+#include "drivers/nic/efi_snp.h"
 
 struct nic_choice {
     const struct pci_function *function; /* NULL for a port that is not on PCI */

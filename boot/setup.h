@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/mmu.h"
-#include "boot/options.h"
+#include "boot/options/options.h"
 #include "tests/harness/runner.h"
 
 struct setup {

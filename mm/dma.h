@@ -1,8 +1,8 @@
 /* Memory that a device reaches, whatever lies between the two. For the boot CPU, but for syncs. */
 #pragma once
 
-#include "arch/base.h"
-#include "arch/error.h"
+#include "arch/lib/base.h"
+#include "arch/lib/error.h"
 
 #define DMA_PAGE_BYTES (4 * KIB)
 

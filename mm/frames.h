@@ -1,8 +1,8 @@
 /* Physical frames, from one arena that was taken from firmware at the start. */
 #pragma once
 
-#include "arch/base.h"
-#include "arch/error.h"
+#include "arch/lib/base.h"
+#include "arch/lib/error.h"
 
 #define FRAME_BYTES (4 * KIB)
 

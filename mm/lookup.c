@@ -1,6 +1,6 @@
 #include "mm/lookup.h"
 
-#include "arch/formats.h"
+#include "arch/formats/formats.h"
 #include "mm/grace.h"
 #include "mm/space.h"
 

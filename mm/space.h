@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "arch/error.h"
+#include "arch/lib/error.h"
 #include "arch/lock.h"
 #include "arch/paging.h"
 #include "mm/lookup.h"

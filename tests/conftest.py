@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from plumblib.machine import ARCHES
+from plumblib.vm.machine import ARCHES
 
 ROOT = Path(__file__).resolve().parent.parent
 

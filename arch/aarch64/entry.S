@@ -1,7 +1,7 @@
 /* Where other CPUs come in and wait, and the calls that start them. */
 #include "arch/aarch64/launch.h"
-#include "arch/asm.inc"
-#include "arch/offsets.h"
+#include "arch/inline/asm.inc"
+#include "arch/inline/offsets.h"
 
 #define MPIDR_AFFINITY 0xff00ffffff
 

@@ -4,8 +4,8 @@
  */
 #include "arch/aarch64/gic.h"
 #include "arch/aarch64/registers.h"
+#include "arch/common/world.h"
 #include "arch/io.h"
-#include "arch/world.h"
 
 /*
  * A secure side can make the GIC halve a priority and add 0x80 (GICD_CTLR.DS), and do the same to

@@ -2,8 +2,8 @@
 #include "arch/aarch64/launch.h"
 
 #include "arch/aarch64/registers.h"
+#include "arch/common/world.h"
 #include "arch/mmu.h"
-#include "arch/world.h"
 
 #define PSCI_CPU_ON 0xc4000003
 #define PSCI_AFFINITY_INFO 0xc4000004

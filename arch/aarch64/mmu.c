@@ -1,10 +1,10 @@
 /* The arm64 side of arch/mmu.h. */
 #include "arch/mmu.h"
 
-#include "arch/aarch64/entries.h"
 #include "arch/aarch64/registers.h"
+#include "arch/common/world.h"
+#include "arch/formats/aarch64.h"
 #include "arch/user.h"
-#include "arch/world.h"
 
 /* Beyond this many pages, dropping the whole TLB is cheaper. */
 #define MAX_SINGLE_INVALIDATIONS 64

@@ -1,7 +1,7 @@
 /* The PMU's cycle counter (Arm ARM, "The Performance Monitors Extension"). */
 #include "arch/aarch64/gic.h"
 #include "arch/aarch64/registers.h"
-#include "arch/world.h"
+#include "arch/common/world.h"
 
 #define CYCLE_COUNTER BIT(31)
 #define CONTROL_ENABLED BIT(0)

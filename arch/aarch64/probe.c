@@ -1,7 +1,7 @@
 /* Accesses that may fault: unprivileged memory. */
 #include "arch/aarch64/registers.h"
+#include "arch/common/world.h"
 #include "arch/user.h"
-#include "arch/world.h"
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the contract's signature. */
 enum error probe_read_msr(uint32_t number, uint64_t *value, struct fault *fault)

@@ -1,5 +1,5 @@
-/* Changing stacks and translation regimes. arch/world.h describes the portable functions. */
-#include "arch/asm.inc"
+/* Changing stacks and translation regimes. arch/common/world.h describes the portable functions. */
+#include "arch/inline/asm.inc"
 #include "arch/unwind/marks.h"
 
 function call_on_stack

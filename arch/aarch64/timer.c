@@ -4,7 +4,7 @@
  */
 #include "arch/aarch64/gic.h"
 #include "arch/aarch64/registers.h"
-#include "arch/world.h"
+#include "arch/common/world.h"
 
 #define TIMER_ENABLED 1
 

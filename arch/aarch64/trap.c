@@ -2,7 +2,7 @@
 #include "arch/aarch64/cause.h"
 #include "arch/aarch64/gic.h"
 #include "arch/aarch64/registers.h"
-#include "arch/world.h"
+#include "arch/common/world.h"
 
 #define GENERAL_COUNT 29 /* x29 and x30 are in the unwinder's record */
 

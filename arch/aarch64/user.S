@@ -1,5 +1,5 @@
-/* Down to EL0, and the way back. arch/world.h describes these. */
-#include "arch/asm.inc"
+/* Down to EL0, and the way back. arch/common/world.h describes these. */
+#include "arch/inline/asm.inc"
 
 function user_enter
     /* EL0, with interrupts as they are. None may come while the return registers are loaded. */

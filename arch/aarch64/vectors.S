@@ -1,5 +1,5 @@
 /* Exception entry: builds struct trap_frame, calls arm_trap(), and resumes from the frame. */
-#include "arch/asm.inc"
+#include "arch/inline/asm.inc"
 #include "arch/unwind/marks.h"
 
 #define FRAME_PC 16

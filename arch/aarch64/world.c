@@ -1,5 +1,5 @@
 /* Swapping vectors and stack pointers with firmware's. */
-#include "arch/world.h"
+#include "arch/common/world.h"
 
 #include "arch/aarch64/registers.h"
 #include "arch/user.h"

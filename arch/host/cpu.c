@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "arch/clock.h"
-#include "arch/world.h"
+#include "arch/common/world.h"
 
 #define NS_PER_SECOND 1000000000
 

@@ -1,7 +1,7 @@
 /* What the unwinder knows of an instruction set. It is pure, so both are tested on any host. */
 #pragma once
 
-#include "arch/base.h"
+#include "arch/lib/base.h"
 
 enum unwind_call {
     UNWIND_NO_CALL,

@@ -1,10 +1,10 @@
 /*
  * Where the caller of an interrupted instruction is. In a prologue, an epilogue or a leaf, the
- * frame pointer does not lead to it. tools/build/hints.py makes the table.
+ * frame pointer does not lead to it. tools/image/hints.py makes the table.
  */
 #pragma once
 
-#include "arch/base.h"
+#include "arch/lib/base.h"
 
 enum unwind_hint_kind {
     UNWIND_HINT_FRAME,   /* the record is at the frame pointer */

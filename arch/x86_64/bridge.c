@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "arch/clock.h"
+#include "arch/formats/x86_64.h"
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/descriptors.h"
-#include "arch/x86_64/entries.h"
 #include "arch/x86_64/registers.h"
 
 /* The trampoline, the IDT, two roots, and lower tables: up to five for those, three for the image.

@@ -1,5 +1,5 @@
 /* Sleeping until an interrupt. arch/x86_64/interrupt.h describes it. */
-#include "arch/asm.inc"
+#include "arch/inline/asm.inc"
 
 function x86_halt
     sti

@@ -1,5 +1,5 @@
 /* A CPU without work halts until a signal comes. */
-#include "arch/world.h"
+#include "arch/common/world.h"
 #include "arch/x86_64/interrupt.h"
 
 void launch_idle(const atomic_uint *word, unsigned value)

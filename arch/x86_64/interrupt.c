@@ -1,7 +1,7 @@
 /* The x86-64 side of arch/interrupt.h. */
 #include "arch/x86_64/interrupt.h"
 
-#include "arch/world.h"
+#include "arch/common/world.h"
 #include "arch/x86_64/apic.h"
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/registers.h"

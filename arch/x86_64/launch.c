@@ -1,5 +1,5 @@
 /* Starting CPUs by INIT and SIPI (Intel SDM volume 3, "Multiple-Processor Initialization"). */
-#include "arch/world.h"
+#include "arch/common/world.h"
 #include "arch/x86_64/apic.h"
 #include "arch/x86_64/bridge.h"
 #include "arch/x86_64/registers.h"

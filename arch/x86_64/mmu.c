@@ -1,9 +1,9 @@
 /* The x86-64 side of arch/mmu.h. */
 #include "arch/mmu.h"
 
-#include "arch/world.h"
+#include "arch/common/world.h"
+#include "arch/formats/x86_64.h"
 #include "arch/x86_64/bridge.h"
-#include "arch/x86_64/entries.h"
 #include "arch/x86_64/mtrr.h"
 #include "arch/x86_64/registers.h"
 

@@ -1,7 +1,7 @@
 /* Memory type range registers (Intel SDM volume 3, "Memory Type Range Registers"). Pure. */
 #pragma once
 
-#include "arch/base.h"
+#include "arch/lib/base.h"
 
 #define MTRR_MAX_PAIRS 40 /* all that fit below the fixed-range MSRs */
 

@@ -7,8 +7,8 @@
  * from outside could still pass for a tick. While the timer ticks, the CPU's NMI pin is therefore
  * given an ordinary vector, which the APIC latches. If that is masked, the next tick finds it.
  */
+#include "arch/common/world.h"
 #include "arch/io.h"
-#include "arch/world.h"
 #include "arch/x86_64/apic.h"
 #include "arch/x86_64/interrupt.h"
 #include "arch/x86_64/registers.h"

@@ -1,5 +1,5 @@
 /* The first general counter, on cycles: Intel's architectural one, or AMD's. */
-#include "arch/world.h"
+#include "arch/common/world.h"
 #include "arch/x86_64/apic.h"
 #include "arch/x86_64/interrupt.h"
 #include "arch/x86_64/registers.h"

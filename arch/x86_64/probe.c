@@ -1,6 +1,6 @@
 /* Accesses that may fault: MSRs, and unprivileged memory. */
+#include "arch/common/world.h"
 #include "arch/user.h"
-#include "arch/world.h"
 #include "arch/x86_64/registers.h"
 
 struct msr_access {

@@ -1,5 +1,5 @@
 /* The sequences of arch/store.h. In assembly, because a compiler puts loads between the stores. */
-#include "arch/asm.inc"
+#include "arch/inline/asm.inc"
 
 .macro load_words
     .set offset, 0

@@ -1,5 +1,5 @@
-/* Changing stacks and code segments. arch/world.h describes these functions. */
-#include "arch/asm.inc"
+/* Changing stacks and code segments. arch/common/world.h describes these functions. */
+#include "arch/inline/asm.inc"
 #include "arch/unwind/marks.h"
 
 .macro push_frame

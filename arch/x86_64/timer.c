@@ -1,5 +1,5 @@
 /* The local APIC's timer. It is taken only when needed, as that restarts firmware's tick. */
-#include "arch/world.h"
+#include "arch/common/world.h"
 #include "arch/x86_64/apic.h"
 #include "arch/x86_64/clock.h"
 #include "arch/x86_64/interrupt.h"

@@ -1,6 +1,6 @@
 /* Both ends of the bridge that bridge.h describes. Only interrupts use a stack on it. */
-#include "arch/asm.inc"
-#include "arch/offsets.h"
+#include "arch/inline/asm.inc"
+#include "arch/inline/offsets.h"
 #include "arch/x86_64/bridge.h"
 #include "arch/x86_64/descriptors.h"
 

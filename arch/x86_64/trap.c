@@ -1,6 +1,6 @@
 /* The x86-64 half of every exception. */
+#include "arch/common/world.h"
 #include "arch/user.h"
-#include "arch/world.h"
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/descriptors.h"
 #include "arch/x86_64/interrupt.h"

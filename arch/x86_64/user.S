@@ -1,5 +1,5 @@
-/* Down to ring 3, and the way back. arch/world.h describes these. */
-#include "arch/asm.inc"
+/* Down to ring 3, and the way back. arch/common/world.h describes these. */
+#include "arch/inline/asm.inc"
 #include "arch/x86_64/descriptors.h"
 
 function user_enter

@@ -1,5 +1,5 @@
 /* Swapping descriptor tables and segments with firmware's. */
-#include "arch/world.h"
+#include "arch/common/world.h"
 
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/descriptors.h"

@@ -6,8 +6,8 @@
 
 #include <stdarg.h>
 
-#include "arch/base.h"
-#include "arch/error.h"
+#include "arch/lib/base.h"
+#include "arch/lib/error.h"
 
 /* A longer line is cut, and ends in "...". */
 #define LOG_LINE_BYTES 512

@@ -6,7 +6,7 @@
 #include "arch/clock.h"
 #include "arch/cpu.h"
 #include "arch/io.h"
-#include "arch/scan.h"
+#include "arch/lib/scan.h"
 
 /* PC16550D data sheet, "Summary of Registers". These are indexes, to multiply by the stride. */
 #define NS16550_THR 0

@@ -1,9 +1,9 @@
 /* Polled output through a 16550 or PL011, with the line settings that firmware left. */
 #pragma once
 
-#include "arch/base.h"
-#include "arch/error.h"
-#include "arch/message.h"
+#include "arch/lib/base.h"
+#include "arch/lib/error.h"
+#include "arch/lib/message.h"
 #include "drivers/console/log.h"
 
 enum uart_kind {

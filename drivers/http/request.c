@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "arch/scan.h"
+#include "arch/lib/scan.h"
 
 #define BLANKS " \t"
 #define DIGITS "0123456789"

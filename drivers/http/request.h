@@ -1,7 +1,7 @@
 /* The head of an HTTP/1.1 request (RFC 9112). Pure, and strict wherever framing is at stake. */
 #pragma once
 
-#include "arch/base.h"
+#include "arch/lib/base.h"
 
 #define HTTP_HEAD_BYTES 4096
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "arch/scan.h"
+#include "arch/lib/scan.h"
 
 #define DIGITS "0123456789"
 

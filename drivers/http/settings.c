@@ -1,6 +1,6 @@
 #include "drivers/http/settings.h"
 
-#include "arch/scan.h"
+#include "arch/lib/scan.h"
 
 enum error http_parse_port(const char *text, uint16_t *port)
 {

@@ -1,8 +1,8 @@
 /* --serve and --token. A parser that refuses a value leaves its result alone. */
 #pragma once
 
-#include "arch/base.h"
-#include "arch/error.h"
+#include "arch/lib/base.h"
+#include "arch/lib/error.h"
 
 #define HTTP_TOKEN_BYTES 128
 

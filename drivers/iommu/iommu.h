@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "arch/message.h"
+#include "arch/lib/message.h"
 #include "drivers/platform/platform.h"
 #include "mm/dma.h"
 #include "mm/space.h"

@@ -1,5 +1,5 @@
 /* Arm SMMUv3, with stage 1 for the Non-secure world (Arm IHI 0070, chapters 4 to 7). */
-#include "arch/aarch64/entries.h"
+#include "arch/formats/aarch64.h"
 #include "drivers/iommu/unit.h"
 
 #define IDR0 0x00

@@ -1,7 +1,8 @@
-/* lwIP's raw interface. Include it only through here: it and arch/error.h both name ERR_TIMEOUT. */
+/* lwIP's raw interface. Include it only through here: it and arch/lib/error.h both name
+ * ERR_TIMEOUT. */
 #pragma once
 
-#include "arch/error.h"
+#include "arch/lib/error.h"
 
 #define ERR_TIMEOUT LWIP_ERR_TIMEOUT
 #include <lwip/err.h>

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "arch/clock.h"
-#include "arch/random.h"
+#include "arch/lib/random.h"
 #include "drivers/console/log.h"
 #include "drivers/net/lwip.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "arch/scan.h"
+#include "arch/lib/scan.h"
 
 #define DIGITS "0123456789"
 #define NAME_LETTERS DIGITS ".-_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

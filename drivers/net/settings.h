@@ -1,8 +1,8 @@
 /* The network's options, as plain data. A parser that refuses a value leaves its result alone. */
 #pragma once
 
-#include "drivers/net/nic.h"
-#include "drivers/pci/grant.h"
+#include "drivers/gate/grant.h"
+#include "drivers/nic/nic.h"
 
 #define NET_HOST_BYTES 128
 #define NET_PATH_BYTES 256

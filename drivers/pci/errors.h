@@ -1,7 +1,7 @@
 /* The status bits in which a function logs errors. They clear when written, so these only read. */
 #pragma once
 
-#include "arch/message.h"
+#include "arch/lib/message.h"
 #include "drivers/pci/pci.h"
 
 enum pci_error_register {

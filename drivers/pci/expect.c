@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "arch/scan.h"
+#include "arch/lib/scan.h"
 #include "drivers/pci/express.h"
 
 #define MAX_COUNT 65536

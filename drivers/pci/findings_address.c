@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "arch/message.h"
-#include "arch/sort.h"
+#include "arch/lib/message.h"
+#include "arch/lib/sort.h"
 #include "drivers/pci/findings.h"
 #include "drivers/pci/resources.h"
 

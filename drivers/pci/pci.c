@@ -1,7 +1,7 @@
 /* The configuration header: PCI Express Base Specification 5.0, 7.5.1. */
 #include "drivers/pci/pci.h"
 
-#include "arch/sort.h"
+#include "arch/lib/sort.h"
 
 #define VENDOR_ID 0x00
 #define DEVICE_ID 0x02

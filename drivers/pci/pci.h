@@ -1,8 +1,8 @@
 /* A PCI function as the snapshot records it. */
 #pragma once
 
-#include "arch/base.h"
-#include "arch/error.h"
+#include "arch/lib/base.h"
+#include "arch/lib/error.h"
 
 #define PCI_BAR_COUNT 6
 #define PCI_HEADER_BYTES 64

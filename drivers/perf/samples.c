@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/message.h"
+#include "arch/lib/message.h"
+#include "arch/lib/sort.h"
 #include "arch/paging.h"
-#include "arch/sort.h"
 #include "drivers/console/log.h"
 
 #define TOP_FUNCTIONS 10

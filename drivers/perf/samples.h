@@ -1,7 +1,7 @@
 /* Profile samples, and the summary that the log gets. Pure, but for the log. */
 #pragma once
 
-#include "arch/base.h"
+#include "arch/lib/base.h"
 
 #define SAMPLE_MAX_FRAMES 30
 

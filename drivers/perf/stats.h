@@ -5,7 +5,7 @@
 #pragma once
 
 #include "arch/cpu.h"
-#include "arch/message.h"
+#include "arch/lib/message.h"
 
 #define STATS_NAME_BYTES 24
 

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "arch/sort.h"
+#include "arch/lib/sort.h"
 #include "drivers/platform/builder.h"
 
 #define MAP_ENTRY_CELLS 4

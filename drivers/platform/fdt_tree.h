@@ -1,7 +1,7 @@
 /* The flattened device-tree format: Devicetree Specification 0.4, chapters 2 and 5. */
 #pragma once
 
-#include "arch/error.h"
+#include "arch/lib/error.h"
 #include "drivers/platform/span.h"
 
 #define FDT_CELL_BYTES 4

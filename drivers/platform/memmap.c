@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "arch/sort.h"
+#include "arch/lib/sort.h"
 #include "drivers/console/log.h"
 #include "drivers/platform/span.h"
 

@@ -1,8 +1,8 @@
 /* Firmware's memory map, and which of it may be mapped cacheable. */
 #pragma once
 
-#include "arch/base.h"
-#include "arch/error.h"
+#include "arch/lib/base.h"
+#include "arch/lib/error.h"
 
 #define MEMMAP_MAX_ENTRIES 65536
 #define MEMMAP_PAGE_BYTES (4 * KIB)

@@ -1,7 +1,7 @@
 /* The generic watchdog of Arm's Base System Architecture. It counts what clock_ticks() does. */
 #pragma once
 
-#include "arch/base.h"
+#include "arch/lib/base.h"
 
 #define SBSA_WATCHDOG_FRAME_BYTES (4 * KIB)
 

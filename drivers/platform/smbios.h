@@ -1,7 +1,7 @@
 /* The machine's and its firmware's names, from SMBIOS (DMTF DSP0134). Pure. */
 #pragma once
 
-#include "arch/message.h"
+#include "arch/lib/message.h"
 #include "drivers/platform/span.h"
 
 #define SMBIOS_ENTRY_BYTES 0x1c

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "arch/base.h"
+#include "arch/lib/base.h"
 
 struct span {
     const uint8_t *data;

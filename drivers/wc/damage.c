@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "arch/clock.h"
-#include "arch/random.h"
+#include "arch/lib/random.h"
 
 #define WORD_BYTES sizeof(uint64_t)
 

@@ -1,6 +1,6 @@
 #include "drivers/wc/narrow.h"
 
-#include "arch/random.h"
+#include "arch/lib/random.h"
 
 static void write_once(vaddr_t block, const void *source, unsigned at, unsigned bytes)
 {

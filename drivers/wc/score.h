@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "arch/message.h"
+#include "arch/lib/message.h"
 #include "arch/store.h"
 
 /* Rates are in thousandths of a percent. */

@@ -1,7 +1,7 @@
 #include "drivers/wc/timing.h"
 
 #include "arch/clock.h"
-#include "arch/sort.h"
+#include "arch/lib/sort.h"
 
 /* Long beside the read that ends a sample, and beside one tick of the slowest counter. */
 #define MIN_SAMPLE_NS 200000

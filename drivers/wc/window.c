@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "arch/random.h"
+#include "arch/lib/random.h"
 
 enum error window_fit(struct window *window, const struct grant *grant, uint64_t page_bytes,
                       uint64_t limit_bytes)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/store.h"
-#include "drivers/pci/grant.h"
+#include "drivers/gate/grant.h"
 #include "drivers/perf/stats.h"
 #include "mm/space.h"
 

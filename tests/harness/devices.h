@@ -1,7 +1,7 @@
 /* The device of a TEST_PER_DEVICE case. For the boot CPU. */
 #pragma once
 
-#include "drivers/pci/device.h"
+#include "drivers/device/device.h"
 
 /*
  * Takes it from firmware until the test ends; defer the driver's own teardown after this. Skips

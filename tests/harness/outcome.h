@@ -1,7 +1,7 @@
 /* Inside the harness: how the running test has fared. */
 #pragma once
 
-#include "arch/message.h"
+#include "arch/lib/message.h"
 
 enum outcome {
     OUTCOME_PASS,

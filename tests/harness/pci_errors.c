@@ -1,7 +1,7 @@
 #include "tests/harness/pci_errors.h"
 
-#include "drivers/pci/config.h"
-#include "drivers/pci/watch.h"
+#include "drivers/pcibus/config.h"
+#include "drivers/pcibus/watch.h"
 #include "tests/harness/test.h"
 
 static struct pci_watch watch;

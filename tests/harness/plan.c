@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/sort.h"
+#include "arch/lib/sort.h"
 #define NO_RANK SIZE_MAX
 
 bool plan_glob_matches(const char *pattern, const char *text)

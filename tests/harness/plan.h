@@ -1,10 +1,10 @@
 /* Which cases run, and in what order. Pure. */
 #pragma once
 
-#include "arch/error.h"
-#include "arch/message.h"
+#include "arch/lib/error.h"
+#include "arch/lib/message.h"
 #include "arch/paging.h"
-#include "drivers/pci/grant.h"
+#include "drivers/gate/grant.h"
 #include "tests/harness/registry.h"
 #include "tests/harness/run_options.h"
 

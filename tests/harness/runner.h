@@ -1,7 +1,7 @@
 /* Runs a plan, inside Plumb's world, and keeps going whatever one test does. */
 #pragma once
 
-#include "drivers/pci/grant.h"
+#include "drivers/gate/grant.h"
 #include "mm/layout.h"
 #include "tests/harness/plan.h"
 

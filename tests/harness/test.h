@@ -1,9 +1,9 @@
 /* What a test is written with. docs/writing-tests.md has an example. */
 #pragma once
 
-#include "arch/random.h"
+#include "arch/lib/random.h"
 #include "drivers/console/log.h"
-#include "drivers/pci/grant.h"
+#include "drivers/gate/grant.h"
 #include "mm/space.h"
 #include "tests/harness/registry.h"
 #include "tests/harness/run_options.h"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from plumblib.ktap import Outcome
+from plumblib.log.ktap import Outcome
 from tests.mutants import __main__ as runner
 from tests.mutants.mutant import CATALOGUE
 from tests.mutants.stages import Finding, cmocka_findings

@@ -7,17 +7,17 @@
 #include <stdlib.h>
 
 #include "arch/io.h"
+#include "boot/efi/snapshot.h"
+#include "drivers/gate/grant.h"
 #include "drivers/iommu/iommu.h"
-#include "drivers/pci/ecam.h"
 #include "drivers/pci/findings.h"
-#include "drivers/pci/grant.h"
 #include "drivers/pci/inventory.h"
-#include "drivers/pci/watch.h"
-#include "drivers/platform/efi_snapshot.h"
+#include "drivers/pcibus/ecam.h"
+#include "drivers/pcibus/watch.h"
 #include "mm/layout.h"
+#include "tests/host/drivers/efi/fake_firmware.h"
+#include "tests/host/drivers/platform/parser_support.h"
 #include "tests/host/expect.h"
-#include "tests/host/fake_firmware.h"
-#include "tests/host/parser_support.h"
 #include "tools/inspect/mappings.h"
 
 /* In each segment. Half of the functions are root ports, with an endpoint behind each. */

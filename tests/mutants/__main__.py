@@ -15,7 +15,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from plumblib.errors import DeadlineError, UsageError
-from plumblib.ktap import Outcome
+from plumblib.log.ktap import Outcome
 from support.guest import GuestError
 
 from .mutant import CATALOGUE, Mutant

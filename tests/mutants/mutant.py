@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from plumblib.ktap import Outcome
+from plumblib.log.ktap import Outcome
 
 from .stages import Finding, Stage, stage_named
 from .tree import Edit

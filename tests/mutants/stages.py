@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from plumblib import ktap, mlx5
-from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import ARCHES, WINDOW_GRANT
+from plumblib.log import ktap
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm import mlx5
+from plumblib.vm.machine import ARCHES, WINDOW_GRANT
 from run_tests import fixed_addresses
 from support.lab import Lab
 
@@ -83,9 +84,9 @@ class HostProgram(Stage):
     """Named as in the build folder: asan/test_X or tsan/test_X."""
 
     def has(self, root: Path, test: str) -> bool:
-        source = root / "tests/host" / f"{Path(self.name).name}.c"
-        return source.is_file() and bool(re.search(
-            rf"^\w*CASE\({test}\)", source.read_text(), re.M))
+        sources = root.glob(f"tests/host/**/{Path(self.name).name}.c")
+        return any(re.search(rf"^\w*CASE\({test}\)", each.read_text(), re.M)
+                   for each in sources)
 
     def build(self, tree: Tree) -> Path:
         sanitizer, program = self.name.split("/")
@@ -167,7 +168,7 @@ class Image(Stage):
     def has(self, root: Path, test: str) -> bool:
         declaration = re.compile(rf'^TEST\(\w+, "{re.escape(test)}"', re.M)
         return any(declaration.search(each.read_text())
-                   for each in root.glob("tests/suites/*.c"))
+                   for each in root.glob("tests/suites/**/*.c"))
 
     def build(self, tree: Tree) -> Path:
         return tree.build(self.arch, "plumb.efi")
@@ -233,9 +234,10 @@ def stages_of(arch: str) -> list[Stage]:
         Image(arch, arch),
         ImageWithIommu(f"{arch}/iommu", arch),
         ImageWithMlx5(f"{arch}/mlx5", arch),
-        Pytest(f"{arch}/stores", arch, "tests/host/test_store_sequences.py",
+        Pytest(f"{arch}/stores", arch,
+               "tests/host/arch/test_store_sequences.py",
                objects(f"arch/{arch}/store")),
-        Pytest(f"{arch}/barriers", arch, "tests/host/test_barriers.py",
+        Pytest(f"{arch}/barriers", arch, "tests/host/arch/test_barriers.py",
                objects(f"arch/{arch}/mmu", "drivers/nvme/queue", "mm/dma",
                        "mm/lookup")),
         Pytest(f"{arch}/gdb", arch, "tests/qemu/test_invalidation.py",

@@ -7,9 +7,9 @@ from itertools import cycle, islice
 
 import pytest
 
-from plumblib import ktap
-from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import NVME_GRANT, WINDOW_GRANT
+from plumblib.log import ktap
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.machine import NVME_GRANT, WINDOW_GRANT
 from support.matrix import MODES
 
 BOOTS = int(os.environ.get("PLUMB_BOOTS", 200))

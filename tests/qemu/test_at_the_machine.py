@@ -4,9 +4,9 @@ import re
 import time
 from collections import Counter
 
-from plumblib import ktap
 from plumblib.errors import DeadlineError
-from plumblib.ktap import Outcome
+from plumblib.log import ktap
+from plumblib.log.ktap import Outcome
 from support.disk import DEFAULT_LOADERS
 from support.guest import POLL_SECONDS, WAIT_SECONDS
 

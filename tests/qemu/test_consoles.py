@@ -4,9 +4,9 @@ import socket
 import struct
 import time
 
-from plumblib import ktap
-from plumblib.ktap import Verdict
-from plumblib.machine import option_value
+from plumblib.log import ktap
+from plumblib.log.ktap import Verdict
+from plumblib.vm.machine import option_value
 from support.guest import WAIT_SECONDS
 
 SMALL = {"cpu_count": 1, "memory_mib": 256, "nvme": False}

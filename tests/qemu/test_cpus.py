@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import Machine
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.machine import Machine
 from support.debugger import Debugger
 
 SUITES = "--run=smp.*,mm.tlb"

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from elf import Elf
-from plumblib.ktap import Outcome, Verdict
+from plumblib.log.ktap import Outcome, Verdict
 from support.readers import addr2line, backtrace, prove
 
 FAILING = ["selftest.fail", "selftest.crash", "selftest.overflow"]
@@ -40,7 +40,7 @@ def test_prove_rejects_the_log_for_those_tests(boot):
 
 def test_a_failed_check_gives_its_place_and_both_values(boot):
     assert re.search(
-        r"FAIL tests/suites/selftest.c:\d+: 2 \+ 2: "
+        r"FAIL tests/suites/selftest/selftest.c:\d+: 2 \+ 2: "
         r"expected 0x5 \(5\), actual 0x4 \(4\)",
         notes_of(boot, "selftest.fail"))
 

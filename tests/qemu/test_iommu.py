@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import NVME_GRANT
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.machine import NVME_GRANT
 
 TESTS = [f"iommu.{each}" for each in (
     "clear-error", "huge-pages", "permissions", "revoke", "translate")]

@@ -4,7 +4,7 @@ import re
 import time
 
 from elf import Elf
-from plumblib.ktap import Outcome, Verdict
+from plumblib.log.ktap import Outcome, Verdict
 from support.debugger import Debugger
 from support.gdb import load_symbols
 from support.guest import POLL_SECONDS, WAIT_SECONDS

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from plumblib import ktap
-from plumblib.ktap import END, RESULT, Outcome, Verdict
-from plumblib.machine import NVME_GRANT, SERVICE_ADDRESS, WINDOW_BYTES, Nic
+from plumblib.log import ktap
+from plumblib.log.ktap import END, RESULT, Outcome, Verdict
+from plumblib.vm.machine import NVME_GRANT, SERVICE_ADDRESS, WINDOW_BYTES, Nic
 from support.matrix import BESIDE, KINDS, MODES, TAKING_OVER
 from support.pattern import first_difference, pattern
 from support.readers import prove

@@ -2,7 +2,7 @@
 
 import re
 
-from plumblib.ktap import Outcome, Verdict
+from plumblib.log.ktap import Outcome, Verdict
 from support.pattern import mix
 from tests.mutants.tree import Tree
 
@@ -36,6 +36,6 @@ def test_each_test_that_the_manual_names_exists(root):
     documented = set(re.findall(
         r"`((?:iommu|mm|pci|profile|smp|unwind|wc|selftest|bench)\.[\w.-]+)`",
         (root / "docs/tests.md").read_text()))
-    declared = {name for file in root.glob("tests/suites/*.c") for name in
+    declared = {name for file in root.glob("tests/suites/**/*.c") for name in
                 re.findall(r'^TEST\(\w+, "(.*?)"', file.read_text(), re.M)}
     assert documented and documented <= declared

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from plumblib.cli import main
-from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import option_value
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.machine import option_value
 
 # Debian's firmware with Secure Boot on, which trusts only a published test
 # key, and that key with its documented pass phrase.

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from plumblib import ktap, mlx5
-from plumblib.machine import Machine
+from plumblib.log import ktap
+from plumblib.vm import mlx5
+from plumblib.vm.machine import Machine
 
 ATTEMPTS_ON_FOUR_CPUS = 4 * 254
 

@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from plumblib import ktap
-from plumblib.bench_net import PEER_OPTION, PEER_SERVICES
-from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import GUEST_ADDRESS, SERVICE_ADDRESS, Nic, option_value
+from plumblib.log import ktap
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.bench_net import PEER_OPTION, PEER_SERVICES
+from plumblib.vm.machine import (GUEST_ADDRESS, SERVICE_ADDRESS, Nic,
+                                 option_value)
 from support.receivers import (Listener, PostHandler, RestartingListener,
                                receiver)
 

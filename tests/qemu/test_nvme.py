@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from plumblib import ktap
-from plumblib.ktap import Outcome
-from plumblib.machine import NVME_GRANT
+from plumblib.log import ktap
+from plumblib.log.ktap import Outcome
+from plumblib.vm.machine import NVME_GRANT
 from support.disk import Disk
 
 TESTS = ["nvme.cmb-queue", "nvme.host-queue"]

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import boot_from_disk
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.machine import boot_from_disk
 from support.debugger import Debugger
 
 # In the order of the plan.

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import WINDOW_BYTES, WINDOW_GRANT
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.machine import WINDOW_BYTES, WINDOW_GRANT
 from support import inventory
 from support.debugger import Debugger
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from plumblib.ktap import Outcome
+from plumblib.log.ktap import Outcome
 from tests.mutants.mutant import CATALOGUE
 from tests.mutants.tree import Tree
 

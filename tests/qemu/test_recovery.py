@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from plumblib import folded, ktap
-from plumblib.ktap import Outcome, Verdict
-from plumblib.symbolize import symbolize
+from plumblib.log import folded, ktap
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.log.symbolize import symbolize
 from support.patch import ENDLESS_LOOP, UNDEFINED_INSTRUCTION, patched_image
 from support.readers import addr2line, backtrace
 

@@ -11,10 +11,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from plumblib import ktap
-from plumblib.ktap import Verdict
-from plumblib.machine import (SERVICE_ADDRESS, WINDOW_BYTES, WINDOW_GRANT,
-                              Nic)
+from plumblib.log import ktap
+from plumblib.log.ktap import Verdict
+from plumblib.vm.machine import (SERVICE_ADDRESS, WINDOW_BYTES, WINDOW_GRANT,
+                                 Nic)
 from support.collector import Collector
 from support.served import TOKEN, Link, Served, forwarding
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from plumblib import ktap
-from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import WINDOW_BYTES, WINDOW_GRANT
+from plumblib.log import ktap
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.machine import WINDOW_BYTES, WINDOW_GRANT
 from support.pattern import first_difference, pattern
 
 SUCCESS, INVALID_PARAMETER, ABORTED = "0x0", "0x2", "0x15"

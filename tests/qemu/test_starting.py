@@ -7,8 +7,8 @@ from contextlib import suppress
 import pytest
 
 from plumblib.errors import DeadlineError
-from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import WINDOW_BYTES, WINDOW_GRANT
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.machine import WINDOW_BYTES, WINDOW_GRANT
 from support.debugger import Debugger
 from support.disk import DEFAULT_LOADERS
 from support.guest import WAIT_SECONDS

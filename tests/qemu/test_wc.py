@@ -7,8 +7,8 @@ import pytest
 
 import pe
 from elf import Elf
-from plumblib.ktap import Outcome, Verdict
-from plumblib.machine import NS_PER_INSTRUCTION, WINDOW_BYTES, WINDOW_GRANT
+from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.machine import NS_PER_INSTRUCTION, WINDOW_BYTES, WINDOW_GRANT
 from support.debugger import Debugger
 from support.pattern import first_difference, pattern
 

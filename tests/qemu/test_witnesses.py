@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from elf import Elf
-from plumblib.ktap import Verdict
-from plumblib.machine import WINDOW_GRANT
+from plumblib.log.ktap import Verdict
+from plumblib.vm.machine import WINDOW_GRANT
 from support.debugger import Debugger
 from support.mmu import find_leaf, read_mmu
 

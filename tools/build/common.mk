@@ -17,6 +17,8 @@ DRY_RUN = $(findstring n,$(firstword -$(MAKEFLAGS)))
 step = @printf '  %-7s %s\n' $(1) $@; mkdir -p $(@D)
 
 sources = $(filter-out $(WITHOUT),$(sort $(wildcard $(1))))
+# $(call below,FOLDER,PATTERN) finds files at any depth.
+below = $(call sources,$(shell find $(1) -name '$(2)'))
 # $(call objects,FOLDER,SOURCES)
 objects = $(patsubst %,$(1)/obj/%.o,$(basename $(2)))
 
@@ -45,5 +47,5 @@ GCC_FRAME_FLAGS := -fno-shrink-wrap -fno-reorder-blocks-and-partition
 # Without the third it resolves symbolic links in a header's path, which then escapes the map.
 hide_path = -ffile-prefix-map=$(1)=$(2) -fdebug-prefix-map=$(1)=$(2) -fno-canonical-system-headers
 
-PORTABLE_SOURCES := $(call sources,boot/*.c arch/*.c arch/unwind/*.c mm/*.c drivers/*/*.c \
-    tests/harness/*.c)
+PORTABLE_SOURCES := $(call sources,boot/*.c boot/*/*.c mm/*.c drivers/*/*.c tests/harness/*.c \
+    $(addprefix arch/,$(addsuffix /*.c,lib formats unwind common)))

@@ -1,9 +1,9 @@
-# libFuzzer. A parser joins with tests/host/fuzz_NAME.c and its name in tests/host/fuzz.h.
+# libFuzzer. A parser joins with a fuzz_NAME.c in tests/host/fuzz, and its name in fuzz.h there.
 
 FUZZ_SECONDS ?= 60
 FUZZ := $(HOST)/fuzz
 FUZZ_CC := clang $(HOST_CFLAGS) $(PROJECT_FLAGS) $(asan_FLAGS)
-FUZZ_NAMES := $(patsubst tests/host/fuzz_%.c,%,$(call sources,tests/host/fuzz_*.c))
+FUZZ_NAMES := $(patsubst tests/host/fuzz/fuzz_%.c,%,$(call sources,tests/host/fuzz/fuzz_*.c))
 FUZZ_SOURCES := $(HOST_CORE) $(TEST_SUPPORT)
 
 # As with `test`, packages are installed first, and a second make builds.
@@ -22,7 +22,7 @@ $(FUZZ)/libplumb.a: $(call objects,$(FUZZ),$(FUZZ_SOURCES))
 	$(call step,AR)
 	$(Q)$(call archive,$(AR))
 
-$(FUZZ_NAMES:%=$(FUZZ)/fuzz_%): $(FUZZ)/%: $(FUZZ)/obj/tests/host/fuzzer.o $(FUZZ)/libplumb.a
+$(FUZZ_NAMES:%=$(FUZZ)/fuzz_%): $(FUZZ)/%: $(FUZZ)/obj/tests/host/fuzz/fuzzer.o $(FUZZ)/libplumb.a
 	$(call step,LD)
 	$(Q)$(FUZZ_CC) -fsanitize=fuzzer -Wl,--undefined=$*,--defsym=fuzzer_target=$* -o $@ $^ -lcmocka
 

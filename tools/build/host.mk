@@ -11,7 +11,7 @@ plain_FLAGS := $(call hide_path,$(CURDIR),.) $(call hide_path,$(VENDOR),third-pa
 asan_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
 tsan_FLAGS := -fsanitize=thread
 
-IMAGE_ONLY := boot/syscalls.c arch/alarm.c arch/cpus.c arch/user.c arch/world.c
+IMAGE_ONLY := boot/efi/syscalls.c arch/common/alarm.c arch/common/cpus.c arch/common/user.c arch/common/world.c
 # The parts of each architecture that touch no register, or only through a test's model.
 PURE_SOURCES := $(call sources,arch/*/calls.c arch/*/cause.c arch/x86_64/mtrr.c \
     $(addprefix arch/x86_64/,apic.c features.c launch.c machine_check.c) \
@@ -21,14 +21,16 @@ HOST_CORE := $(filter-out $(IMAGE_ONLY),$(PORTABLE_SOURCES)) $(PURE_SOURCES) \
 INSPECT_SOURCES := $(call sources,tools/inspect/*.c)
 MODEL_SOURCES := $(call sources,tools/mlx5-model/*.c)
 PLUGIN_SOURCES := $(call sources,tools/mlx5-model/qemu/*.c)
-TEST_SOURCES := $(call sources,tests/host/test_*.c)
-TEST_SUPPORT := $(filter-out $(TEST_SOURCES) tools/inspect/main.c, \
-    $(call sources,tests/host/*.c) $(INSPECT_SOURCES) $(MODEL_SOURCES))
+TEST_SOURCES := $(call below,tests/host,test_*.c)
+TEST_SUPPORT := $(filter-out $(TEST_SOURCES) tools/inspect/main.c tests/host/arch/native/%, \
+    $(call below,tests/host,*.c) $(INSPECT_SOURCES) $(MODEL_SOURCES))
 HOST_SOURCES := $(sort $(HOST_CORE) $(INSPECT_SOURCES) $(TEST_SOURCES) $(TEST_SUPPORT) \
     $(PLUGIN_SOURCES))
 
-asan_TESTS := $(TEST_SOURCES:tests/host/%.c=$(HOST)/asan/%)
-tsan_TESTS := $(patsubst tests/host/%.c,$(HOST)/tsan/%,$(filter %_threads.c,$(TEST_SOURCES)))
+# A program is named after its source file alone, so two folders cannot hold the same name.
+TEST_NAMES := $(basename $(notdir $(TEST_SOURCES)))
+asan_TESTS := $(TEST_NAMES:%=$(HOST)/asan/%)
+tsan_TESTS := $(addprefix $(HOST)/tsan/,$(filter %_threads,$(TEST_NAMES)))
 asan_LWIP := $(LWIP_SOURCES:%=$(HOST)/asan/lwip/%.o)
 plain_INSPECT := $(HOST)/plumb-inspect
 asan_INSPECT := $(HOST)/asan/plumb-inspect
@@ -70,10 +72,13 @@ $(HOST)/$(1)/libsupport.a: $$(call objects,$(HOST)/$(1),$$(TEST_SUPPORT)) $(HOST
 	$$(call step,AR)
 	$$(Q)$$(call archive,$$(AR))
 
-$$($(1)_TESTS): $(HOST)/$(1)/%: $(HOST)/$(1)/obj/tests/host/%.o $(HOST)/$(1)/libsupport.a \
-    $(HOST)/$(1)/libplumb.a
+$$(foreach source,$$(TEST_SOURCES),$$(eval \
+    $(HOST)/$(1)/$$(basename $$(notdir $$(source))): $$(call objects,$(HOST)/$(1),$$(source))))
+
+$$($(1)_TESTS): $(HOST)/$(1)/libsupport.a $(HOST)/$(1)/libplumb.a
 	$$(call step,LD)
-	$$(Q)$$(HOST_CC) -pthread $$($(1)_FLAGS) -o $$@ -Wl,--start-group $$^ -Wl,--end-group -lcmocka
+	$$(Q)$$(HOST_CC) -pthread $$($(1)_FLAGS) -o $$@ $$(filter %.o,$$^) \
+	    -Wl,--start-group $$(filter %.a,$$^) -Wl,--end-group -lcmocka
 
 $$($(1)_INSPECT): $$(call objects,$(HOST)/$(1),$$(INSPECT_SOURCES)) $(HOST)/$(1)/libplumb.a
 	$$(call step,LD)

@@ -17,25 +17,24 @@ aarch64_LINK_FLAGS := --fix-cortex-a53-843419
 # What is timed is built for speed, and the rest for size, to keep an image within 512 KiB.
 TIMED_SOURCES := arch/% $(addprefix mm/,context_table.c frames.c live.c lookup.c map.c update.c) \
     $(addprefix drivers/,mlx5/send.c perf/profile.c wc/timing.c) \
-    $(addprefix tests/suites/,bench% mm_reach.c profile.c selftest.c unwind% wc_cpus.c wc_timing.c)
+    $(addprefix tests/suites/,bench% mm/reach.c profile/% selftest/% unwind/% wc/cpus.c wc/timing.c)
 FOR_SIZE := -Os -fno-data-sections -fno-move-loop-invariants
 # A leaf needs no frame record, as the unwinder has a hint for each of its instructions. On x86-64
 # such a leaf may put other values in rbp, which no hint can say.
 x86_64_FOR_SIZE := $(FOR_SIZE)
 aarch64_FOR_SIZE := $(FOR_SIZE) -momit-leaf-frame-pointer
-UNTIMED_SOURCES := $(foreach name,cause detect launch message paging scan sort,arch/$(name).c \
-    arch/%/$(name).c)
+UNTIMED_SOURCES := $(foreach name,cause detect launch message paging scan sort,arch/%/$(name).c)
 # $(call optimisation,ARCH,SOURCE)
 optimisation = $(if $(filter-out $(UNTIMED_SOURCES),$(filter $(TIMED_SOURCES),$(2))),,$($(1)_FOR_SIZE))
 
-IMAGE_TOOL := $(PYTHON) -B tools/build
+IMAGE_TOOL := $(PYTHON) -B tools/image
 FONT := /usr/share/consolefonts/spleen-8x16.psfu.gz
 IMAGES := $(ARCHES:%=$(BUILD)/%/plumb.efi)
 
 .PHONY: images
 images: $(IMAGES) $(IMAGES:.efi=.man)
 
-$(IMAGES:.efi=.man): docs/options.md tools/build/shell_help.py | $(ARCHES:%=need-%)
+$(IMAGES:.efi=.man): docs/options.md tools/image/shell_help.py | $(ARCHES:%=need-%)
 	$(call step,MAN)
 	$(Q)$(IMAGE_TOOL)/shell_help.py $< $@
 
@@ -44,8 +43,8 @@ $(1)_TOOLS := $(1)-linux-gnu-
 $(1)_CODE_FLAGS := $$(TARGET_FLAGS) $$($(1)_FLAGS)
 $(1)_LIBC := $$(THIRD_PARTY)/newlib-$(1)-$$(call digest,tools/build/newlib \
     tools/build/prelude.h,$$(notdir $$(VENDOR)) $$($(1)_CODE_FLAGS) $$(GCC_FRAME_FLAGS))
-$(1)_SOURCES := $$(PORTABLE_SOURCES) $$(call sources,arch/$(1)/*.c arch/$(1)/*.S tests/suites/*.c) \
-    $$(EXTRA_TESTS)
+$(1)_SOURCES := $$(PORTABLE_SOURCES) $$(call sources,arch/$(1)/*.c arch/$(1)/*.S) \
+    $$(call below,tests/suites,*.c) $$(EXTRA_TESTS)
 $(1)_OBJECTS := $$(call objects,$(BUILD)/$(1),$$($(1)_SOURCES)) $(BUILD)/$(1)/relocate.o \
     $(BUILD)/$(1)/font.o
 $(1)_LWIP := $$(LWIP_SOURCES:%=$(BUILD)/$(1)/lwip/%.o)
@@ -77,7 +76,7 @@ $(BUILD)/$(1)/obj/%.o: %.S $$($(1)_READY)
 	$$(call step,AS)
 	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) -Wa,--fatal-warnings -MD -MP -c $$< -o $$@
 
-$(BUILD)/$(1)/font.o: tools/build/font.py drivers/console/screen.h $$($(1)_READY)
+$(BUILD)/$(1)/font.o: tools/image/font.py drivers/console/screen.h $$($(1)_READY)
 	$$(call step,FONT)
 	$$(Q)$$(IMAGE_TOOL)/font.py $$(FONT) >$$(@:.o=.c)
 	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) -g0 -c $$(@:.o=.c) -o $$@
@@ -103,12 +102,12 @@ $(1)_LINK = $$($(1)_TOOLS)ld $$(LINK_FLAGS) $$($(1)_LINK_FLAGS) -T linker/$(1).l
     $$($(1)_OBJECTS) $$< --start-group $(BUILD)/$(1)/liblwip.a $$($(1)_LIBC)/libc.a \
     "$$$$($$($(1)_TOOLS)gcc -print-libgcc-file-name)" --end-group
 
-$(BUILD)/$(1)/draft-tables.s: tools/build/tables.py | need-$(1)
+$(BUILD)/$(1)/draft-tables.s: tools/image/tables.py | need-$(1)
 	@mkdir -p $$(@D)
 	$$(Q)$$(IMAGE_TOOL)/tables.py empty >$$@
 
 $(BUILD)/$(1)/tables.s: $(BUILD)/$(1)/draft.elf \
-    $(addprefix tools/build/,tables.py elf.py hints.py listing.py)
+    $(addprefix tools/image/,tables.py elf.py hints.py listing.py)
 	$$(Q)$$(IMAGE_TOOL)/tables.py generate $$($(1)_TOOLS) $$< >$$@
 
 $(BUILD)/$(1)/draft-tables.o $(BUILD)/$(1)/tables.o: %.o: %.s
@@ -122,7 +121,7 @@ $(BUILD)/$(1)/plumb.elf: $(BUILD)/$(1)/tables.o $$($(1)_LINK_INPUTS)
 	$$(Q)$$($(1)_LINK) -Map $$(@:.elf=.map)
 	$$(Q)$$(IMAGE_TOOL)/tables.py check $$($(1)_TOOLS) $$@ $$(<:.o=.s)
 
-$(BUILD)/$(1)/plumb.efi: $(BUILD)/$(1)/plumb.elf tools/build/pe.py tools/build/elf.py
+$(BUILD)/$(1)/plumb.efi: $(BUILD)/$(1)/plumb.elf tools/image/pe.py tools/image/elf.py
 	$$(call step,PE)
 	$$(Q)$$(IMAGE_TOOL)/pe.py $$< $$@
 

@@ -7,7 +7,7 @@ MUTANT_TOOLS := $(filter tests/mutants/%,$(PYTHON_FILES))
 .PHONY: mutants
 mutants: setup-mutants
 	@$(MAKE) all host-tests
-	$(Q)PYTHONPATH=tools:tools/build:tests/qemu $(PYTHON) -B -m tests.mutants --build=$(BUILD) \
+	$(Q)PYTHONPATH=tools:tools/build:tools/image:tests/qemu $(PYTHON) -B -m tests.mutants --build=$(BUILD) \
 	    --third-party=$(THIRD_PARTY) $(MUTANTS:%='%')
 
 TYPED_FILES += $(MUTANT_TOOLS)

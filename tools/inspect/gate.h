@@ -1,7 +1,7 @@
 /* The image's write gate, over a recorded machine. */
 #pragma once
 
-#include "drivers/pci/grant.h"
+#include "drivers/gate/grant.h"
 #include "tools/inspect/output.h"
 
 /* What the command line asks for, as --bar, --device and --bind. */

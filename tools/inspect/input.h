@@ -1,9 +1,9 @@
 /* Files of recorded machines, and the text in them. */
 #pragma once
 
-#include "arch/base.h"
-#include "arch/error.h"
-#include "arch/scan.h"
+#include "arch/lib/base.h"
+#include "arch/lib/error.h"
+#include "arch/lib/scan.h"
 
 #define INPUT_MAX_BYTES (256 * MIB)
 

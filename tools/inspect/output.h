@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "arch/base.h"
+#include "arch/lib/base.h"
 
 #define OUTPUT_MAX_DEPTH 8
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/sort.h"
+#include "arch/lib/sort.h"
 #include "drivers/console/log.h"
 #include "drivers/pci/tree.h"
 #include "drivers/platform/builder.h"

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "drivers/pci/ecam.h"
 #include "drivers/pci/findings.h"
 #include "drivers/pci/inventory.h"
+#include "drivers/pcibus/ecam.h"
 #include "tools/inspect/recording.h"
 
 static void report_ranges(struct output *output, const char *key, const struct phys_range *ranges,

@@ -9,18 +9,18 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import bench_net, mlx5
-from .boots import DEADLINE_SECONDS, boot_all
-from .collect import add_collect_command
-from .debug import add_gdb_option
 from .errors import UsageError
 from .images import default_folder
-from .ktap import Verdict
+from .log.collect import add_collect_command
+from .log.ktap import Verdict
 from .log_commands import add_log_commands
-from .machine import ARCHES
-from .matrix import add_machine_options
 from .media_command import add_media_command
-from .report_commands import add_report_commands
+from .report.commands import add_report_commands
+from .vm import bench_net, mlx5
+from .vm.boots import DEADLINE_SECONDS, boot_all
+from .vm.debug import add_gdb_option
+from .vm.machine import ARCHES
+from .vm.matrix import add_machine_options
 
 MAX_DEADLINE_SECONDS = 365 * 24 * 3600
 EPILOG = ("Options after -- go to the image; `-- --help` lists them. "

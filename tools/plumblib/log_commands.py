@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .errors import UsageError
-from .flame import draw
-from .folded import Stacks, fold, gather
 from .images import default_folder
-from .logfile import read_lines
-from .symbolize import symbolize
+from .log.folded import Stacks, fold, gather
+from .log.logfile import read_lines
+from .log.symbolize import symbolize
+from .report.flame import draw
 
 Command = Callable[[argparse.Namespace], None]
 

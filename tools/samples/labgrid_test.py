@@ -7,7 +7,7 @@ PYTHONPATH=/usr/local/lib/plumb pytest --lg-env=labgrid-env.yaml \
 from pathlib import Path
 from typing import Any
 
-from plumblib import ktap
+from plumblib.log import ktap
 
 # A server's firmware alone can take minutes.
 DEADLINE_SECONDS = 900

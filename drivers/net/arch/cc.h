@@ -16,7 +16,7 @@
 unsigned net_random(void);
 #define LWIP_RAND() net_random()
 
-/* Not from log.h, which brings arch/error.h: that and lwIP both define ERR_TIMEOUT. */
+/* Not from log.h, which brings arch/lib/error.h: that and lwIP both define ERR_TIMEOUT. */
 void log_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* The argument arrives in its own parentheses. */

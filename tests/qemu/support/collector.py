@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from plumblib.qemu import Qemu
+from plumblib.vm.qemu import Qemu
 
 from .guest import WAIT_SECONDS
 

@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from plumblib import ktap
 from plumblib.errors import DeadlineError
-from plumblib.logfile import clean
-from plumblib.machine import Machine
-from plumblib.qemu import Qemu
+from plumblib.log import ktap
+from plumblib.log.logfile import clean
+from plumblib.vm.machine import Machine
+from plumblib.vm.qemu import Qemu
 
 from .gdb import run_script
 from .qmp import Qmp

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from plumblib.images import find_image
-from plumblib.ktap import Report
-from plumblib.machine import (Machine, boot_directly, boot_from_disk,
-                              create_window)
+from plumblib.log.ktap import Report
+from plumblib.vm.machine import (Machine, boot_directly, boot_from_disk,
+                                 create_window)
 
 from .disk import Disk
 from .guest import Guest

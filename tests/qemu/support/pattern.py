@@ -3,7 +3,7 @@
 import re
 import struct
 
-from plumblib.ktap import Result
+from plumblib.log.ktap import Result
 
 WORD = (1 << 64) - 1
 WRITING = re.compile(r"writing \S+ BAR \d, (\w+)\+(\w+), key=(\w+)")

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from plumblib.errors import DeadlineError
-from plumblib.machine import Nic
+from plumblib.vm.machine import Nic
 
 from .guest import POLL_SECONDS, WAIT_SECONDS, Guest
 

@@ -1,0 +1,253 @@
+#include "arch/alarm.h"
+
+#include "arch/common/world.h"
+
+#define OVERDUE_PERIOD_US 10000
+#define GUARD_LIMIT_US 2000000
+
+#define CALIBRATION_US 500
+
+/* A timer with a measured rate may run fast. Its tick would otherwise cost a second interrupt. */
+#define EARLY_TICK_PARTS 32
+
+#define JITTER_MULTIPLIER UINT64_C(6364136223846793005)
+
+#define SPINS_PER_NAP 64
+#define NAP_US 100
+
+static _Atomic uint64_t deadline_ticks; /* 0 when there is none */
+static interrupt_handler *_Atomic deadline_handler;
+
+static struct {
+    volatile enum tick_source source;
+    _Atomic uint64_t period; /* in the source's units; 0 when there are no ticks */
+    interrupt_handler *volatile handler;
+    _Atomic uint64_t missed;
+} tick;
+
+static bool is_overdue(uint64_t now)
+{
+    uint64_t ticks = deadline_ticks;
+
+    return ticks && now >= ticks;
+}
+
+/* Starts the guard if need be. Gives whether the deadline can be left to it. */
+static bool guard_deadline(const struct cpu *cpu)
+{
+    return cpu->index == 0 && cpu->alarm.running && deadline_ticks &&
+           timer_guard(true) == GUARD_WORKS;
+}
+
+static NOINLINE uint64_t next_deadline_check(uint64_t deadline)
+{
+    if (guard_deadline(cpu_self()))
+        return UINT64_MAX;
+    return is_overdue(clock_ticks()) ? deadline_in_us(OVERDUE_PERIOD_US).ticks : deadline;
+}
+
+/* A handler may do the same in between. It only moves times later, so the worst is an early one. */
+static ALWAYS_INLINE void rearm(struct cpu *cpu)
+{
+    uint64_t due = cpu->alarm.due_ticks;
+    uint64_t next = due ? due : UINT64_MAX;
+    uint64_t deadline = deadline_ticks;
+
+    if (!cpu->alarm.running)
+        return;
+    if (deadline && deadline < next)
+        next = min_u64(next, next_deadline_check(deadline));
+    timer_set(next == UINT64_MAX ? 0 : next);
+}
+
+void alarm_set_deadline(struct deadline deadline, interrupt_handler *handler)
+{
+    deadline_handler = handler;
+    deadline_ticks = deadline.ticks;
+    guard_deadline(cpu_self());
+    rearm(cpu_self());
+}
+
+void alarm_clear_deadline(void)
+{
+    deadline_ticks = 0;
+    if (cpu_self()->alarm.running)
+        timer_guard(false);
+    rearm(cpu_self());
+}
+
+bool alarm_pierces_mask(void)
+{
+    struct deadline limit = deadline_in_us(GUARD_LIMIT_US);
+
+    while (!CPU_TIMER_IS_URGENT && timer_guard(true) == GUARD_UNPROVEN && !deadline_passed(limit))
+        cpu_relax();
+    return CPU_TIMER_IS_URGENT || timer_guard(true) == GUARD_WORKS;
+}
+
+/* From half the period to one and a half times it. The top of an LCG is random enough for that. */
+static ALWAYS_INLINE uint64_t next_interval(struct cpu *cpu, uint64_t period)
+{
+    cpu->alarm.jitter = cpu->alarm.jitter * JITTER_MULTIPLIER + 1;
+    return period / 2 + (uint64_t)((unsigned __int128)cpu->alarm.jitter * period >> 64) + 1;
+}
+
+static void begin_ticks(struct cpu *cpu)
+{
+    if (tick.period && tick.source == TICK_TIMER) {
+        cpu->alarm.due_ticks = clock_ticks() + next_interval(cpu, tick.period);
+    } else if (tick.period) {
+        pmu_open(cpu);
+        cpu->alarm.has_pmu = true;
+        pmu_set(next_interval(cpu, tick.period));
+    }
+}
+
+static void end_ticks(struct cpu *cpu)
+{
+    cpu->alarm.due_ticks = 0;
+    if (cpu->alarm.has_pmu) {
+        cpu->alarm.has_pmu = false;
+        pmu_close(cpu);
+    }
+}
+
+/* A counter that runs by cycles stands still while the host has the CPU, so the fastest is best. */
+static uint64_t measure_cycle_hz(struct cpu *cpu)
+{
+    uint64_t fastest = 0;
+
+    pmu_open(cpu);
+    for (unsigned i = 0; i < 3; i++) {
+        uint64_t start = clock_ticks();
+        uint32_t first = pmu_cycles();
+
+        clock_delay_us(CALIBRATION_US);
+
+        uint64_t cycles = pmu_cycles() - first;
+        fastest = max_u64(fastest, cycles * 1000000000 / clock_ticks_to_ns(clock_ticks() - start));
+    }
+    pmu_close(cpu);
+    return fastest;
+}
+
+const char *alarm_start_ticks(enum tick_source source, unsigned hz, interrupt_handler *handler)
+{
+    struct cpu *cpu = cpu_self();
+    const char *obstacle = interrupt_obstacle();
+
+    if (!obstacle && source == TICK_PMU)
+        obstacle = pmu_obstacle();
+    if (obstacle)
+        return obstacle;
+
+    uint64_t period =
+        source == TICK_PMU ? min_u64(measure_cycle_hz(cpu) / hz, INT32_MAX / 2) : clock_hz() / hz;
+    if (!period)
+        return "the PMU's cycle counter does not count";
+    tick.source = source;
+    tick.handler = handler;
+    tick.missed = 0;
+    tick.period = period;
+    begin_ticks(cpu);
+    rearm(cpu);
+    return NULL;
+}
+
+uint64_t alarm_stop_ticks(void)
+{
+    uint64_t period = atomic_exchange(&tick.period, 0);
+    uint64_t now = clock_ticks();
+
+    /* A CPU that is still masked has not counted its own. */
+    for (const struct cpu *cpu = cpus; cpu && period; cpu = cpu->next) {
+        uint64_t due = cpu->alarm.due_ticks;
+
+        if (due && now > due)
+            tick.missed += (now - due) / period;
+    }
+    end_ticks(cpu_self());
+    rearm(cpu_self());
+    return tick.missed;
+}
+
+void cpu_pause(unsigned *rounds)
+{
+    const struct cpu_alarm *alarm = &cpu_self()->alarm;
+
+    if (++*rounds % SPINS_PER_NAP || !alarm->running)
+        cpu_relax();
+    else if (alarm->has_expired)
+        timer_nap(deadline_in_us(NAP_US).ticks);
+    else
+        timer_set(clock_ticks()); /* Nothing sleeps on a timer that has not been seen to work. */
+}
+
+enum error alarm_check_deadline(const struct trap *trap)
+{
+    /* A CPU that was abandoned on its way out to firmware would have no alarms from then on. */
+    if (!is_overdue(clock_ticks()) || !cpu_self()->alarm.running)
+        return OK;
+    if (cpu_self()->index == 0)
+        return deadline_handler(trap);
+    /* The boot CPU may be deaf to its own timer. If it is out of reach, the next try may do. */
+    enum error error = interrupt_send(&cpus[0], CPU_SIGNAL_URGENT, alarm_check_deadline);
+    return error == ERR_NOT_FOUND ? OK : error;
+}
+
+/* The next tick is counted from the handler's end, so that no rate can starve the CPU. */
+void alarm_expired(const struct trap *trap)
+{
+    struct cpu *cpu = cpu_self();
+    uint64_t period = tick.period;
+    uint64_t due = cpu->alarm.due_ticks;
+    uint64_t now = clock_ticks();
+
+    cpu->alarm.has_expired = true;
+    /* It struck inside alarm_suspend(). A timer that holds its line would never let that finish. */
+    if (!cpu->alarm.running) {
+        timer_set(0);
+        return;
+    }
+    if (!period) {
+        cpu->alarm.due_ticks = 0;
+    } else if (due && now + period / EARLY_TICK_PARTS >= due) {
+        if (now >= due + period)
+            tick.missed += (now - due) / period;
+        interrupt_run(tick.handler, trap);
+        cpu->alarm.due_ticks = clock_ticks() + next_interval(cpu, period);
+    }
+    if (is_overdue(now))
+        interrupt_run(alarm_check_deadline, trap);
+    rearm(cpu);
+}
+
+void alarm_overflowed(const struct trap *trap)
+{
+    struct cpu *cpu = cpu_self();
+
+    if (cpu->alarm.has_pmu && tick.period) {
+        interrupt_run(tick.handler, trap);
+        pmu_set(next_interval(cpu, tick.period));
+    } else {
+        /* It struck just before the counter was put away, and must not come again. */
+        pmu_set(INT32_MAX);
+    }
+}
+
+void alarm_resume(struct cpu *cpu)
+{
+    cpu->alarm.running = true;
+    begin_ticks(cpu);
+    guard_deadline(cpu);
+    rearm(cpu);
+}
+
+void alarm_suspend(struct cpu *cpu)
+{
+    cpu->alarm.running = false;
+    end_ticks(cpu);
+    if (cpu->index == 0)
+        timer_guard(false);
+    timer_set(0);
+}

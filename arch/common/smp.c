@@ -1,0 +1,244 @@
+#include "arch/smp.h"
+
+#include "arch/common/world.h"
+
+/* Real CPUs take milliseconds, but a virtual one can be off its host for a long while. */
+#define ANSWER_LIMIT_US 5000000
+
+enum state {
+    OFF,
+    CALLED,   /* firmware is starting it, and may be using low memory to do so */
+    STARTING, /* it may come in */
+    IDLE,
+    BUSY,
+    LEAVING,
+    LOST,
+};
+
+static bool owns_machine;
+static smp_launcher *firmware_launcher;
+static bool launcher_failed;
+static bool strays;
+
+void smp_configure(bool taken_over, smp_launcher *launcher)
+{
+    owns_machine = taken_over;
+    firmware_launcher = launcher;
+}
+
+bool smp_owns_machine(void)
+{
+    return owns_machine;
+}
+
+static bool is_native(void)
+{
+    return !launch_obstacle(owns_machine);
+}
+
+const char *smp_obstacle(void)
+{
+    if (cpu_count == 1)
+        return "the machine has one CPU";
+    if (launch_needs_interrupts() && interrupt_obstacle())
+        return interrupt_obstacle();
+    if (launcher_failed)
+        return "firmware would not start the other CPUs; try --takeover";
+    return firmware_launcher ? NULL : launch_obstacle(owns_machine);
+}
+
+const char *smp_method(void)
+{
+    return is_native() ? launch_method() : "MP Services";
+}
+
+static bool change_state(struct cpu *cpu, enum state from, enum state to)
+{
+    unsigned expected = from;
+
+    return atomic_compare_exchange_strong(&cpu->work.state, &expected, to);
+}
+
+/* False if the state is still the same at the deadline. */
+static bool wait_while(const struct cpu *cpu, enum state state, struct deadline deadline)
+{
+    for (unsigned rounds = 0; cpu->work.state == state;) {
+        if (deadline_passed(deadline))
+            return cpu->work.state != state;
+        cpu_pause(&rounds);
+    }
+    return true;
+}
+
+static void wait_and_work(void *argument)
+{
+    struct cpu *cpu = argument;
+
+    while (cpu->work.state == IDLE)
+        launch_idle(&cpu->work.state, IDLE);
+    if (cpu->work.state == BUSY) {
+        cpu->work.begun = true;
+        cpu_call_as_root(cpu->work.function, cpu->work.argument);
+    }
+}
+
+static void serve(void *argument)
+{
+    struct cpu *cpu = argument;
+
+    /* This fails for a CPU that comes after it was given up. */
+    if (!change_state(cpu, STARTING, IDLE))
+        return;
+    while (smp_is_online(cpu)) {
+        cpu->work.begun = false;
+
+        enum error result = cpu_try(wait_and_work, cpu);
+        if (cpu->work.begun) {
+            cpu->work.result = result;
+            /* Releases the result and all that the function wrote; pairs with wait_while(). */
+            change_state(cpu, BUSY, IDLE);
+        }
+    }
+}
+
+void smp_enter(struct cpu *cpu)
+{
+    if (cpu->work.state == STARTING)
+        cpu_run_in_world(cpu, serve, cpu);
+    change_state(cpu, LEAVING, OFF);
+}
+
+void smp_enter_from_firmware(void)
+{
+    struct deadline deadline = deadline_in_us(2 * ANSWER_LIMIT_US);
+    uint64_t id = cpu_hardware_id();
+
+    for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
+        if (cpu->described.id != id)
+            continue;
+        while (cpu->work.state == CALLED && !deadline_passed(deadline))
+            cpu_relax();
+        smp_enter(cpu);
+    }
+}
+
+bool smp_is_starting(const struct cpu *cpu)
+{
+    return cpu->work.state == STARTING;
+}
+
+bool smp_lose(struct cpu *cpu, const char *why, int64_t code)
+{
+    if (!change_state(cpu, STARTING, LOST))
+        return false;
+    cpu->work.loss = why;
+    cpu->work.loss_code = code;
+    return true;
+}
+
+/* False if no CPU was in that state. */
+static bool change_all(enum state from, enum state to)
+{
+    bool any = false;
+
+    for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next)
+        any |= change_state(cpu, from, to);
+    return any;
+}
+
+static void launch(void)
+{
+    if (!change_all(OFF, is_native() ? STARTING : CALLED))
+        return;
+    if (is_native()) {
+        launch_cpus(world_current_tables());
+        return;
+    }
+    launcher_failed = firmware_launcher() != OK;
+    change_all(CALLED, launcher_failed ? OFF : STARTING);
+}
+
+static void await_arrivals(void)
+{
+    struct deadline deadline = deadline_in_us(ANSWER_LIMIT_US);
+
+    for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
+        if (!wait_while(cpu, STARTING, deadline) &&
+            smp_lose(cpu, "it did not answer in time, in ms", ANSWER_LIMIT_US / 1000) &&
+            is_native())
+            strays |= launch_cancel(cpu) != OK;
+    }
+}
+
+unsigned smp_start(void)
+{
+    unsigned online = 1;
+
+    if (smp_obstacle())
+        return online;
+    launch();
+    await_arrivals();
+    for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next)
+        online += smp_is_online(cpu);
+    return online;
+}
+
+bool smp_is_online(const struct cpu *cpu)
+{
+    unsigned state = cpu->work.state;
+
+    return cpu->index == 0 || state == IDLE || state == BUSY;
+}
+
+bool smp_is_busy(const struct cpu *cpu)
+{
+    return cpu->work.state == BUSY;
+}
+
+enum error smp_post(struct cpu *cpu, cpu_function *function, void *argument)
+{
+    if (cpu->work.state != IDLE)
+        return ERR_BUSY;
+    cpu->work.function = function;
+    cpu->work.argument = argument;
+    /* Releases those two, and all that the caller wrote; pairs with wait_and_work(). */
+    cpu->work.state = BUSY;
+    return launch_wake(cpu);
+}
+
+enum error smp_wait(struct cpu *cpu, struct deadline deadline)
+{
+    return wait_while(cpu, BUSY, deadline) ? cpu->work.result : ERR_BUSY;
+}
+
+enum error smp_stop(void)
+{
+    enum error result = OK;
+
+    /* A timeout may have cut smp_start() short, and no CPU must come in after this. */
+    change_all(CALLED, OFF);
+    await_arrivals();
+    for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
+        cpu->work.recalled = smp_is_online(cpu);
+        if (change_state(cpu, IDLE, LEAVING) && launch_wake(cpu) != OK)
+            result = ERR_TIMEOUT;
+    }
+
+    struct deadline deadline = deadline_in_us(ANSWER_LIMIT_US);
+    for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
+        if (cpu->work.recalled && (!wait_while(cpu, LEAVING, deadline) || cpu->work.state != OFF ||
+                                   (is_native() && launch_retire(cpu, deadline) != OK))) {
+            cpu->work.state = LOST;
+            cpu->work.loss = "it did not leave in time, in ms";
+            cpu->work.loss_code = ANSWER_LIMIT_US / 1000;
+            result = ERR_TIMEOUT;
+        }
+    }
+    strays |= result != OK;
+    return result;
+}
+
+bool smp_has_strays(void)
+{
+    return strays;
+}

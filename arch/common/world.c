@@ -1,0 +1,120 @@
+/* Entering Plumb's world and leaving it, in the order that both architectures need. */
+#include "arch/common/world.h"
+
+#include "arch/mmu.h"
+
+struct call {
+    cpu_function *function;
+    void *argument;
+};
+
+static struct world_tables tables;
+static bool boot_cpu_inside;
+
+const struct world_tables *world_current_tables(void)
+{
+    return &tables;
+}
+
+static void settle(struct cpu *cpu)
+{
+    if (tables.format) {
+        world_load_tables(cpu, &tables);
+        world_open(cpu);
+        interrupt_open(cpu);
+    }
+    cpu->crossing = false;
+}
+
+static void shut(struct cpu *cpu)
+{
+    cpu->crossing = true;
+    interrupt_close(cpu);
+    world_await_errors();
+    world_close(cpu);
+}
+
+static void unsettle(struct cpu *cpu)
+{
+    if (tables.format) {
+        shut(cpu);
+        world_restore_tables(cpu);
+    }
+}
+
+void mmu_use_tables(const struct paging_format *format, paddr_t root)
+{
+    struct cpu *cpu = cpu_self();
+
+    shut(cpu);
+    tables = (struct world_tables){format, root};
+    settle(cpu);
+}
+
+static void enter(struct cpu *cpu)
+{
+    cpu->crossing = true;
+    world_take_over(cpu);
+    if (cpu->index == 0)
+        boot_cpu_inside = true;
+}
+
+static void leave(struct cpu *cpu)
+{
+    if (cpu->index == 0)
+        boot_cpu_inside = false;
+    world_hand_back(cpu);
+}
+
+static void run_inside(void *argument)
+{
+    /* Copied first: Plumb's tables need not map firmware's stack. */
+    struct call call = *(struct call *)argument;
+
+    settle(cpu_self());
+    call.function(call.argument);
+    unsettle(cpu_self());
+}
+
+void cpu_run_in_world(struct cpu *cpu, cpu_function *function, void *argument)
+{
+    struct call call = {function, argument};
+
+    enter(cpu);
+    call_on_stack(run_inside, &call, cpu->stacks[CPU_TASK_STACK].high, &cpu->firmware_sp);
+    leave(cpu);
+}
+
+void cpu_call_as_root(cpu_function *function, void *argument)
+{
+    uintptr_t unused;
+
+    call_on_stack(function, argument, 0, &unused);
+    world_await_errors();
+}
+
+static void run_outside(void *argument)
+{
+    const struct call *call = argument;
+
+    leave(&cpus[0]);
+    call->function(call->argument);
+    enter(&cpus[0]);
+}
+
+void cpu_call_firmware(cpu_function *function, void *argument)
+{
+    struct call call = {function, argument};
+    uintptr_t task_sp;
+
+    if (!boot_cpu_inside) {
+        function(argument);
+        return;
+    }
+    uint64_t irq_state = cpu_irq_state();
+
+    unsettle(&cpus[0]);
+    call_on_stack(run_outside, &call, cpus[0].firmware_sp, &task_sp);
+    settle(&cpus[0]);
+    cpu_irq_restore(irq_state);
+}

@@ -1,7 +1,0 @@
-/* Where assembly finds the fields of struct cpu. arch/cpus.c checks them. */
-#pragma once
-
-#define CPU_OFFSET_SELF 8
-#define CPU_OFFSET_ID 16
-#define CPU_OFFSET_START_SP 40
-#define CPU_OFFSET_NEXT 48

@@ -1,0 +1,200 @@
+#include "boot/options/arguments.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "drivers/console/log.h"
+#include "drivers/efi/efi.h"
+#include "drivers/efi/ucs2.h"
+
+#define BYTE_ORDER_MARK 0xfeff
+
+enum error arguments_add(struct arguments *arguments, char *word)
+{
+    char **words = word ? realloc(arguments->words, (arguments->count + 1) * sizeof(*words)) : NULL;
+
+    if (!words) {
+        free(word);
+        arguments_free(arguments);
+        return ERR_NO_MEMORY;
+    }
+    words[arguments->count++] = word;
+    arguments->words = words;
+    return OK;
+}
+
+static bool is_space(unsigned character)
+{
+    return character == ' ' || character == '\t' || character == '\r' || character == '\n';
+}
+
+/*
+ * A file name may have accents, and a pasted option a typographic dash, which deserves a usage
+ * error. A GUID or a structure has control characters, or is mostly beyond ASCII.
+ */
+static bool is_text(const void *data, size_t length)
+{
+    size_t beyond_ascii = 0;
+
+    for (size_t i = 0; i < length; i++) {
+        uint16_t character = ucs2_at(data, i);
+
+        if (character < ' ' && !is_space(character))
+            return false;
+        beyond_ascii += character > '~';
+    }
+    return 2 * beyond_ascii <= length;
+}
+
+static bool is_all_zero(const uint8_t *data, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++) {
+        if (data[i])
+            return false;
+    }
+    return true;
+}
+
+/* Unquotes the next word in place and moves past it. NULL at the end. */
+static char *next_word(char **cursor)
+{
+    char *from = *cursor;
+
+    while (is_space((uint8_t)*from))
+        from++;
+    if (!*from)
+        return NULL;
+
+    char *word = from;
+    char *to = from;
+    for (bool quoted = false; *from && (quoted || !is_space((uint8_t)*from)); from++) {
+        if (*from == '"')
+            quoted = !quoted;
+        else
+            *to++ = *from;
+    }
+    *cursor = *from ? from + 1 : from;
+    *to = '\0';
+    return word;
+}
+
+/* "run=mm.*" is an option that lost its dashes: dropping it would hide the mistake. */
+static bool is_image_name(const char *word)
+{
+    /* U+2010 to U+2015, the dashes that word processors put in place of "--". */
+    bool typographic_dash = strncmp(word, "\xe2\x80", 2) == 0;
+
+    return word[0] != '-' && !typographic_dash && !strchr(word, '=');
+}
+
+static enum error refuse_excess(struct arguments *arguments)
+{
+    arguments_free(arguments);
+    return ERR_TOO_LARGE;
+}
+
+static enum error split_text(struct arguments *arguments, char *text, bool may_name_image)
+{
+    char *word = next_word(&text);
+
+    if (word && may_name_image && is_image_name(word))
+        word = next_word(&text);
+    for (; word; word = next_word(&text)) {
+        if (arguments->count == ARGUMENTS_MAX_WORDS)
+            return refuse_excess(arguments);
+        TRY(arguments_add(arguments, strdup(word)));
+    }
+    return OK;
+}
+
+enum error arguments_from_text(struct arguments *arguments, char *text)
+{
+    *arguments = (struct arguments){0};
+    return split_text(arguments, text, false);
+}
+
+enum error arguments_split(struct arguments *arguments, const void *load_options, size_t bytes)
+{
+    const uint8_t *data = load_options;
+
+    *arguments = (struct arguments){0};
+    if (!data)
+        return OK;
+    if (bytes >= 2 && ucs2_at(data, 0) == BYTE_ORDER_MARK) {
+        data += 2;
+        bytes -= 2;
+    }
+
+    /* Whatever size firmware states, no more is read than it takes to see an excess. */
+    bytes = min_u64(bytes, 2 * (ARGUMENTS_MAX_CHARACTERS + 1));
+
+    size_t length = ucs2_length(data, bytes / 2);
+    if (length == 0)
+        return is_all_zero(data, bytes) ? OK : ERR_MALFORMED;
+    if (!is_text(data, length))
+        return ERR_MALFORMED;
+    if (length > ARGUMENTS_MAX_CHARACTERS)
+        return ERR_TOO_LARGE;
+
+    char *text = ucs2_to_utf8(data, length);
+    enum error error = text ? split_text(arguments, text, true) : ERR_NO_MEMORY;
+    free(text);
+    return error;
+}
+
+static const EFI_SHELL_PARAMETERS_PROTOCOL *shell_parameters(void)
+{
+    return efi_protocol(efi.image, (EFI_GUID)EFI_SHELL_PARAMETERS_PROTOCOL_GUID);
+}
+
+bool arguments_are_from_shell(void)
+{
+    return shell_parameters() != NULL;
+}
+
+static enum error copy_shell_words(struct arguments *arguments,
+                                   const EFI_SHELL_PARAMETERS_PROTOCOL *shell)
+{
+    size_t room = ARGUMENTS_MAX_CHARACTERS;
+
+    for (size_t i = 1; i < shell->Argc; i++) {
+        size_t length = ucs2_length(shell->Argv[i], room + 1);
+
+        if (length > room || i > ARGUMENTS_MAX_WORDS)
+            return refuse_excess(arguments);
+        room -= length;
+        TRY(arguments_add(arguments, ucs2_to_utf8(shell->Argv[i], length)));
+    }
+    return OK;
+}
+
+enum error arguments_from_firmware(struct arguments *arguments)
+{
+    const EFI_SHELL_PARAMETERS_PROTOCOL *shell = shell_parameters();
+    const EFI_LOADED_IMAGE *image = efi_loaded_image();
+    enum error error = OK;
+
+    *arguments = (struct arguments){0};
+    if (shell) {
+        error = copy_shell_words(arguments, shell);
+    } else if (image) {
+        error = arguments_split(arguments, image->LoadOptions, image->LoadOptionsSize);
+        if (error == ERR_MALFORMED) {
+            log_note("ignoring %u bytes of LoadOptions that are not UCS-2 text",
+                     (unsigned)image->LoadOptionsSize);
+            return OK;
+        }
+    }
+    if (error == ERR_TOO_LARGE)
+        log_note("the command line has more than %d characters or %d words",
+                 ARGUMENTS_MAX_CHARACTERS, ARGUMENTS_MAX_WORDS);
+    return error;
+}
+
+void arguments_free(struct arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->count; i++)
+        free(arguments->words[i]);
+    free(arguments->words);
+    *arguments = (struct arguments){0};
+}

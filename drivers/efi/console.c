@@ -1,0 +1,89 @@
+#include "drivers/efi/console.h"
+
+#include "arch/cpu.h"
+#include "drivers/efi/efi.h"
+
+/*
+ * The pauses double, and add up to 8 s. edk2's serial driver keeps the characters that it failed
+ * on, 16 at most, and sends them once it can.
+ */
+#define FIRST_PAUSE_US 2000U
+#define MAX_PAUSES 12
+
+struct console_write {
+    const char *text;
+    size_t bytes;
+    enum error error;
+};
+
+static struct console {
+    bool on_fresh_line;
+    bool has_stalled;
+    unsigned pauses; /* since the last character that went out at once */
+} console;
+
+/*
+ * One character a call, and none twice. A longer string would fail at an unknown place, and any
+ * other device behind the same console, such as the screen, has shown it already.
+ */
+static enum error put(char character)
+{
+    SIMPLE_TEXT_OUTPUT_INTERFACE *output = efi.system->ConOut;
+    EFI_STATUS status = output->OutputString(output, (CHAR16[]){(uint8_t)character, 0});
+
+    if (!EFI_ERROR(status)) {
+        console.pauses = 0;
+        return OK;
+    }
+    if ((status != EFI_DEVICE_ERROR && status != EFI_TIMEOUT) || console.pauses == MAX_PAUSES)
+        return efi_failed("OutputString", status);
+    if (!console.has_stalled)
+        log_note("firmware's console stalled with %s, and may have lost characters",
+                 efi_status_name(status));
+    console.has_stalled = true;
+    return efi_check("Stall", efi.boot->Stall(FIRST_PAUSE_US << console.pauses++));
+}
+
+static enum error put_lines(const char *text, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++) {
+        if (text[i] == '\n')
+            TRY(put('\r'));
+        TRY(put(text[i]));
+    }
+    return OK;
+}
+
+static void write_in_firmware(void *argument)
+{
+    struct console_write *write = argument;
+
+    /* The cursor's column does not tell: escape codes may precede it on a serial line. */
+    write->error = console.on_fresh_line ? OK : put_lines("\n", 1);
+    console.on_fresh_line = true;
+    if (write->error == OK)
+        write->error = put_lines(write->text, write->bytes);
+    /* Only another write sends what the driver has kept, and this one may be the last. */
+    for (unsigned i = 0; i < MAX_PAUSES && console.pauses && write->error == OK; i++)
+        write->error = put_lines("\n", 1);
+}
+
+static enum error write_lines(struct log_sink *sink, const char *text, size_t bytes)
+{
+    struct console_write write = {.text = text, .bytes = bytes};
+
+    (void)sink;
+    if (!efi.boot)
+        return ERR_UNSUPPORTED;
+    cpu_call_firmware(write_in_firmware, &write);
+    return write.error;
+}
+
+struct log_sink *efi_console_open(void)
+{
+    static struct log_sink sink = {
+        .name = "firmware's console", .write = write_lines, .draws_on_screen = true};
+
+    console = (struct console){0};
+    return efi.system->ConOut ? &sink : NULL;
+}

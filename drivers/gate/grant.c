@@ -1,0 +1,472 @@
+#include "drivers/gate/grant.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "arch/lib/scan.h"
+#include "drivers/pci/hazard.h"
+#include "drivers/pcibus/efi_pci.h"
+
+#define PCI_BASE_CLASS_BRIDGE 0x06
+#define ID_DIGITS 4
+#define MAX_LISTED 16
+#define SUGGESTION_ALIGNMENT (4 * KIB)
+
+/* NVM Express Base Specification 1.4, 3.1: CAP.PMRS and PMRCAP. */
+#define NVME_CAPABILITIES_UPPER 0x04
+#define NVME_HAS_PERSISTENT_REGION BIT(56 - 32)
+#define NVME_REGION_CAPABILITIES 0xe00
+
+static enum error scan_id(const char **cursor, uint16_t *id)
+{
+    const char *start = *cursor;
+    uint64_t value;
+
+    TRY(scan_hex(cursor, UINT16_MAX, &value));
+    *id = (uint16_t)value;
+    /* Otherwise 00:03, an address that lost its function, would pass for an ID. */
+    return *cursor - start == ID_DIGITS ? OK : ERR_MALFORMED;
+}
+
+static bool scan_ids(const char **cursor, struct pci_selector *selector)
+{
+    return scan_id(cursor, &selector->vendor_id) == OK && scan_literal(cursor, ":") &&
+           scan_id(cursor, &selector->device_id) == OK && **cursor != ':' && **cursor != '.';
+}
+
+static enum error scan_address(const char **cursor, struct pci_address *address)
+{
+    uint64_t segment = 0;
+    uint64_t bus, device, function;
+
+    TRY(scan_hex(cursor, UINT16_MAX, &bus));
+    if (!scan_literal(cursor, ":"))
+        return ERR_MALFORMED;
+    TRY(scan_hex(cursor, UINT16_MAX, &device));
+    if (scan_literal(cursor, ":")) {
+        segment = bus;
+        bus = device;
+        TRY(scan_hex(cursor, UINT16_MAX, &device));
+    }
+    if (!scan_literal(cursor, "."))
+        return ERR_MALFORMED;
+    TRY(scan_hex(cursor, 7, &function));
+    if (bus > UINT8_MAX || device > 31)
+        return ERR_RANGE;
+    *address =
+        (struct pci_address){(uint16_t)segment, (uint8_t)bus, (uint8_t)device, (uint8_t)function};
+    return OK;
+}
+
+enum error pci_selector_scan(const char **cursor, struct pci_selector *selector)
+{
+    const char *next = *cursor;
+
+    *selector = (struct pci_selector){.by_id = true};
+    if (!scan_ids(&next, selector)) {
+        next = *cursor;
+        *selector = (struct pci_selector){0};
+        TRY(scan_address(&next, &selector->address));
+    }
+    *cursor = next;
+    return OK;
+}
+
+enum error grant_parse(const char *text, struct grant_request *request)
+{
+    uint64_t bar;
+
+    *request = (struct grant_request){.text = text};
+    TRY(pci_selector_scan(&text, &request->device));
+    if (!scan_literal(&text, "/"))
+        return ERR_MALFORMED;
+    TRY(scan_number(&text, &bar));
+    if (bar >= PCI_BAR_COUNT)
+        return ERR_RANGE;
+    request->bar = (unsigned)bar;
+    request->whole_bar = !scan_literal(&text, "@");
+    if (!request->whole_bar) {
+        TRY(scan_size(&text, &request->offset));
+        if (!scan_literal(&text, "+"))
+            return ERR_MALFORMED;
+        TRY(scan_size(&text, &request->bytes));
+    }
+    request->forced = scan_literal(&text, ":force");
+    return *text ? ERR_MALFORMED : OK;
+}
+
+static PRINTF_LIKE(2, 3) enum error refuse(struct message *refusal, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    message_vadd(refusal, format, arguments);
+    va_end(arguments);
+    return ERR_DENIED;
+}
+
+bool pci_selects(const struct pci_selector *selector, const struct pci_function *function)
+{
+    if (selector->by_id)
+        return function->vendor_id == selector->vendor_id &&
+               function->device_id == selector->device_id;
+    return pci_address_compare(function->address, selector->address) == 0;
+}
+
+enum error grant_find(const struct platform *platform, const struct pci_selector *selector,
+                      const struct pci_function **found, struct message *refusal)
+{
+    struct message list = {0};
+    size_t matches = 0;
+
+    for (size_t i = 0; i < platform->function_count; i++) {
+        const struct pci_function *function = &platform->functions[i];
+
+        if (!pci_selects(selector, function))
+            continue;
+        *found = function;
+        if (++matches <= MAX_LISTED)
+            message_add(&list, " " PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(function->address));
+    }
+    if (matches == 0)
+        return refuse(refusal, "no PCI function has that %s", selector->by_id ? "ID" : "address");
+    if (matches > 1)
+        return refuse(refusal, "%zu functions match; name one by its address:%s%s", matches,
+                      list.text, matches > MAX_LISTED ? " ..." : "");
+    return OK;
+}
+
+static enum error check_function(const struct pci_function *function, struct message *refusal)
+{
+    if (function->header_type != PCI_HEADER_ENDPOINT ||
+        function->class_code >> 16 == PCI_BASE_CLASS_BRIDGE)
+        return refuse(refusal, PCI_ADDRESS_FORMAT " is a bridge",
+                      PCI_ADDRESS_ARGS(function->address));
+    if (function->holds_boot_volume)
+        return refuse(refusal, PCI_ADDRESS_FORMAT " holds the boot volume",
+                      PCI_ADDRESS_ARGS(function->address));
+    if (function->holds_log_file)
+        return refuse(refusal, PCI_ADDRESS_FORMAT " holds the log file",
+                      PCI_ADDRESS_ARGS(function->address));
+    return OK;
+}
+
+static bool is_usable_memory(const struct pci_bar *bar)
+{
+    return (bar->kind == PCI_BAR_MEM32 || bar->kind == PCI_BAR_MEM64) && bar->cpu.bytes;
+}
+
+static const char *why_absent(const struct pci_function *function)
+{
+    if (pci_is_virtual(function))
+        return "is a virtual function's, and not mapped";
+    if (pci_capability_find(function, PCI_CAPABILITY_ENHANCED_ALLOCATION))
+        return "is left to Enhanced Allocation, and not mapped";
+    return "is absent";
+}
+
+static enum error check_bar(const struct pci_function *function, unsigned index,
+                            struct message *refusal)
+{
+    if (index >= PCI_BAR_COUNT)
+        return refuse(refusal, "there is no BAR %u", index);
+
+    const struct pci_bar *bar = &function->bars[index];
+    if (is_usable_memory(bar))
+        return OK;
+
+    const char *fault = bar->kind == PCI_BAR_IO     ? "is in I/O space"
+                        : bar->kind == PCI_BAR_NONE ? why_absent(function)
+                                                    : "was not assigned an address by firmware";
+    struct message usable = {0};
+    for (unsigned i = 0; i < PCI_BAR_COUNT; i++) {
+        if (is_usable_memory(&function->bars[i]))
+            message_add(&usable, " %u", i);
+    }
+    return refuse(refusal, "BAR %u of " PCI_ADDRESS_FORMAT " %s; its memory BARs:%s", index,
+                  PCI_ADDRESS_ARGS(function->address), fault,
+                  usable.text[0] ? usable.text : " none");
+}
+
+static enum error place_range(const struct grant_request *request, struct grant *grant,
+                              struct message *refusal)
+{
+    struct phys_range bar = grant->function->bars[request->bar].cpu;
+    uint64_t offset = request->whole_bar ? 0 : request->offset;
+    uint64_t bytes = request->whole_bar ? bar.bytes : request->bytes;
+
+    if (bytes == 0)
+        return refuse(refusal, "the length is zero");
+    if (offset >= bar.bytes || bytes > bar.bytes - offset)
+        return refuse(refusal, "the range ends outside BAR %u, which has 0x%" PRIx64 " bytes",
+                      request->bar, bar.bytes);
+    grant->bar = request->bar;
+    grant->offset = offset;
+    grant->range = (struct phys_range){paddr_add(bar.base, offset), bytes};
+    return OK;
+}
+
+/* No bytes if the area is in another BAR. */
+static struct phys_range area_range(const struct grant *grant, struct pci_bar_area area)
+{
+    if (area.bar != grant->bar)
+        return (struct phys_range){0};
+    return (struct phys_range){paddr_add(grant->function->bars[area.bar].cpu.base, area.offset),
+                               area.bytes};
+}
+
+/* The longest run of whole pages in `within` that touches neither area. It may have no bytes. */
+static struct phys_range longest_clear_range(struct phys_range within,
+                                             const struct phys_range areas[2])
+{
+    const uint64_t starts[] = {within.base.value, phys_range_end(areas[0]),
+                               phys_range_end(areas[1])};
+    struct phys_range longest = {0};
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        uint64_t start = align_up(max_u64(starts[i], within.base.value), SUGGESTION_ALIGNMENT);
+        uint64_t end = phys_range_end(within);
+
+        for (size_t j = 0; j < 2; j++) {
+            if (areas[j].bytes && phys_range_end(areas[j]) > start)
+                end = min_u64(end, areas[j].base.value);
+        }
+        end = align_down(end, SUGGESTION_ALIGNMENT);
+        if (end > start && end - start > longest.bytes)
+            longest = (struct phys_range){paddr(start), end - start};
+    }
+    return longest;
+}
+
+/* A write to the table makes the device send interrupts to any address (PCIe 6.0, 7.7.2). */
+enum error grant_check_msix(const struct grant *grant, struct message *refusal)
+{
+    struct pci_msix_areas msix;
+    enum error error = pci_msix_areas(grant->function, &msix);
+
+    if (error == ERR_NOT_FOUND)
+        return OK;
+    if (error != OK)
+        return refuse(refusal, "its capabilities do not tell where an MSI-X table may be: %s",
+                      error_text(error));
+
+    const struct phys_range areas[] = {area_range(grant, msix.table), area_range(grant, msix.pba)};
+    bool hits_table = phys_range_overlaps(grant->range, areas[0]);
+    if (!hits_table && !phys_range_overlaps(grant->range, areas[1]))
+        return OK;
+
+    const struct pci_bar_area *hit = hits_table ? &msix.table : &msix.pba;
+    message_add(refusal, "the range overlaps the MSI-X %s at 0x%" PRIx64 "+0x%" PRIx64 "; ",
+                hits_table ? "table" : "pending bit array", hit->offset, hit->bytes);
+
+    /* What the operator has already given up makes the safer suggestion. */
+    struct phys_range bar = grant->function->bars[grant->bar].cpu;
+    struct phys_range clear = longest_clear_range(grant->range, areas);
+    if (!clear.bytes)
+        clear = longest_clear_range(bar, areas);
+    if (!clear.bytes)
+        return refuse(refusal, "no page of this BAR is clear of MSI-X");
+    return refuse(refusal, "@0x%" PRIx64 "+0x%" PRIx64 " is clear of MSI-X",
+                  clear.base.value - bar.base.value, clear.bytes);
+}
+
+static enum error check_machine(const struct platform *platform, const struct uart_spec *console,
+                                struct phys_range range, struct message *refusal)
+{
+    if (memmap_overlaps_ram(&platform->memory, range))
+        return refuse(refusal, "the range, at 0x%" PRIx64 ", overlaps RAM", range.base.value);
+    if (memmap_overlaps_persistent(&platform->memory, range))
+        return refuse(refusal, "the range overlaps persistent memory");
+    if (phys_range_overlaps(range, uart_registers(console)))
+        return refuse(refusal, "the range overlaps the console, %s", uart_describe(console).text);
+    return OK;
+}
+
+/* A read of a BAR that nothing answers can end in a machine check, or in a reset. */
+static enum error check_power(const struct pci_function *function, struct message *refusal)
+{
+    for (; function; function = function->parent) {
+        size_t power = pci_capability_find(function, PCI_CAPABILITY_POWER);
+        unsigned state = pci_config_u8(function, power + PCI_POWER_CONTROL) & PCI_POWER_STATE;
+
+        if (power && state && pci_capability_fits(function, power, PCI_POWER_CONTROL + 1))
+            return refuse(refusal, PCI_ADDRESS_FORMAT " is powered down, in D%u",
+                          PCI_ADDRESS_ARGS(function->address), state);
+    }
+    return OK;
+}
+
+static enum error check_hazard(const struct pci_function *function, unsigned bar,
+                               const char *driver, struct message *refusal)
+{
+    const char *hazard = pci_hazard(function, bar, driver);
+
+    return hazard ? refuse(refusal, "BAR %u belongs to %s%s", bar, hazard,
+                           driver ? "" : "; add :force only if the range is scratch")
+                  : OK;
+}
+
+enum error grant_check_persistence(const struct grant *grant, struct message *refusal)
+{
+    uint32_t upper, region;
+
+    if (grant->forced || grant->function->class_code != PCI_CLASS_NVME)
+        return OK;
+
+    enum error error = efi_pci_read_register(grant->function, NVME_CAPABILITIES_UPPER, &upper);
+    if (error == ERR_NOT_FOUND || (error == OK && !(upper & NVME_HAS_PERSISTENT_REGION)))
+        return OK;
+    if (error == OK)
+        error = efi_pci_read_register(grant->function, NVME_REGION_CAPABILITIES, &region);
+    if (error == OK && bit_field(region, 7, 5) != grant->bar)
+        return OK;
+    return refuse(refusal, "BAR %u %s the drive's persistent memory", grant->bar,
+                  error == OK ? "is" : "may be");
+}
+
+enum error grant_judge(const struct platform *platform, const struct uart_spec *console,
+                       const struct grant_request *request, struct grant *grant,
+                       struct message *refusal)
+{
+    grant->forced = request->forced;
+    TRY(check_function(grant->function, refusal));
+    TRY(check_bar(grant->function, request->bar, refusal));
+    TRY(place_range(request, grant, refusal));
+    TRY(check_power(grant->function, refusal));
+    TRY(check_machine(platform, console, grant->range, refusal));
+
+    /* Both are named, or the advice on one would lead straight into the other. */
+    enum error error = grant_check_msix(grant, refusal);
+    if (!request->forced && pci_hazard(grant->function, grant->bar, NULL)) {
+        message_add(refusal, "%s", error == OK ? "" : ", but ");
+        error = check_hazard(grant->function, grant->bar, NULL, refusal);
+    }
+    return error == OK ? grant_check_persistence(grant, refusal) : error;
+}
+
+enum error grant_resolve(const struct platform *platform, const struct uart_spec *console,
+                         const struct grant_request *requests, size_t count, struct grant *grants,
+                         struct message *refusal)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct grant *grant = &grants[i];
+
+        message_start(refusal, "--bar=", requests[i].text);
+        TRY(grant_find(platform, &requests[i].device, &grant->function, refusal));
+        TRY(grant_judge(platform, console, &requests[i], grant, refusal));
+        for (size_t j = 0; j < i; j++) {
+            if (phys_range_overlaps(grant->range, grants[j].range))
+                return refuse(refusal, "the range overlaps --bar=%s", requests[j].text);
+        }
+    }
+    *refusal = (struct message){0};
+    return OK;
+}
+
+enum error grant_parse_device(const char *text, bool binding, struct device_request *request)
+{
+    uint64_t bar;
+
+    *request = (struct device_request){.text = text};
+    TRY(pci_selector_scan(&text, &request->device));
+    if (!binding)
+        return *text ? ERR_MALFORMED : OK;
+    if (!scan_literal(&text, "/"))
+        return ERR_MALFORMED;
+    TRY(scan_number(&text, &bar));
+    if (bar >= PCI_BAR_COUNT)
+        return ERR_RANGE;
+    if (!scan_literal(&text, ":") || !*text)
+        return ERR_MALFORMED;
+    request->bar = (unsigned)bar;
+    request->driver = text;
+    return OK;
+}
+
+static enum error find_driver(struct driver_list list, const struct device_request *request,
+                              struct device_grant *grant, struct message *refusal)
+{
+    struct message names = {0};
+
+    for (size_t i = 0; i < list.count; i++) {
+        const struct pci_driver *driver = list.drivers[i];
+
+        message_add(&names, " %s", driver->name);
+        if (request->driver ? strcmp(driver->name, request->driver) == 0
+                            : driver->drives(grant->function)) {
+            grant->driver = driver;
+            grant->bar = request->driver ? request->bar : driver->bar;
+            return OK;
+        }
+    }
+    if (request->driver)
+        return refuse(refusal, "there is no such driver; Plumb has:%s", names.text);
+    return refuse(refusal, "no driver knows %04x:%04x, of class %06" PRIx32 "; --bind takes:%s",
+                  grant->function->vendor_id, grant->function->device_id,
+                  grant->function->class_code, names.text);
+}
+
+static enum error check_every_bar(const struct platform *platform, const struct uart_spec *console,
+                                  const struct pci_function *function, struct message *refusal)
+{
+    for (size_t bar = 0; bar < PCI_BAR_COUNT; bar++) {
+        if (is_usable_memory(&function->bars[bar]))
+            TRY(check_machine(platform, console, function->bars[bar].cpu, refusal));
+    }
+    return OK;
+}
+
+enum error grant_judge_device(const struct platform *platform, const struct uart_spec *console,
+                              struct driver_list drivers, const struct device_request *request,
+                              struct device_grant *grant, struct message *refusal)
+{
+    TRY(check_function(grant->function, refusal));
+    TRY(find_driver(drivers, request, grant, refusal));
+    TRY(check_bar(grant->function, grant->bar, refusal));
+    TRY(check_power(grant->function, refusal));
+    TRY(check_hazard(grant->function, grant->bar, grant->driver->name, refusal));
+    return check_every_bar(platform, console, grant->function, refusal);
+}
+
+enum error grant_resolve_devices(const struct platform *platform, const struct uart_spec *console,
+                                 struct driver_list drivers, const struct device_request *requests,
+                                 size_t count, struct device_grant *grants, struct message *refusal)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct device_grant *grant = &grants[i];
+
+        message_start(refusal, requests[i].driver ? "--bind=" : "--device=", requests[i].text);
+        grant->ordinal = 0;
+        TRY(grant_find(platform, &requests[i].device, &grant->function, refusal));
+        TRY(grant_judge_device(platform, console, drivers, &requests[i], grant, refusal));
+        for (size_t j = 0; j < i; j++) {
+            if (grants[j].function == grant->function)
+                return refuse(refusal, "%s names the same function", requests[j].text);
+            grant->ordinal += grants[j].driver == grant->driver;
+        }
+    }
+    *refusal = (struct message){0};
+    return OK;
+}
+
+enum error grant_check_nic(const struct platform *platform, const struct uart_spec *console,
+                           const struct pci_function *function, struct other_grants others,
+                           struct message *refusal)
+{
+    struct pci_function but_for_booting = *function;
+
+    but_for_booting.holds_boot_volume = false;
+    TRY(check_function(&but_for_booting, refusal));
+    if (!pci_is_network(function))
+        return refuse(refusal, PCI_ADDRESS_FORMAT " is not a NIC: its class is %06" PRIx32,
+                      PCI_ADDRESS_ARGS(function->address), function->class_code);
+    for (size_t i = 0; i < others.bar_count; i++) {
+        if (pci_selects(&others.bars[i].device, function))
+            return refuse(refusal, "--bar=%s names the same function", others.bars[i].text);
+    }
+    for (size_t i = 0; i < others.device_count; i++) {
+        if (pci_selects(&others.devices[i].device, function))
+            return refuse(refusal, "it is given to a driver as %s", others.devices[i].text);
+    }
+    return check_every_bar(platform, console, function, refusal);
+}

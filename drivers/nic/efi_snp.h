@@ -1,0 +1,22 @@
+/* Any NIC that firmware has a driver for: the Simple Network Protocol (UEFI 2.10, 24.1). */
+#pragma once
+
+#include "drivers/nic/nic.h"
+#include "drivers/platform/platform.h"
+
+struct snp_port {
+    void *handle;
+    const struct pci_function *function; /* NULL for one on USB or on no bus */
+    uint8_t mac[NIC_MAC_BYTES];
+    bool booted; /* the image came through it */
+};
+
+/* These three are for firmware's world. Lists the ports that have a driver, by reads alone. */
+size_t efi_snp_list(const struct platform *platform, struct snp_port *ports, size_t capacity);
+
+/* A fast boot leaves NICs without their drivers. False if firmware had none to start. */
+bool efi_snp_connect(const struct pci_function *function);
+void efi_snp_disconnect(const struct pci_function *function);
+
+/* Takes the port from firmware's own stack, until the NIC's stop(). It logs a failure. */
+MUST_CHECK enum error efi_snp_open(const struct snp_port *port, struct nic **nic);

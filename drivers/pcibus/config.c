@@ -1,0 +1,141 @@
+#include "drivers/pcibus/config.h"
+
+#include "arch/io.h"
+#include "drivers/console/log.h"
+#include "drivers/pcibus/ecam.h"
+#include "drivers/pcibus/efi_pci.h"
+
+/* PCI Local Bus Specification 3.0, 3.2.2.3.2. */
+#define PORT_ADDRESS 0xcf8
+#define PORT_DATA 0xcfc
+#define PORT_ENABLE 0x80000000U
+#define PORT_REACH_BYTES 256
+
+enum route {
+    ROUTE_NONE,
+    ROUTE_ECAM,
+    ROUTE_FIRMWARE,
+    ROUTE_PORTS,
+};
+
+static void select_by_port(struct pci_address address, size_t offset)
+{
+    port_write32(PORT_ADDRESS, PORT_ENABLE | address.bus << 16 | address.device << 11 |
+                                   address.function << 8 | (uint32_t)offset);
+}
+
+static enum route route_without_ecam(const struct pci_function *function, size_t offset)
+{
+    if (offset >= function->config_bytes)
+        return ROUTE_NONE;
+    if (efi_pci_serves(function))
+        return ROUTE_FIRMWARE;
+    return CPU_HAS_PORTS && function->address.segment == 0 && offset < PORT_REACH_BYTES
+               ? ROUTE_PORTS
+               : ROUTE_NONE;
+}
+
+static enum route described_route(const struct platform *platform,
+                                  const struct pci_function *function, size_t offset)
+{
+    vaddr_t space;
+
+    return ecam_locate(platform, function->address, &space) == OK
+               ? ROUTE_ECAM
+               : route_without_ecam(function, offset);
+}
+
+const char *pci_config_route(const struct platform *platform, const struct pci_function *function)
+{
+    static const char *const names[] = {NULL, "ECAM", "firmware", "ports"};
+
+    return names[described_route(platform, function, PCI_IDS)];
+}
+
+bool pci_config_reaches(const struct platform *platform, const struct pci_function *function,
+                        size_t offset)
+{
+    return described_route(platform, function, offset) != ROUTE_NONE;
+}
+
+static bool ecam_agrees(const struct platform *platform, const struct pci_function *function,
+                        size_t offset)
+{
+    uint32_t value;
+
+    return ecam_read32(platform, function->address, offset, &value) == OK &&
+           value == pci_config_u32(function, offset);
+}
+
+/* A window that is not quite ECAM may lead to another function, or to no configuration space. */
+static enum error choose_route(const struct platform *platform, const struct pci_function *function,
+                               size_t offset, enum route *route)
+{
+    static bool noted;
+
+    *route = described_route(platform, function, offset);
+    if (*route == ROUTE_ECAM && !(ecam_agrees(platform, function, PCI_IDS) &&
+                                  ecam_agrees(platform, function, PCI_REVISION_AND_CLASS))) {
+        if (!noted)
+            log_note(PCI_ADDRESS_FORMAT ": ECAM does not show what firmware found, so it is not "
+                                        "used for such functions",
+                     PCI_ADDRESS_ARGS(function->address));
+        noted = true;
+        if (route_without_ecam(function, PCI_IDS) == ROUTE_NONE)
+            return ERR_DEVICE;
+        *route = route_without_ecam(function, offset);
+    }
+    return *route == ROUTE_NONE ? ERR_NOT_FOUND : OK;
+}
+
+enum error pci_config_read32(const struct platform *platform, const struct pci_function *function,
+                             size_t offset, uint32_t *value)
+{
+    enum route route;
+
+    TRY(choose_route(platform, function, offset, &route));
+    if (route == ROUTE_ECAM)
+        return ecam_read32(platform, function->address, offset, value);
+    if (route == ROUTE_FIRMWARE)
+        return efi_pci_read32(function, offset, value);
+    select_by_port(function->address, offset);
+    *value = port_read32(PORT_DATA);
+    return OK;
+}
+
+static enum error write_command(const struct platform *platform,
+                                const struct pci_function *function, uint16_t value)
+{
+    enum route route;
+    vaddr_t space;
+
+    TRY(choose_route(platform, function, PCI_COMMAND, &route));
+    if (route == ROUTE_FIRMWARE)
+        return efi_pci_write16(function, PCI_COMMAND, value);
+    if (route == ROUTE_ECAM) {
+        TRY(ecam_locate(platform, function->address, &space));
+        mmio_write16(vaddr_add(space, PCI_COMMAND), value);
+    } else {
+        select_by_port(function->address, PCI_COMMAND);
+        port_write16(PORT_DATA, value);
+    }
+    return OK;
+}
+
+enum error pci_config_change_command(const struct platform *platform,
+                                     const struct pci_function *function, uint16_t set,
+                                     uint16_t clear)
+{
+    uint32_t word;
+
+    TRY(pci_config_read32(platform, function, PCI_COMMAND, &word));
+    if (word == UINT32_MAX)
+        return ERR_DEVICE;
+
+    uint16_t wanted = (word | set) & ~clear;
+    if (wanted == (uint16_t)word)
+        return OK;
+    TRY(write_command(platform, function, wanted));
+    TRY(pci_config_read32(platform, function, PCI_COMMAND, &word));
+    return word == UINT32_MAX || (word ^ wanted) & (set | clear) ? ERR_DEVICE : OK;
+}

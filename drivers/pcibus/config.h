@@ -1,0 +1,32 @@
+/*
+ * Live configuration space: through ECAM, else firmware's protocol, else the PC's ports. For the
+ * boot CPU, inside Plumb's world. It may step out to firmware, so never use it in a timed region.
+ */
+#pragma once
+
+#include "drivers/platform/platform.h"
+
+/* "ECAM", "firmware" or "ports"; NULL if nothing reaches the function. It touches no device. */
+const char *pci_config_route(const struct platform *platform, const struct pci_function *function);
+
+/* Whether a read at that offset would find a route. It touches no device. */
+bool pci_config_reaches(const struct platform *platform, const struct pci_function *function,
+                        size_t offset);
+
+/*
+ * One aligned dword. ERR_NOT_FOUND if nothing reaches the function, or that far into its space.
+ * ECAM is used only while it shows the IDs and class that firmware read; if it does not, and there
+ * is no other route, the result is ERR_DEVICE.
+ */
+MUST_CHECK enum error pci_config_read32(const struct platform *platform,
+                                        const struct pci_function *function, size_t offset,
+                                        uint32_t *value);
+
+/*
+ * The only write: 16 bits, as a dword would clear the error bits beside them, and none if nothing
+ * changes. It is for drivers/device/device.c, which holds the gate's grant. ERR_DEVICE if the
+ * function is gone or the bits do not stick.
+ */
+MUST_CHECK enum error pci_config_change_command(const struct platform *platform,
+                                                const struct pci_function *function, uint16_t set,
+                                                uint16_t clear);

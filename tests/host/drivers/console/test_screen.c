@@ -1,0 +1,171 @@
+/* The framebuffer, its text and the verdict, read back through a font that spells each code. */
+#include "drivers/console/framebuffer.h"
+
+#include "arch/io.h"
+#include "arch/lib/message.h"
+#include "boot/output/verdict.h"
+#include "tests/host/expect.h"
+
+#define BASE 0x80000000
+#define WIDTH 483
+#define HEIGHT 330
+#define STRIDE 500
+#define UNTOUCHED 0xcc
+
+#define GLYPH(code) \
+    {               \
+        (code)      \
+    }
+#define GLYPHS_5(code) \
+    GLYPH(code), GLYPH((code) + 1), GLYPH((code) + 2), GLYPH((code) + 3), GLYPH((code) + 4)
+#define GLYPHS_19(code)                                                              \
+    GLYPHS_5(code), GLYPHS_5((code) + 5), GLYPHS_5((code) + 10), GLYPH((code) + 15), \
+        GLYPH((code) + 16), GLYPH((code) + 17), GLYPH((code) + 18)
+
+/* A glyph's top row is its place in the font, and the rest is paper. */
+const uint8_t font_glyphs[FONT_GLYPHS][FONT_HEIGHT] = {GLYPHS_19(0), GLYPHS_19(19), GLYPHS_19(38),
+                                                       GLYPHS_19(57), GLYPHS_19(76)};
+
+static uint8_t memory[HEIGHT * STRIDE * 4];
+static struct framebuffer framebuffer;
+
+static void on_write(struct host_io *io, bool port, uint64_t address, unsigned bytes,
+                     uint64_t value)
+{
+    (void)io;
+    assert_true(!port && address - BASE + bytes <= framebuffer.memory.bytes);
+    assert_true((address - BASE) / framebuffer.pixel_bytes % STRIDE < WIDTH);
+    memcpy(memory + (address - BASE), &value, bytes);
+}
+
+static enum error start_with(uint32_t red, uint32_t green, uint32_t blue, uint32_t unused,
+                             uint64_t pixel_bytes)
+{
+    /* With no way to read, which a framebuffer never is. */
+    static struct host_io io = {.write = on_write};
+
+    host_io = &io;
+    memset(memory, UNTOUCHED, sizeof(memory));
+    framebuffer = (struct framebuffer){.screen = {.width = WIDTH, .height = HEIGHT},
+                                       .memory = {paddr(BASE), HEIGHT * STRIDE * pixel_bytes},
+                                       .stride_pixels = STRIDE,
+                                       .masks = {red, green, blue, unused}};
+    return framebuffer_start(&framebuffer);
+}
+
+static int start(void **state)
+{
+    (void)state;
+    assert_int_equal(start_with(0xff0000, 0xff00, 0xff, 0xff000000, 4), OK);
+    return screen_clear(&framebuffer.screen);
+}
+
+static uint32_t pixel_at(size_t x, size_t y)
+{
+    uint32_t pixel = 0;
+
+    memcpy(&pixel, memory + (y * STRIDE + x) * framebuffer.pixel_bytes, framebuffer.pixel_bytes);
+    return pixel;
+}
+
+static const char *text_at(size_t row, size_t size)
+{
+    static char text[WIDTH / FONT_WIDTH + 1];
+    size_t y = row * FONT_HEIGHT;
+    size_t length = 0;
+
+    for (size_t i = 0; i < WIDTH / FONT_WIDTH / size; i++) {
+        uint8_t code = 0;
+
+        for (size_t bit = 0; bit < FONT_WIDTH; bit++)
+            code =
+                code << 1 | (pixel_at((i * FONT_WIDTH + bit) * size, y) != pixel_at(0, y + size));
+        text[i] = (char)(' ' + code);
+        length = code ? i + 1 : length;
+    }
+    text[length] = '\0';
+    return text + strspn(text, " ");
+}
+
+static void show(const char *lines)
+{
+    assert_int_equal(framebuffer.screen.sink.write(&framebuffer.screen.sink, lines, strlen(lines)),
+                     OK);
+}
+
+CASE(colours_follow_the_masks)
+{
+    const struct screen_style red = {COLOUR_BLACK, COLOUR_RED, 1};
+
+    assert_int_equal(start_with(0xff, 0xff00, 0xff0000, 0, 3), OK);
+    assert_int_equal(screen_draw(&framebuffer.screen, 1, "a", 1, red), OK);
+    assert_int_equal(pixel_at(WIDTH - 1, FONT_HEIGHT), 0x565fff);
+    assert_int_equal(start_with(0xf800, 0x7e0, 0x1f, 0, 2), OK);
+    assert_int_equal(screen_draw(&framebuffer.screen, 1, "a", 1, red), OK);
+    assert_int_equal(pixel_at(WIDTH - 1, FONT_HEIGHT), 31 << 11 | 23 << 5 | 10);
+    assert_string_equal(text_at(1, 1), "a");
+
+    assert_int_equal(start_with(0xff, 0xff00, 0xff0000, 0xff000000, 3), ERR_MALFORMED);
+    assert_int_equal(start_with(0xff, 0, 0xff0000, 0, 4), ERR_MALFORMED);
+}
+
+CASE(long_lines_wrap_and_a_full_screen_starts_again_at_the_top)
+{
+    assert_int_equal(pixel_at(WIDTH - 1, HEIGHT - 1), 0);
+    show("0123456789012345678901234567890123456789012345678901234567890123\n\nthird\n");
+    assert_string_equal(text_at(1, 1), "0123");
+    assert_string_equal(text_at(3, 1), "third");
+    for (unsigned row = 4; row < framebuffer.screen.rows; row++)
+        show("filler\n");
+    show("new\n");
+    assert_string_equal(text_at(0, 1), "new");
+    assert_string_equal(text_at(1, 1), "");
+    assert_string_equal(text_at(3, 1), "third");
+}
+
+static void draw_verdict(const char *log, const char *title, enum colour colour)
+{
+    assert_int_equal(verdict_draw(&framebuffer.screen, 0, log, strlen(log), "footer"), OK);
+    assert_string_equal(text_at(0, 3), title);
+    assert_int_equal(pixel_at(WIDTH - 1, 1), colour);
+}
+
+CASE(the_verdict_is_the_last_runs)
+{
+    draw_verdict("not ok 1 old\n# PLUMB END verdict=fail pass=0 fail=1 skip=0\n"
+                 "ok 1 a\n# PLUMB END verdict=pass pass=1 fail=0 skip=0\n",
+                 "Plumb: PASSED", COLOUR_GREEN);
+    assert_string_equal(text_at(4, 1), "pass=1 fail=0 skip=0");
+    assert_string_equal(text_at(5, 1), "");
+    draw_verdict("plumb: --x: unknown\n# PLUMB END verdict=usage pass=0 fail=0 skip=0\n",
+                 "Plumb: USAGE ERROR", COLOUR_YELLOW);
+    assert_string_equal(text_at(5, 1), "plumb: --x: unknown");
+    draw_verdict("ok 1 a\n# | # PLUMB END verdict=pass pass=1 fail=0 skip=0\n", "Plumb: INCOMPLETE",
+                 COLOUR_RED);
+}
+
+CASE(failures_get_their_first_cause_as_far_as_they_fit)
+{
+    struct message log = {"# FAIL one\n# FAIL two\nnot ok 1 a\n"};
+
+    for (unsigned i = 2; i <= 12; i++)
+        message_add(&log, "not ok %u b\n", i);
+    message_add(&log, "# PLUMB END verdict=fail pass=0 fail=12 skip=0\n");
+    draw_verdict(log.text, "Plumb: FAILED", COLOUR_RED);
+    assert_string_equal(text_at(5, 1), "a: one");
+    assert_string_equal(text_at(12, 1), "b");
+    assert_string_equal(text_at(13, 1), "4 more lines are in the log");
+    assert_string_equal(text_at(14, 1), "footer");
+}
+
+int main(void)
+{
+    const struct CMUnitTest cases[] = {
+        cmocka_unit_test(colours_follow_the_masks),
+        cmocka_unit_test_setup(long_lines_wrap_and_a_full_screen_starts_again_at_the_top, start),
+        cmocka_unit_test_setup(the_verdict_is_the_last_runs, start),
+        cmocka_unit_test_setup(failures_get_their_first_cause_as_far_as_they_fit, start),
+    };
+
+    return cmocka_run_group_tests(cases, NULL, NULL);
+}

@@ -1,0 +1,149 @@
+/* The blob format under damage. test_inspect_dtb.py checks meanings, on trees that dtc makes. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "drivers/platform/fdt.h"
+#include "drivers/platform/fdt_tree.h"
+#include "tests/host/drivers/platform/fdt_blob.h"
+#include "tests/host/drivers/platform/parser_support.h"
+
+static enum error parse(void **state)
+{
+    platform_free(*state);
+    return fdt_parse(*state, blob.data, blob.bytes);
+}
+
+static void the_undamaged_board_reaches_every_parser(void **state)
+{
+    const struct platform *platform = *state;
+
+    blob_build_board();
+    assert_int_equal(fdt_total_bytes(blob.data), blob.bytes);
+    assert_int_equal(parse(state), OK);
+    assert_string_equal(platform->described_by, "device tree");
+    assert_int_equal(platform->machine.cpus[0].release_address.value, BLOB_RELEASE);
+    assert_int_equal(platform->machine.gic.redistributor_region_count, 1);
+    assert_int_equal(platform->machine.gic.redistributor_stride_bytes, BLOB_STRIDE);
+    assert_int_equal(platform->machine.gic.el1_timer_irq, 30);
+    assert_int_equal(platform->console.address, 0x100001000);
+    assert_int_equal(platform->ecam_count, 1);
+    assert_int_equal(platform->no_map_count, 1);
+}
+
+static void change_cell(uint32_t old, uint32_t new)
+{
+    for (size_t at = BLOB_STRUCTURE_START; at < blob.bytes; at += 4) {
+        if (span_be((struct span){blob.data, blob.bytes}, at, 4) == old)
+            blob_put_be32(blob.data + at, new);
+    }
+}
+
+static void addresses_that_would_fault_are_left_out(void **state)
+{
+    const struct platform *platform = *state;
+
+    blob_build_board();
+    change_cell(BLOB_STRIDE, BLOB_STRIDE + 2);
+    change_cell(BLOB_RELEASE, BLOB_RELEASE + 4);
+    assert_int_equal(parse(state), OK);
+    assert_int_equal(platform->machine.gic.redistributor_region_count, 0);
+    assert_int_equal(notes_with("no usable redistributor-stride"), 1);
+    assert_int_equal(platform->machine.cpu_count, 0);
+    assert_int_equal(notes_with("no usable cpu-release-addr"), 1);
+}
+
+static void bad_headers_are_refused(void **state)
+{
+    static const struct {
+        size_t offset;
+        uint32_t value;
+        enum error error;
+    } cases[] = {
+        {0, 0xedfe0dd0, ERR_MALFORMED}, {4, 39, ERR_MALFORMED},
+        {8, UINT32_MAX, ERR_MALFORMED}, {12, UINT32_MAX, ERR_MALFORMED},
+        {20, 16, ERR_UNSUPPORTED},      {24, 18, ERR_UNSUPPORTED},
+        {32, 1, ERR_MALFORMED},         {36, UINT32_MAX, ERR_MALFORMED},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        blob_build_board();
+        blob_put_be32(blob.data + cases[i].offset, cases[i].value);
+        assert_int_equal(parse(state), cases[i].error);
+    }
+    blob_state_size(blob.data, FDT_MAX_BYTES + 1);
+    assert_int_equal(fdt_parse(*state, blob.data, SIZE_MAX), ERR_TOO_LARGE);
+}
+
+/* '(' begins a node, ')' ends one, 'p' is a property and '?' is no token at all. */
+static enum error parse_shape(void **state, const char *shape)
+{
+    blob_start();
+    for (; *shape; shape++) {
+        if (*shape == '(')
+            blob_begin("");
+        else if (*shape == 'p')
+            blob_property("p", 0);
+        else
+            blob_emit(*shape == ')' ? BLOB_END_NODE : 7);
+    }
+    blob_finish();
+    return parse(state);
+}
+
+static void bad_nesting_is_refused(void **state)
+{
+    static const char *const shapes[] = {"", "(", ")", "())", "()()", "p()", "()p", "(?)"};
+
+    assert_int_equal(parse_shape(state, "(p(p)())"), OK);
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        assert_int_equal(parse_shape(state, shapes[i]), ERR_MALFORMED);
+    for (size_t depth = FDT_MAX_DEPTH; depth <= FDT_MAX_DEPTH + 1; depth++) {
+        char shape[2 * FDT_MAX_DEPTH + 3] = "";
+
+        memset(shape, '(', depth);
+        memset(shape + depth, ')', depth);
+        assert_int_equal(parse_shape(state, shape), depth > FDT_MAX_DEPTH ? ERR_TOO_LARGE : OK);
+    }
+}
+
+static void check_damaged(const uint8_t *input, size_t bytes)
+{
+    struct platform platform = {0};
+
+    assert_int_not_equal(fdt_parse(&platform, input, bytes), ERR_NO_MEMORY);
+    assert_snapshot_is_sound(&platform);
+    platform_free(&platform);
+}
+
+/* First with the old sizes, and then with sizes that admit to the cut. */
+static void check_cut(const uint8_t *input, size_t bytes)
+{
+    assert_int_equal(fdt_parse(&(struct platform){0}, input, bytes), ERR_MALFORMED);
+    if (bytes < BLOB_STRUCTURE_START)
+        return;
+
+    uint8_t *honest = memcpy(malloc(bytes), input, bytes);
+    blob_state_size(honest, bytes);
+    assert_int_equal(fdt_parse(&(struct platform){0}, honest, bytes), ERR_MALFORMED);
+    free(honest);
+}
+
+static void damaged_blobs_give_a_sound_snapshot(void **state)
+{
+    (void)state;
+    blob_build_board();
+    for_each_truncation(blob.data, blob.bytes, check_cut);
+    for_seeded_mutations(blob.data, blob.bytes, check_damaged);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        PARSER_TEST(the_undamaged_board_reaches_every_parser),
+        PARSER_TEST(addresses_that_would_fault_are_left_out),
+        PARSER_TEST(bad_headers_are_refused),
+        PARSER_TEST(bad_nesting_is_refused),
+        PARSER_TEST(damaged_blobs_give_a_sound_snapshot),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

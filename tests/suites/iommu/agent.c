@@ -1,0 +1,78 @@
+#include "tests/suites/iommu/agent.h"
+
+#include <string.h>
+
+#include "tests/harness/devices.h"
+#include "tests/harness/test.h"
+
+enum error agent_write(struct agent *agent, uint64_t bus)
+{
+    uint16_t status; /* a refusal shows in memory, and the driver logs it */
+
+    if (agent->is_nvme)
+        return nvme_run(&agent->nvme, nvme_identify(NVME_IDENTIFY_CONTROLLER, 0, bus),
+                        NVME_DATA_BYTES, &status);
+    if (!agent->has_word)
+        TRY(edu_transfer(&agent->edu, STATS_WRITE, agent->source));
+    agent->has_word = true;
+    return edu_transfer(&agent->edu, STATS_READ, bus);
+}
+
+void agent_restart(struct agent *agent)
+{
+    if (!agent->is_nvme)
+        return;
+    REQUIRE_OK(nvme_close(&agent->nvme));
+
+    enum error error = nvme_open(&agent->nvme, agent->device, NVME_IN_HOST_MEMORY);
+    if (error == ERR_UNSUPPORTED && agent->nvme.obstacle)
+        test_skip("%s", agent->nvme.obstacle);
+    REQUIRE_OK(error);
+    agent->source = agent->nvme.admin.submissions.bus;
+}
+
+static void close_nvme(void *nvme)
+{
+    CHECK_OK(nvme_close(nvme));
+}
+
+/* The word is the start of the controller's identity: its IDs and serial number. */
+static void start_nvme(struct agent *agent)
+{
+    struct dma_buffer page = test_dma_alloc(agent->device, NVME_DATA_BYTES);
+
+    test_defer(close_nvme, &agent->nvme);
+    agent_restart(agent);
+    REQUIRE_OK(agent_write(agent, page.bus));
+    dma_from_device(agent->device->dma, page.cpu, sizeof(agent->word));
+    agent->word = *(uint64_t *)page.cpu;
+    REQUIRE(CHECK(agent->word != 0, "the controller's identity did not arrive"));
+}
+
+static void start_edu(struct agent *agent)
+{
+    REQUIRE_OK(edu_open(&agent->edu, agent->device));
+
+    struct dma_buffer page = test_dma_alloc(agent->device, DMA_PAGE_BYTES);
+    agent->word = *(uint64_t *)page.cpu = random_next(test_random()) | 1;
+    agent->source = page.bus;
+    dma_to_device(agent->device->dma, page.cpu, sizeof(agent->word));
+}
+
+struct agent *agent_take(void)
+{
+    const struct device_grant *grant = test_device_grant();
+    struct message missing = device_iommu_obstacles(test_platform(), grant);
+
+    if (missing.text[0])
+        test_skip("%s", missing.text);
+
+    struct agent *agent = test_alloc(sizeof(*agent), 0);
+    agent->device = test_take_device("device");
+    agent->domain = agent->device->iommu;
+    if (!agent->domain->unit)
+        test_skip("%s", agent->domain->obstacle.text);
+    agent->is_nvme = strcmp(grant->driver->name, "nvme") == 0;
+    (agent->is_nvme ? start_nvme : start_edu)(agent);
+    return agent;
+}

@@ -1,0 +1,208 @@
+#include "tests/suites/wc/trial.h"
+
+#include <inttypes.h>
+
+#include "arch/memory_type.h"
+#include "tests/harness/cpus.h"
+#include "tests/suites/pages.h"
+
+/* Not on the stack, as another CPU may use it. */
+static struct tour {
+    struct wc_trial trial;
+    vaddr_t place;
+    wc_step *step;
+    wc_step *sequence_step;
+    unsigned sequences_run;
+} tour;
+
+struct wc_trial *wc_open(uint64_t limit_bytes)
+{
+    const struct grant *grant = test_grant();
+    struct window *window = &tour.trial.window;
+    bool dry_run = test_options()->dry_run;
+
+    /* The same for every test of a window, so that it ends up the same whichever of them ran. */
+    tour =
+        (struct tour){.trial.key = random_mix(test_seed() ^ random_mix(grant->range.base.value))};
+
+    enum error error =
+        window_fit(window, grant, test_page_bytes(), align_up(limit_bytes, test_page_bytes()));
+    if (error == ERR_RANGE)
+        test_skip("the grant holds no whole page of %s", size_text(test_page_bytes()).text);
+    REQUIRE_OK(error);
+
+    bool holds_screen = log_uses_screen() && window_holds_screen(window, test_platform());
+    log_note("%s " PCI_ADDRESS_FORMAT " BAR %u, 0x%" PRIx64 "+0x%" PRIx64 ", key=0x%016" PRIx64,
+             dry_run ? "would write" : "writing", PCI_ADDRESS_ARGS(grant->function->address),
+             grant->bar, window->bar_offset, window->range.bytes, tour.trial.key);
+    if (holds_screen)
+        log_note("that is on the screen, so firmware's console waits for the end of the test");
+    if (dry_run)
+        test_skip("this is a dry run");
+    /* A write that hangs the machine must leave a record of where it went. */
+    log_flush();
+    log_pause_screen(holds_screen);
+    tour.place = test_reserve(window->range.bytes, 2 * MIB);
+    return &tour.trial;
+}
+
+static const char *mapping_name(const struct wc_trial *trial)
+{
+    return trial->type == PAGE_WC ? "combining" : "uncached";
+}
+
+void wc_map(struct wc_trial *trial, enum page_type type)
+{
+    struct window *window = &trial->window;
+
+    trial->type = type;
+    REQUIRE_OK(window_map(window, test_space(), tour.place, type));
+    REQUIRE(expect_mapped(&(struct mm_mapping){window->start, window->range.base,
+                                               window->range.bytes, type | PAGE_WRITE, 0},
+                          window->start));
+}
+
+void wc_check_type(const struct wc_trial *trial)
+{
+    struct message why = {0};
+    enum memory_effect effect = memory_type_explain(trial->type, trial->window.range.base, &why);
+
+    if (CHECK(effect == (trial->type == PAGE_WC ? MEMORY_COMBINING : MEMORY_UNCACHED),
+              "on CPU %u, the %s mapping is %s", cpu_self()->index, mapping_name(trial),
+              why.text) &&
+        trial->explains)
+        log_note("memory type of the %s mapping: %s", mapping_name(trial), why.text);
+}
+
+bool wc_check(const struct wc_trial *trial, const char *detail, struct damage damage)
+{
+    bool intact = CHECK(damage.kind == DAMAGE_NONE, "%s mapping, %s: %s", mapping_name(trial),
+                        detail, damage_describe(&damage).text);
+
+    REQUIRE(damage.kind != DAMAGE_ALL_ONES);
+    return intact;
+}
+
+bool wc_check_order(const struct wc_trial *trial, struct order_fault fault)
+{
+    return CHECK(!fault.what,
+                 "%s mapping, %s: %s, at offset 0x%" PRIx64 ": expected 0x%" PRIx64
+                 ", actual 0x%" PRIx64,
+                 mapping_name(trial), trial->sequence->name, fault.what ? fault.what : "",
+                 fault.bar_offset, fault.expected, fault.actual);
+}
+
+void wc_require_response(struct wc_trial *trial)
+{
+    wc_map(trial, PAGE_DEVICE);
+
+    struct window block = window_part(&trial->window, 0, STORE_BLOCK_BYTES);
+    REQUIRE(
+        wc_check(trial, store_plain->name, damage_provoke(&block, store_plain->store, trial->key)));
+}
+
+static void run_step(const struct wc_trial *trial, cpu_function *function)
+{
+    if (trial->uses_all_cpus)
+        function(&tour.trial);
+    else
+        test_on_chosen_cpu(function, &tour.trial);
+}
+
+static void step_once(void *trial)
+{
+    wc_check_type(trial);
+    tour.step(trial);
+}
+
+void wc_each_mapping(struct wc_trial *trial, wc_step *step)
+{
+    static const enum page_type types[] = {PAGE_DEVICE, PAGE_WC};
+
+    tour.step = step;
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        wc_map(trial, types[i]);
+        run_step(trial, step_once);
+    }
+}
+
+/* A hypervisor may refuse a wide store, and a target may refuse a 64-byte one. Nothing else may. */
+static bool survives_probe(const struct wc_trial *trial)
+{
+    const struct store_sequence *sequence = trial->sequence;
+    bool may_trap = !sequence->is_emulable && (cpu_may_be_guest() || sequence->is_single_write);
+    uint64_t block[STORE_BLOCK_WORDS];
+    struct fault fault;
+    char cause[160];
+
+    /* Some hypervisors stop the machine instead. Firmware is called only while it has the rest. */
+    if (may_trap && trial->explains && trial->type == PAGE_DEVICE && test_options()->cpu == 0) {
+        log_note("trying %s", sequence->name);
+        log_flush();
+    }
+    window_draw(&trial->window, trial->key, 0, block, sizeof(block));
+    window_count(&trial->window, STATS_WRITE, 1, sizeof(block));
+    if (store_probe(sequence, trial->window.start, block, &fault) == OK)
+        return true;
+    fault_describe(&fault, cause, sizeof(cause));
+    if (CHECK(may_trap, "%s mapping, %s: %s", mapping_name(trial), sequence->name, cause))
+        log_note("%s mapping, %s: it traps, and is left out: %s", mapping_name(trial),
+                 sequence->name, cause);
+    return false;
+}
+
+static void step_through_sequences(struct wc_trial *trial)
+{
+    unsigned chosen = test_options()->wc_sequences;
+
+    for (size_t i = 0; i < store_sequence_count; i++) {
+        trial->sequence = &store_sequences[i];
+        if ((chosen && !(chosen & BIT(i))) || !store_is_available(trial->sequence) ||
+            !survives_probe(trial))
+            continue;
+        tour.sequences_run++;
+        tour.sequence_step(trial);
+    }
+    trial->sequence = NULL;
+}
+
+void wc_each_sequence(struct wc_trial *trial, wc_step *step)
+{
+    wc_require_response(trial);
+    tour.sequence_step = step;
+    wc_each_mapping(trial, step_through_sequences);
+    if (!tour.sequences_run)
+        test_skip("no sequence that --wc-sequences names runs here");
+}
+
+struct message wc_id(const struct wc_trial *trial, const char *prefix)
+{
+    struct message id = {0};
+
+    message_add(&id, "%s.%s", prefix, mapping_name(trial));
+    if (trial->sequence)
+        message_add(&id, ".%s", trial->sequence->name);
+    return id;
+}
+
+void wc_close(struct wc_trial *trial)
+{
+    if (test_has_failed())
+        return;
+    window_fill(&trial->window, store_plain->store, trial->key, WINDOW_ASCENDING);
+    wc_check(trial, store_plain->name, damage_find(&trial->window, trial->key));
+}
+
+struct message wc_curve_start(const struct wc_trial *trial, const char *prefix, const char *x)
+{
+    struct message curve = {0};
+
+    message_add(&curve, "CURVE id=%s x=%s unit=MB/s", wc_id(trial, prefix).text, x);
+    return curve;
+}
+
+void wc_curve_add(struct message *curve, uint64_t x, uint64_t thousandths)
+{
+    message_add(curve, " %" PRIu64 "=%" PRIu64 ".%02" PRIu64, x, thousandths / 1000,
+                thousandths % 1000 / 10);
+}

@@ -1,0 +1,113 @@
+/* Whether what is written to a granted BAR arrives: whole, in its place, and in order. */
+#include "drivers/wc/narrow.h"
+#include "tests/suites/pages.h"
+#include "tests/suites/wc/trial.h"
+
+/* Reading a window back costs about a microsecond a word. */
+#define MAX_WINDOW_BYTES (16 * MIB)
+#define SMALL_WINDOW_BYTES (4 * KIB)
+#define WIDTH_BYTES KIB
+
+static void admit_ignorance(void *argument)
+{
+    (void)argument;
+    log_note("combining=unknown: reading back proves the data, but only a device can tell how it "
+             "arrived");
+}
+
+TEST(wc_blocks, "wc.blocks", TEST_PER_GRANT)
+{
+    struct wc_trial *trial = wc_open(MAX_WINDOW_BYTES);
+
+    test_defer(admit_ignorance, NULL);
+    trial->explains = true;
+    wc_map(trial, PAGE_WC);
+    log_lookup(trial->window.start);
+    wc_check_type(trial);
+    log_note("the block copy for drivers is %s", store_block_sequence()->name);
+    wc_check(trial, store_block_sequence()->name,
+             damage_provoke(&trial->window, store_block, trial->key));
+}
+
+struct intact {
+    struct message uncached;
+    struct message combining;
+};
+
+static void check_integrity(struct wc_trial *trial)
+{
+    const struct store_sequence *sequence = trial->sequence;
+    struct intact *intact = trial->context;
+
+    if (wc_check(trial, sequence->name,
+                 damage_provoke(&trial->window, sequence->store, trial->key)))
+        message_add(trial->type == PAGE_WC ? &intact->combining : &intact->uncached, " %s",
+                    sequence->name);
+}
+
+TEST(wc_integrity, "wc.integrity", TEST_PER_GRANT)
+{
+    struct wc_trial *trial = wc_open(WC_WINDOW_BYTES);
+    struct intact *intact = test_alloc(sizeof(*intact), test_page_bytes());
+
+    trial->explains = true;
+    trial->context = intact;
+    wc_each_sequence(trial, check_integrity);
+    log_note("intact through the uncached mapping:%s", intact->uncached.text);
+    log_note("intact through the combining mapping:%s", intact->combining.text);
+}
+
+static void check_order(struct wc_trial *trial)
+{
+    wc_check_order(trial, order_overwrite(&trial->window, trial->sequence->store, trial->key));
+}
+
+TEST(wc_ordering, "wc.ordering", TEST_PER_GRANT)
+{
+    struct wc_trial *trial = wc_open(SMALL_WINDOW_BYTES);
+
+    wc_each_sequence(trial, check_order);
+    wc_close(trial);
+}
+
+static void check_gaps(struct wc_trial *trial)
+{
+    wc_check(trial, "with gaps", narrow_provoke_gaps(&trial->window, trial->key));
+}
+
+TEST(wc_partial, "wc.partial", TEST_PER_GRANT)
+{
+    test_grant();
+    if (!test_options()->wc_partial)
+        test_skip("writes with gaps can land outside the grant, so they need --wc-partial");
+
+    struct wc_trial *trial = wc_open(WC_WINDOW_BYTES);
+    wc_require_response(trial);
+    wc_each_mapping(trial, check_gaps);
+    wc_close(trial);
+}
+
+static void check_widths(struct wc_trial *trial)
+{
+    struct window part = window_part(&trial->window, 0, WIDTH_BYTES);
+
+    for (unsigned width = 1; width <= sizeof(uint64_t); width *= 2) {
+        for (part.read_bytes = 1; part.read_bytes <= sizeof(uint64_t); part.read_bytes *= 2) {
+            struct damage damage = damage_provoke(&part, narrow_store(width), trial->key);
+            struct message detail = {0};
+
+            message_add(&detail, "%u-byte writes, %u-byte reads", width, part.read_bytes);
+            if (!wc_check(trial, detail.text, damage) && damage.kind == DAMAGE_REJECTED)
+                break;
+        }
+    }
+}
+
+/* It asks for no response first: a path that loses 8-byte stores is what it is there to map out. */
+TEST(wc_widths, "wc.widths", TEST_PER_GRANT)
+{
+    struct wc_trial *trial = wc_open(WIDTH_BYTES);
+
+    wc_each_mapping(trial, check_widths);
+    wc_close(trial);
+}

@@ -1,0 +1,1 @@
+"""Reads, judges and collects the image's logs."""

@@ -1,0 +1,126 @@
+"""Everything that a log says about one run, for reports and comparisons."""
+
+import argparse
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..errors import UsageError
+from . import measurements, pci
+from .ktap import TEST_START, Outcome, Report, Verdict, split_runs
+from .logfile import read_lines
+
+LAST = "last"
+SETTING = re.compile(r"([A-Za-z]\w*(?: \d+)?): (.+)")
+# These differ between two boots of one machine.
+SEED = re.compile(r" seed=(\d{1,20})")
+CLOCK_RATE = re.compile(r"; [A-Za-z ]{1,20} \d+ kHz")
+COMBINING = re.compile(r"combining=(yes|no|unknown)\b:? ?(.*)")
+PROFILE_NOTES = ("FOLDED ", "FAULTED ")
+
+
+@dataclass(frozen=True)
+class Combining:
+    test: str
+    answer: str
+    evidence: str
+
+
+class Record:
+    """`number` counts the runs in the log that `source` names, from 1."""
+
+    def __init__(self, source: str, number: int, report: Report) -> None:
+        # A file's name may hold what neither UTF-8 nor XML can.
+        self.source = "".join(
+            each if each.isprintable() else "?" for each in source)
+        self.number = number
+        self.report = report
+        self.verdict = report.verdict
+        self.arch = report.banner.arch if report.banner else None
+
+        notes = list(report.notes_by_test())
+        self.seed: str | None = None
+        self.inventory: dict[str, str] = {}
+        self._read_header(note for test, note in notes if not test)
+        self.functions = pci.read_functions(note for _, note in notes)
+        self.findings = pci.read_findings(note for _, note in notes)
+        self.metrics = measurements.read_metrics(notes)
+        self.curves = measurements.read_curves(notes)
+        self.rates = measurements.read_rates(self.metrics)
+        self.combining = [
+            Combining(test, match[1], match[2]) for test, note in notes
+            if (match := COMBINING.match(note))]
+
+    def _read_header(self, notes: Iterable[str]) -> None:
+        values: dict[str, list[str]] = {}
+        for match in filter(None, map(SETTING.fullmatch, notes)):
+            key, value = match.groups()
+            if key == "run" and (seed := SEED.search(value)):
+                self.seed, value = seed[1], SEED.sub("", value)
+            values.setdefault(key, []).append(CLOCK_RATE.sub("", value))
+        self.inventory = {key: "; ".join(each) for key, each in values.items()}
+
+    @property
+    def title(self) -> str:
+        arch = f" ({self.arch})" if self.arch else ""
+        return f"{self.source}, run {self.number}{arch}"
+
+    @property
+    def unfinished(self) -> str | None:
+        if self.report.started and not self.report.end:
+            return self.report.unfinished
+        return None
+
+    @property
+    def detail(self) -> str:
+        culprit = f"; it stops in {self.unfinished}" if self.unfinished else ""
+        return self.report.describe() + culprit
+
+    @property
+    def is_conclusive(self) -> bool:
+        return self.verdict in (Verdict.PASSED, Verdict.FAILED)
+
+    def troubles(self) -> Iterator[tuple[str, list[str]]]:
+        """Each test that failed or never ended, and its notes."""
+        for result in self.report.results:
+            if result.outcome is Outcome.FAIL:
+                yield result.name, own_notes(result.notes)
+        if self.unfinished:
+            yield self.unfinished, own_notes(self.report.notes)
+
+
+def own_notes(notes: Sequence[str]) -> list[str]:
+    """A test's notes, without the run's header or a profile's stacks."""
+    start = next((index + 1 for index, note in enumerate(notes)
+                  if note.startswith(TEST_START)), 0)
+    return [note for note in notes[start:]
+            if not note.startswith(PROFILE_NOTES)]
+
+
+def run_choice(text: str) -> str:
+    if not re.fullmatch(rf"{LAST}|[1-9][0-9]{{0,17}}", text):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is neither a number from 1 up nor {LAST!r}")
+    return text
+
+
+def numbered_runs(name: str) -> Iterator[tuple[int, Report]]:
+    """A machine that printed nothing has had one run, an incomplete one."""
+    runs = split_runs(read_lines(name))
+    yield 1, next(runs, Report())
+    yield from enumerate(runs, start=2)
+
+
+def read_records(name: str, choice: str | None = None) -> Iterator[Record]:
+    """Every run in a log, or the chosen one."""
+    runs: Iterable[tuple[int, Report]] = numbered_runs(name)
+    if choice == LAST:
+        runs, choice = deque(runs, maxlen=1), None
+    for number, report in runs:
+        if choice in (None, str(number)):
+            yield Record(name, number, report)
+            if choice:
+                return
+    if choice:
+        raise UsageError(f"{name} has no run {choice}: its last is {number}")

@@ -1,0 +1,1 @@
+"""Shows judged runs as text, JSON, JUnit or HTML, and compares them."""

@@ -1,0 +1,57 @@
+"""Reports runs as JUnit XML, for CI systems: a suite for each run."""
+
+from collections.abc import Iterable, Iterator
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from ..log.ktap import Outcome, Result
+from ..log.record import Record, own_notes
+from .as_text import identity
+
+
+def add_case(suite: Element, record: Record, name: str) -> Element:
+    group = ".".join(filter(None, [
+        "plumb", record.arch, name.partition(".")[0]]))
+    return SubElement(suite, "testcase", classname=group, name=name)
+
+
+def add_result(case: Element, result: Result) -> None:
+    notes = own_notes(result.notes)
+    if result.outcome is Outcome.FAIL:
+        message = next(
+            (note.removeprefix("FAIL ") for note in notes
+             if note.startswith("FAIL ")), result.reason or "failed")
+        SubElement(case, "failure", message=message).text = "\n".join(notes)
+        return
+    if result.outcome is Outcome.SKIP:
+        SubElement(case, "skipped", message=result.reason)
+    if notes:
+        SubElement(case, "system-out").text = "\n".join(notes)
+
+
+def make_suite(record: Record) -> Element:
+    _, failures, skipped = record.report.counts
+    errors = int(not record.is_conclusive)
+    suite = Element(
+        "testsuite", name=record.title,
+        tests=str(len(record.report.results) + errors),
+        failures=str(failures), errors=str(errors), skipped=str(skipped))
+    properties = SubElement(suite, "properties")
+    for name, value in identity(record):
+        SubElement(properties, "property", name=name, value=value)
+    for result in record.report.results:
+        add_result(add_case(suite, record, result.name), result)
+    # Without this, a CI system would take the results before a hang as a pass.
+    if errors:
+        error = SubElement(
+            add_case(suite, record, record.unfinished or "run"), "error",
+            type=record.verdict.name.lower(), message=record.detail)
+        error.text = "\n".join(own_notes(record.report.notes))
+    return suite
+
+
+def render(records: Iterable[Record]) -> Iterator[str]:
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="plumb">\n'
+    for suite in map(make_suite, records):
+        indent(suite, level=1)
+        yield f"  {tostring(suite, encoding='unicode')}\n"
+    yield "</testsuites>\n"

@@ -14,19 +14,6 @@ LINK_FLAGS := -pie --no-dynamic-linker -z text -z noexecstack -z norelro --gc-se
     --build-id=sha1 --orphan-handling=error --hash-style=gnu --fatal-warnings
 aarch64_LINK_FLAGS := --fix-cortex-a53-843419
 
-# What is timed is built for speed, and the rest for size, to keep an image within 512 KiB.
-TIMED_SOURCES := arch/% $(addprefix mm/,context_table.c frames.c live.c lookup.c map.c update.c) \
-    $(addprefix drivers/,mlx5/send.c perf/profile.c wc/timing.c) \
-    $(addprefix tests/suites/,bench% mm/reach.c profile/% selftest/% unwind/% wc/cpus.c wc/timing.c)
-FOR_SIZE := -Os -fno-data-sections -fno-move-loop-invariants
-# A leaf needs no frame record, as the unwinder has a hint for each of its instructions. On x86-64
-# such a leaf may put other values in rbp, which no hint can say.
-x86_64_FOR_SIZE := $(FOR_SIZE)
-aarch64_FOR_SIZE := $(FOR_SIZE) -momit-leaf-frame-pointer
-UNTIMED_SOURCES := $(foreach name,cause detect launch message paging scan sort,arch/%/$(name).c)
-# $(call optimisation,ARCH,SOURCE)
-optimisation = $(if $(filter-out $(UNTIMED_SOURCES),$(filter $(TIMED_SOURCES),$(2))),,$($(1)_FOR_SIZE))
-
 IMAGE_TOOL := $(PYTHON) -B tools/image
 FONT := /usr/share/consolefonts/spleen-8x16.psfu.gz
 IMAGES := $(ARCHES:%=$(BUILD)/%/plumb.efi)
@@ -62,15 +49,14 @@ $$($(1)_LIBC)/libc.a: | $$(VENDOR_READY) need-$(1)
 	    tools/build/newlib $(1) $$(VENDOR)/newlib $$(@D) $$($(1)_CODE_FLAGS) $$(GCC_FRAME_FLAGS)
 
 $(BUILD)/$(1)/flags: FORCE | need-$(1) $$(VENDOR_READY)
-	$$(call record,$$($(1)_GCC) $$(PROJECT_FLAGS) $$($(1)_FOR_SIZE) $$(TIMED_SOURCES) \
-	    $$(UNTIMED_SOURCES))
+	$$(call record,$$($(1)_GCC) $$(PROJECT_FLAGS))
 
 $(BUILD)/$(1)/link-inputs: FORCE
 	$$(call record,$$($(1)_OBJECTS) $$(LINK_FLAGS) $$($(1)_LINK_FLAGS))
 
 $(BUILD)/$(1)/obj/%.o: %.c $$($(1)_READY)
 	$$(call step,CC)
-	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) $$(call optimisation,$(1),$$<) -MD -MP -c $$< -o $$@
+	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) -MD -MP -c $$< -o $$@
 
 $(BUILD)/$(1)/obj/%.o: %.S $$($(1)_READY)
 	$$(call step,AS)
@@ -88,7 +74,7 @@ $(BUILD)/$(1)/relocate.o: $$($(1)_READY)
 
 $$($(1)_LWIP): $(BUILD)/$(1)/lwip/%.o: $$(LWIP_PORT) $$($(1)_READY)
 	@mkdir -p $$(@D)
-	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) $$($(1)_FOR_SIZE) -c $$(VENDOR)/lwip/src/$$*.c -o $$@
+	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) -c $$(VENDOR)/lwip/src/$$*.c -o $$@
 
 $(BUILD)/$(1)/liblwip.a: $$($(1)_LWIP)
 	$$(call step,AR)

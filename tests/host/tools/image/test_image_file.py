@@ -58,8 +58,8 @@ def functions(binutils):
     return names
 
 
-def test_the_image_is_at_most_512_kib(build, arch):
-    assert (build / arch / "plumb.efi").stat().st_size <= 512 << 10
+def test_the_image_is_at_most_1_mib(build, arch):
+    assert (build / arch / "plumb.efi").stat().st_size <= 1 << 20
 
 
 def test_headers(pe, arch, symbols):

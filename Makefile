@@ -31,7 +31,7 @@ Targets
   all       both images and the host tools (the default); never installs a package
   run       install what is missing, build, and boot both images in QEMU
   test      install what is missing, lint, and run every test
-  lint      clang-format, clang-tidy, flake8 and mypy
+  lint      the order of includes, clang-format, clang-tidy, flake8 and mypy
   format    reformat the C sources
   bench     count each benchmark's instructions and time each NIC driver, in QEMU
   matrix    boot every kind of machine in tests/qemu/support/matrix.py, in both modes

@@ -34,7 +34,7 @@ x86_64_CLANG := --target=x86_64-none-elf -nostdlibinc $(x86_64_CFLAGS) $(PROJECT
 aarch64_CLANG := --target=aarch64-none-elf -nostdlibinc $(aarch64_CFLAGS) $(PROJECT_FLAGS)
 host/asan_CLANG := $(HOST_CFLAGS) $(PROJECT_FLAGS)
 
-lint: $(LINT)/mypy.ok $(LINT)/flake8.ok $(C_FILES:%=$(LINT)/format/%.ok) \
+lint: $(LINT)/layers.ok $(LINT)/mypy.ok $(LINT)/flake8.ok $(C_FILES:%=$(LINT)/format/%.ok) \
     $(foreach target,$(TIDY_TARGETS),$($(target)_TIDY:%.c=$(LINT)/$(target)/%.ok))
 
 # The object file stands for the source, its headers and its flags.
@@ -53,6 +53,12 @@ $(LINT)/format/%.ok: % .clang-format | need-format
 	@mkdir -p $(@D)
 	$(Q)clang-format --dry-run --Werror --ferror-limit=1 $< || \
 	    { echo "$<: run make format" >&2; exit 1; }
+	@touch $@
+
+INCLUDERS := $(C_FILES) $(call below,arch,*.S)
+$(LINT)/layers.ok: $(INCLUDERS) tools/build/layers.py
+	$(call step,LAYERS)
+	$(Q)$(PYTHON) -B tools/build/layers.py $(INCLUDERS)
 	@touch $@
 
 $(LINT)/flake8.ok: $(PYTHON_FILES) | need-lint

@@ -342,12 +342,8 @@ CASE(a_machine_eight_times_as_large_costs_eight_times_as_much_and_fits)
 
 int main(int count, char **arguments)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_machine_eight_times_as_large_costs_eight_times_as_much_and_fits),
-    };
-
     if (count < 2)
-        return cmocka_run_group_tests(tests, NULL, NULL);
+        return cases_run();
     boot(max_u64(min_u64(strtoul(arguments[1], NULL, 10), MAX_SEGMENTS), 1));
     printf("heap %zu KiB, log %zu KiB\n", (size_t)(cost.heap_bytes / KIB),
            (size_t)(cost.log_bytes / KIB));

@@ -95,15 +95,3 @@ CASE(every_arm_class_and_status_is_described_with_its_syndrome)
         assert_contains(text, ", ESR 0x");
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(x86_exceptions_get_their_kind_access_and_text),
-        cmocka_unit_test(arm_exceptions_get_their_kind_access_and_text),
-        cmocka_unit_test(an_arm_interrupt_does_not_report_a_stale_syndrome),
-        cmocka_unit_test(every_arm_class_and_status_is_described_with_its_syndrome),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -102,17 +102,3 @@ CASE(ten_years_convert_exactly_at_any_rate)
         assert_int_equal(deadline_in_us(seconds * 1000000 + 500000).ticks, now + ticks);
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(without_a_stated_rate_the_shortest_stall_counts),
-        cmocka_unit_test(a_stated_rate_counts_if_either_clock_agrees),
-        cmocka_unit_test(a_misstated_rate_gives_way),
-        cmocka_unit_test(a_stall_that_does_not_work_matters_only_without_a_stated_rate),
-        cmocka_unit_test(a_cpu_that_was_not_told_the_rate_uses_the_boot_cpus),
-        cmocka_unit_test(ten_years_convert_exactly_at_any_rate),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -19,13 +19,3 @@ CASE(a_size_takes_the_largest_unit_that_is_exact)
     assert_string_equal(size_text(1024 * TIB).text, "1024 TiB");
     assert_string_equal(size_text(UINT64_MAX).text, "18446744073709551615 bytes");
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(attributes_read_like_permissions_and_a_type),
-        cmocka_unit_test(a_size_takes_the_largest_unit_that_is_exact),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

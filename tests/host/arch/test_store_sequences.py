@@ -109,7 +109,7 @@ def test_each_name_stands_beside_its_own_function(arch, root):
         (name, name) for name in SEQUENCES[arch]
         if name != "block" and "split" not in name]
     usage = ", ".join(name for name, _ in rows)
-    assert f'"{usage}"' in (root / f"arch/{arch}/io.h").read_text()
+    assert f'"{usage}"' in (root / f"arch/inline/{arch}/io.h").read_text()
 
 
 def test_no_other_code_touches_wide_vector_state(build):

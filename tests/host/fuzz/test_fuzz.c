@@ -79,9 +79,8 @@ static bool run_copy(const struct fuzz_target *target, struct span input)
     return accepted;
 }
 
-static void properties_hold(void **state)
+static void properties_hold(const struct fuzz_target *target)
 {
-    const struct fuzz_target *target = *state;
     struct random random = {seed};
     static struct input input;
     unsigned accepted = 0;
@@ -103,16 +102,22 @@ static void properties_hold(void **state)
     assert_in_range(accepted, ROUNDS / 50, ROUNDS - ROUNDS / 50);
 }
 
-#define TARGET_TEST(target) \
-    {.name = #target, .test_func = properties_hold, .initial_state = (void *)&fuzz_##target},
+#define TARGET_CASE(target)              \
+    CASE(target)                         \
+    {                                    \
+        properties_hold(&fuzz_##target); \
+    }
+FUZZ_TARGETS(TARGET_CASE)
 
-int main(void)
+static int choose_seed(void **state)
 {
-    const struct CMUnitTest tests[] = {FUZZ_TARGETS(TARGET_TEST)};
     const char *chosen = getenv("PLUMB_SEED");
 
+    (void)state;
     if (chosen)
         seed = strtoull(chosen, NULL, 0);
     print_message("# PLUMB_SEED=%" PRIu64 "\n", seed);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return 0;
 }
+
+FIXTURE(.group_setup = choose_seed);

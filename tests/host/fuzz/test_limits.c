@@ -48,7 +48,7 @@ static enum error parse_acpi(struct platform *platform, size_t entries, size_t t
     return acpi_parse_root(platform, paddr(ROOT), &(struct acpi_reader){read_memory, NULL});
 }
 
-static void acpi_tables_have_a_largest_size_and_number(void **state)
+CASE(acpi_tables_have_a_largest_size_and_number)
 {
     struct platform *platform = *state;
 
@@ -82,7 +82,7 @@ static bool dmar_is_taken(struct platform *platform, size_t scopes, size_t hops)
     return !platform->dma.damaged;
 }
 
-static void iommu_scopes_have_a_largest_number_and_depth(void **state)
+CASE(iommu_scopes_have_a_largest_number_and_depth)
 {
     assert_true(dmar_is_taken(*state, PLATFORM_MAX_RANGES, 1));
     assert_false(dmar_is_taken(*state, PLATFORM_MAX_RANGES + 1, 1));
@@ -108,14 +108,14 @@ static enum error parse_no_map(struct platform *platform, size_t ranges)
     return fdt_parse(platform, blob.data, blob.bytes);
 }
 
-static void no_map_ranges_have_a_largest_number(void **state)
+CASE(no_map_ranges_have_a_largest_number)
 {
     assert_int_equal(parse_no_map(*state, PLATFORM_MAX_RANGES), OK);
     assert_int_equal(((struct platform *)*state)->no_map_count, PLATFORM_MAX_RANGES);
     assert_int_equal(parse_no_map(*state, PLATFORM_MAX_RANGES + 1), ERR_TOO_LARGE);
 }
 
-static void a_recorded_memory_map_has_the_limit_of_a_real_one(void **state)
+CASE(a_recorded_memory_map_has_the_limit_of_a_real_one)
 {
     static const char row[] = "MMIO 0-FFF 1 1\n";
     const size_t row_bytes = strlen(row), bytes = MEMMAP_MAX_ENTRIES * row_bytes;
@@ -129,14 +129,4 @@ static void a_recorded_memory_map_has_the_limit_of_a_real_one(void **state)
     free(text);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        PARSER_TEST(acpi_tables_have_a_largest_size_and_number),
-        PARSER_TEST(iommu_scopes_have_a_largest_number_and_depth),
-        PARSER_TEST(no_map_ranges_have_a_largest_number),
-        PARSER_TEST(a_recorded_memory_map_has_the_limit_of_a_real_one),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = parser_setup, .teardown = parser_teardown);

@@ -47,8 +47,6 @@ static inline int run_reset(void **state)
     return board_clear(state);
 }
 
-#define RUN_TEST(name) cmocka_unit_test_setup(name, run_reset)
-
 static inline _Noreturn void run_in_child(test_body *const *bodies, size_t count)
 {
     static _Alignas(FRAME_BYTES) char arena[RUN_ARENA_BYTES];

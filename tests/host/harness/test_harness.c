@@ -325,24 +325,4 @@ CASE(a_test_may_take_a_profile_and_drop_it)
     EXPECT_NO("PROFILE");
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RUN_TEST(only_a_test_that_checks_and_never_fails_passes),
-        RUN_TEST(a_failed_check_gives_its_place_and_both_values),
-        RUN_TEST(failures_are_cut_short_but_a_crash_is_always_shown),
-        RUN_TEST(a_test_that_is_thrown_out_fails),
-        RUN_TEST(a_case_is_repeated_by_its_seed_whatever_ran_before),
-        RUN_TEST(the_name_and_the_progress_of_a_test_reach_the_sinks_at_once),
-        RUN_TEST(what_a_test_took_is_given_back_however_it_ends),
-        RUN_TEST(frames_that_a_tlb_may_still_reach_are_never_used_again),
-        RUN_TEST(running_out_or_cleaning_up_badly_fails_only_that_test),
-        RUN_TEST(a_case_gets_its_own_grant_or_skips),
-        RUN_TEST(tables_change_only_with_the_format_and_end_as_the_runs_own),
-        RUN_TEST(ram_beyond_reach_skips_another_format_and_fails_the_runs_own),
-        RUN_TEST(each_test_gets_a_profile_of_its_own_even_after_a_crash),
-        RUN_TEST(a_test_may_take_a_profile_and_drop_it),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = run_reset);

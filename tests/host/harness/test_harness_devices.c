@@ -182,18 +182,4 @@ CASE(windows_and_expectations_are_watched_too)
     EXPECT_NO("0000:01:00.0");
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(dma_stops_before_its_memory_is_freed, start),
-        cmocka_unit_test_setup(a_device_that_cannot_be_stopped_keeps_its_memory, start),
-        cmocka_unit_test_setup(a_device_that_cannot_be_taken_is_still_given_back, start),
-        cmocka_unit_test_setup(a_dry_run_takes_nothing, start),
-        cmocka_unit_test_setup(dma_stops_even_when_nothing_can_be_cleaned_up, start),
-        cmocka_unit_test_setup(an_error_on_the_path_fails_a_test_unless_it_was_provoked, start),
-        cmocka_unit_test_setup(an_error_from_before_a_test_only_warns, start),
-        cmocka_unit_test_setup(windows_and_expectations_are_watched_too, start),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = start);

@@ -333,24 +333,4 @@ CASE(unprivileged_code_gets_its_own_mappings_and_its_own_chain)
     EXPECT("ok 1 a # SKIP no such mode");
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RUN_TEST(a_crash_is_reported_in_full_and_the_run_goes_on),
-        RUN_TEST(a_fault_in_a_guard_is_called_an_overflow),
-        RUN_TEST(a_long_chain_is_cut_and_a_broken_one_is_followed_by_guesses),
-        RUN_TEST(an_nmi_fails_a_test_and_ends_it_where_that_is_safe),
-        RUN_TEST(after_a_machine_error_nothing_more_runs),
-        RUN_TEST(the_watchdog_ends_a_hang_and_gives_each_test_its_own_time),
-        RUN_TEST(a_hang_under_a_lock_is_ended_at_the_unlock_or_ends_the_run),
-        RUN_TEST(other_cpus_are_started_once_for_a_test_that_asks),
-        RUN_TEST(a_lost_cpu_is_named_once_and_gets_no_work),
-        RUN_TEST(a_crash_on_another_cpu_ends_the_test),
-        RUN_TEST(a_cpu_that_hangs_is_blamed_and_not_the_one_that_waits),
-        RUN_TEST(a_cpu_that_cannot_be_stopped_ends_the_run),
-        RUN_TEST(a_lock_that_another_cpu_keeps_ends_the_run),
-        RUN_TEST(unprivileged_code_gets_its_own_mappings_and_its_own_chain),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = run_reset);

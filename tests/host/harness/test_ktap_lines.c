@@ -53,15 +53,3 @@ CASE(a_usage_error_has_an_end_line_but_no_plan)
     assert_string_equal(expect_log(), "plumb: --%s: unknown option\n"
                                       "# PLUMB END verdict=usage pass=0 fail=0 skip=0\n");
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(results_are_numbered_and_only_a_skip_gives_its_reason),
-        cmocka_unit_test(one_failure_fails_the_run),
-        cmocka_unit_test(a_run_passes_only_with_as_many_results_as_it_planned),
-        cmocka_unit_test(a_usage_error_has_an_end_line_but_no_plan),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -199,21 +199,4 @@ CASE(each_device_of_a_listed_driver_gets_a_case)
     assert_null(plan.cases[2].device);
 }
 
-int main(void)
-{
-    const struct CMUnitTest cases[] = {
-        cmocka_unit_test(globs_match_as_the_c_librarys_do),
-        cmocka_unit_test_setup(the_default_is_sorted_and_leaves_out_what_runs_on_request, start),
-        cmocka_unit_test_setup(a_listing_has_everything_unless_patterns_choose, start),
-        cmocka_unit_test_setup(cases_follow_the_first_pattern_that_chooses_them, start),
-        cmocka_unit_test_setup(a_tests_name_stands_for_all_its_cases, start),
-        cmocka_unit_test_setup(each_grant_gets_a_case_in_the_runs_own_format, start),
-        cmocka_unit_test_setup(each_device_of_a_listed_driver_gets_a_case, start),
-        cmocka_unit_test_setup(skipping_wins_over_running, start),
-        cmocka_unit_test_setup(a_pattern_that_chooses_nothing_is_named, start),
-        cmocka_unit_test_setup(the_number_of_results_fits_32_bits, start),
-        cmocka_unit_test_setup(a_name_must_be_unique_and_fit_with_its_suffix, start),
-    };
-
-    return cmocka_run_group_tests(cases, NULL, NULL);
-}
+FIXTURE(.setup = start);

@@ -90,6 +90,13 @@ const char *rig_next_format(void)
     return name;
 }
 
+int rig_use_x86_format(void **state)
+{
+    (void)state;
+    formats_begun = 1;
+    return 0;
+}
+
 int rig_set_up(void **state)
 {
     const struct manual_format *manual = &manual_formats[formats_begun - 1];

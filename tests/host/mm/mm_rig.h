@@ -33,19 +33,14 @@ struct rig {
 extern struct rig rig;
 
 /* Gives the case an empty space that is live and watched, and checks that nothing leaks. */
-#define RIG_TEST(name) cmocka_unit_test_setup_teardown(name, rig_set_up, rig_tear_down)
 int rig_set_up(void **state);
 int rig_tear_down(void **state);
 
 /* Selects each format in turn, and returns its full name; NULL after the last. */
 const char *rig_next_format(void);
 
-/* The body of main(). */
-#define RUN_IN_EVERY_FORMAT(tests)                                               \
-    int failures = 0;                                                            \
-    for (const char *format_name; (format_name = rig_next_format());)            \
-        failures += cmocka_run_group_tests_name(format_name, tests, NULL, NULL); \
-    return failures != 0
+/* A group's setup, for cases that need only the first format, which is x86-64's. */
+int rig_use_x86_format(void **state);
 
 /* From here on no model watches, and the space is live or not as given. */
 void rig_unwatch(bool live);

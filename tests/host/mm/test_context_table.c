@@ -467,17 +467,3 @@ CASE(a_vast_table_takes_memory_only_for_what_is_used)
     assert_in_range(model.table.held_bytes, 10 * 3 * 4 * KIB, 10 * 24 * KIB);
     finish();
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_invariants_hold_while_each_call_fails_in_turn),
-        cmocka_unit_test(only_new_levels_are_set_and_only_empty_ones_cleared),
-        cmocka_unit_test(a_failed_set_is_rolled_back_and_a_failed_clear_stops_nothing),
-        cmocka_unit_test(release_and_destruction_send_the_same_steps_up_to_the_last_object),
-        cmocka_unit_test(a_shape_must_hold_its_objects),
-        cmocka_unit_test(a_vast_table_takes_memory_only_for_what_is_used),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

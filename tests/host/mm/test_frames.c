@@ -104,17 +104,3 @@ CASE(random_use_agrees_with_a_first_fit_search)
             memset(&used[(expected - frame(0)) / FRAME_BYTES], true, count);
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_frame_but_the_bitmaps_is_given_out_once),
-        cmocka_unit_test(alignment_is_of_the_address_and_what_it_skips_stays_free),
-        cmocka_unit_test(impossible_requests_get_null),
-        cmocka_unit_test(a_bad_free_frees_nothing),
-        cmocka_unit_test(an_arena_without_room_gives_nothing),
-        cmocka_unit_test(random_use_agrees_with_a_first_fit_search),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -283,31 +283,4 @@ CASE(a_table_whose_invalidation_timed_out_is_never_freed)
     rig.backend.free_table(&rig.backend, table, rig.page);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RIG_TEST(unmapping_the_last_page_frees_every_table_but_the_root),
-        RIG_TEST(unmapping_everything_passes_over_holes_and_breaks_a_subtree_once),
-        RIG_TEST(a_hole_in_a_block_breaks_it_once_and_keeps_the_largest_pages_around),
-        RIG_TEST(changing_one_page_of_a_run_dissolves_that_run_alone),
-        RIG_TEST(protecting_whole_pages_keeps_their_size_and_type_and_needs_no_memory),
-        RIG_TEST(a_change_to_what_is_already_so_breaks_nothing),
-        RIG_TEST(one_page_can_be_cut_from_the_largest_and_collapsed_back_into_it),
-        RIG_TEST(a_hole_or_a_bad_request_refuses_the_whole_change),
-        RIG_TEST(code_cannot_become_device_memory),
-        RIG_TEST(a_change_that_cannot_split_both_ends_splits_neither),
-        RIG_TEST(only_memory_that_stops_being_cacheable_is_flushed),
-        RIG_TEST(a_split_goes_down_to_the_size_asked_for_and_no_further),
-        RIG_TEST(a_collapse_merges_only_what_lies_wholly_in_its_range),
-        RIG_TEST(a_collapse_into_a_block_makes_no_runs_on_the_way),
-        RIG_TEST(a_collapse_stops_at_a_page_that_is_missing_different_or_elsewhere),
-        RIG_TEST(a_collapse_respects_the_targets_alignment_and_the_cpus_limit),
-        RIG_TEST(pinned_pages_change_only_while_the_space_is_not_live),
-        RIG_TEST(tracking_can_be_started_again_on_a_used_page),
-        RIG_TEST(protecting_without_tracking_ends_it_even_if_nothing_else_changes),
-        RIG_TEST(a_split_that_leaves_a_tracked_page_alone_leaves_its_record_alone),
-        RIG_TEST(a_table_whose_invalidation_timed_out_is_never_freed),
-    };
-
-    RUN_IN_EVERY_FORMAT(tests);
-}
+FIXTURE(.setup = rig_set_up, .teardown = rig_tear_down, .next_group = rig_next_format);

@@ -113,17 +113,4 @@ CASE(usage_follows_what_hardware_records_and_attributes_do_not)
     assert_ram(0, rig.page, PAGE_WRITE);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RIG_TEST(the_format_has_the_manuals_geometry),
-        RIG_TEST(pages_have_the_manuals_bits),
-        RIG_TEST(blocks_have_the_manuals_bits),
-        RIG_TEST(every_entry_of_a_run_has_the_contiguous_bit_and_its_own_address),
-        RIG_TEST(a_link_has_the_manuals_bits),
-        RIG_TEST(the_memory_types_are_the_manuals),
-        RIG_TEST(usage_follows_what_hardware_records_and_attributes_do_not),
-    };
-
-    RUN_IN_EVERY_FORMAT(tests);
-}
+FIXTURE(.setup = rig_set_up, .teardown = rig_tear_down, .next_group = rig_next_format);

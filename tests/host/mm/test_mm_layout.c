@@ -165,23 +165,4 @@ CASE(ram_that_reaches_the_scratch_window_is_the_culprit)
     assert_int_equal(culprit.base.value, scratch - UNIT);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RIG_TEST(ram_is_rounded_inward),
-        RIG_TEST(ram_without_a_whole_page_is_left_out),
-        RIG_TEST(ram_at_zero_loses_its_first_page_and_keeps_large_ones_above),
-        RIG_TEST(a_device_does_not_get_page_zero_either),
-        RIG_TEST(code_is_not_writable_and_nothing_else_is_executable),
-        RIG_TEST(each_of_many_stacks_has_its_guard),
-        RIG_TEST(devices_are_rounded_outward_and_may_share_pages),
-        RIG_TEST(an_empty_device_range_maps_nothing),
-        RIG_TEST(configuration_space_stays_strict_whichever_comes_first),
-        RIG_TEST(a_device_that_overlaps_ram_is_the_culprit),
-        RIG_TEST(a_device_range_that_wraps_is_the_culprit),
-        RIG_TEST(code_outside_ram_is_the_culprit),
-        RIG_TEST(ram_that_reaches_the_scratch_window_is_the_culprit),
-    };
-
-    RUN_IN_EVERY_FORMAT(tests);
-}
+FIXTURE(.setup = rig_set_up, .teardown = rig_tear_down, .next_group = rig_next_format);

@@ -284,24 +284,4 @@ CASE(a_stuck_reader_ends_a_wait_with_a_timeout_and_keeps_its_tables)
     assert_refused(with_hurried_clock(mm_space_destroy), ERR_TIMEOUT);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RIG_TEST(each_entry_on_the_path_is_read_exactly_once),
-        RIG_TEST(every_page_size_gives_its_size_and_keeps_the_offset),
-        RIG_TEST(an_address_beyond_the_format_does_not_alias_a_mapped_one),
-        RIG_TEST(a_trace_holds_the_entries_that_were_read),
-        RIG_TEST(a_format_that_is_not_built_in_gets_the_general_lookup),
-        RIG_TEST(a_broken_block_page_or_link_still_answers),
-        RIG_TEST(the_entry_with_the_fewest_bits_set_still_answers_when_broken),
-        RIG_TEST(a_split_or_a_collapse_after_any_load_does_not_change_the_answer),
-        RIG_TEST(tables_outlive_a_lookup_that_is_reading_them),
-        RIG_TEST(a_lookup_inside_a_lookup_does_not_end_the_outer_ones_protection),
-        RIG_TEST(a_reader_that_began_later_holds_nothing_back),
-        RIG_TEST(retired_tables_are_reclaimed_before_memory_runs_out),
-        RIG_TEST(one_update_may_retire_more_tables_than_there_are_slots),
-        RIG_TEST(a_stuck_reader_ends_a_wait_with_a_timeout_and_keeps_its_tables),
-    };
-
-    RUN_IN_EVERY_FORMAT(tests);
-}
+FIXTURE(.setup = rig_set_up, .teardown = rig_tear_down, .next_group = rig_next_format);

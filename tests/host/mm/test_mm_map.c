@@ -221,28 +221,4 @@ CASE(a_dump_parts_neighbours_that_differ_in_attributes_target_or_place)
     expect_range(0, 0, rig.page, rig.page);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RIG_TEST(a_new_space_is_one_empty_table),
-        RIG_TEST(one_page_takes_one_table_per_level_and_leaves_its_neighbours_unmapped),
-        RIG_TEST(a_range_climbs_through_every_page_size_and_down_again),
-        RIG_TEST(the_targets_alignment_limits_the_page_size),
-        RIG_TEST(the_request_and_the_cpu_each_limit_the_page_size),
-        RIG_TEST(a_cpu_limit_below_the_smallest_page_means_the_smallest_page),
-        RIG_TEST(tracked_pages_start_unused_and_form_no_run),
-        RIG_TEST(both_ends_of_both_address_ranges_can_be_mapped),
-        RIG_TEST(misaligned_requests_are_refused),
-        RIG_TEST(empty_wrapping_and_unreachable_ranges_are_refused),
-        RIG_TEST(unsafe_and_inexpressible_attributes_are_refused),
-        RIG_TEST(any_overlap_refuses_the_whole_request),
-        RIG_TEST(running_out_of_memory_at_any_table_changes_nothing),
-        RIG_TEST(a_space_that_got_no_root_can_still_be_destroyed),
-        RIG_TEST(a_live_space_cannot_be_destroyed),
-        RIG_TEST(four_tebibytes_take_table_memory_in_proportion_to_their_entries),
-        RIG_TEST(a_dump_merges_across_tables_and_parts_page_sizes),
-        RIG_TEST(a_dump_parts_neighbours_that_differ_in_attributes_target_or_place),
-    };
-
-    RUN_IN_EVERY_FORMAT(tests);
-}
+FIXTURE(.setup = rig_set_up, .teardown = rig_tear_down, .next_group = rig_next_format);

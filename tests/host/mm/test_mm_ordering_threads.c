@@ -97,13 +97,4 @@ CASE(a_lookup_has_left_a_table_before_it_is_freed)
     assert_reader_saw(1);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RIG_TEST(a_new_table_is_filled_before_a_lookup_can_reach_it),
-        RIG_TEST(a_split_blocks_table_is_filled_before_a_lookup_can_reach_it),
-        RIG_TEST(a_lookup_has_left_a_table_before_it_is_freed),
-    };
-
-    RUN_IN_EVERY_FORMAT(tests);
-}
+FIXTURE(.setup = rig_set_up, .teardown = rig_tear_down, .next_group = rig_next_format);

@@ -368,12 +368,4 @@ static int name_the_failure(void **state)
     return rig_tear_down(state);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(the_engine_agrees_with_the_model_whichever_allocation_fails,
-                                        rig_set_up, name_the_failure),
-    };
-
-    RUN_IN_EVERY_FORMAT(tests);
-}
+FIXTURE(.setup = rig_set_up, .teardown = name_the_failure, .next_group = rig_next_format);

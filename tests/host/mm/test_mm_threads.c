@@ -203,12 +203,4 @@ CASE(a_latecomer_with_an_old_epoch_cannot_undo_a_grace_period)
     assert_int_equal(left_behind, 0);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RIG_TEST(an_address_that_stays_mapped_is_never_unmapped_or_elsewhere),
-        RIG_TEST(a_latecomer_with_an_old_epoch_cannot_undo_a_grace_period),
-    };
-
-    RUN_IN_EVERY_FORMAT(tests);
-}
+FIXTURE(.setup = rig_set_up, .teardown = rig_tear_down, .next_group = rig_next_format);

@@ -101,15 +101,3 @@ CASE(a_cpu_may_name_its_own)
     start(0);
     assert_int_equal(gic_find_redistributor(&gic, &cpu).value, BASE);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_region_ends_at_its_length_or_at_the_last_flag),
-        cmocka_unit_test(virtual_frames_double_the_stride),
-        cmocka_unit_test(a_stated_stride_steps_over_gaps),
-        cmocka_unit_test(a_cpu_may_name_its_own),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

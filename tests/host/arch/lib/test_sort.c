@@ -46,12 +46,3 @@ CASE(any_order_is_sorted_as_qsort_does_within_n_log_n_comparisons)
         }
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(any_order_is_sorted_as_qsort_does_within_n_log_n_comparisons),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

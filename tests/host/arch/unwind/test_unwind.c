@@ -218,28 +218,4 @@ CASE(a_wild_call_gives_the_caller_in_the_link_register_once)
     assert_frames(UNWIND_END, WILD, AFTER_B, AFTER_C);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(steps_follow_the_records_and_then_keep_saying_why_not, fresh),
-        cmocka_unit_test_setup(a_stopped_walk_goes_on_where_it_stood, fresh),
-        cmocka_unit_test_setup(each_bad_frame_pointer_has_its_status, fresh),
-        cmocka_unit_test_setup(a_return_address_must_be_in_the_code, fresh),
-        cmocka_unit_test_setup(nothing_follows_the_highest_record, fresh),
-        cmocka_unit_test_setup(no_mark_is_code_wherever_in_ram_the_image_lies, fresh),
-        cmocka_unit_test_setup(only_broken_chains_are_called_broken, fresh),
-        cmocka_unit_test_setup(pointer_signatures_are_stripped, fresh),
-        cmocka_unit_test_setup(a_signed_return_address_stays_on_the_fast_path, fresh),
-        cmocka_unit_test_setup(nested_exceptions_lead_from_stack_to_stack, fresh),
-        cmocka_unit_test_setup(exceptions_cannot_lead_back_to_visited_stack, fresh),
-        cmocka_unit_test_setup(an_exception_record_must_fit_its_stack, fresh),
-        cmocka_unit_test_setup(a_record_below_the_stack_pointer_is_stale, fresh),
-        cmocka_unit_test_setup(each_hint_finds_the_caller, fresh),
-        cmocka_unit_test_setup(hinted_reads_are_checked_like_any_other, fresh),
-        cmocka_unit_test_setup(an_overflowed_stack_still_unwinds, fresh),
-        cmocka_unit_test_setup(a_wild_call_gives_the_caller_that_it_pushed, fresh),
-        cmocka_unit_test_setup(a_wild_call_gives_the_caller_in_the_link_register_once, fresh),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = fresh);

@@ -118,12 +118,3 @@ CASE(corrupt_stacks_end_every_walk_in_every_way)
     for (size_t status = UNWIND_END; status < COUNT_OF(seen); status++)
         assert_in_range(seen[status], 50, ROUNDS);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(corrupt_stacks_end_every_walk_in_every_way),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

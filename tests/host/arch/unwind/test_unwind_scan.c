@@ -134,18 +134,4 @@ CASE(arm_calls_are_known_in_every_form)
     assert_int_equal(call_at_start(&arm_calls, "", 0), UNWIND_NO_CALL);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(guesses_follow_calls_and_lie_above_the_stack_pointer, fresh),
-        cmocka_unit_test_setup(a_scan_takes_over_where_the_chain_broke, fresh),
-        cmocka_unit_test_setup(a_scan_ends_at_a_root_but_not_at_a_stray_copy_of_its_mark, fresh),
-        cmocka_unit_test_setup(a_scan_crosses_an_exception, fresh),
-        cmocka_unit_test_setup(a_scan_copes_with_a_stack_pointer_off_the_stack, fresh),
-        cmocka_unit_test_setup(the_consumer_can_stop_a_scan, fresh),
-        cmocka_unit_test_setup(x86_calls_are_known_in_every_form, fresh),
-        cmocka_unit_test_setup(arm_calls_are_known_in_every_form, fresh),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = fresh);

@@ -76,16 +76,3 @@ CASE(a_hint_holds_up_to_the_next_in_a_table_of_any_length)
         }
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_instruction_belongs_to_the_function_that_holds_it),
-        cmocka_unit_test(a_return_address_belongs_to_the_function_with_the_call),
-        cmocka_unit_test(nothing_outside_the_code_has_a_name),
-        cmocka_unit_test(names_beyond_the_first_mark_are_found),
-        cmocka_unit_test(a_hint_holds_up_to_the_next_in_a_table_of_any_length),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -130,20 +130,4 @@ CASE(unprivileged_registers_never_start_a_scan)
     assert_no_frames(UNWIND_END);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(one_walk_gives_both_chains, fresh),
-        cmocka_unit_test_setup(hints_apply_through_the_alias, fresh),
-        cmocka_unit_test_setup(the_outermost_function_ends_cleanly_at_any_instruction, fresh),
-        cmocka_unit_test_setup(a_call_to_the_privileged_address_is_a_wild_one, fresh),
-        cmocka_unit_test_setup(a_frame_pointer_off_that_stack_reads_nothing, fresh),
-        cmocka_unit_test_setup(marks_and_privileged_addresses_are_refused_there, fresh),
-        cmocka_unit_test_setup(a_failed_copy_or_a_loop_breaks_the_chain, fresh),
-        cmocka_unit_test_setup(the_depth_is_bounded, fresh),
-        cmocka_unit_test_setup(without_a_description_only_the_instruction_is_given, fresh),
-        cmocka_unit_test_setup(unprivileged_registers_never_start_a_scan, fresh),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = fresh);

@@ -70,14 +70,3 @@ CASE(a_command_that_never_leaves_times_out_and_is_not_overwritten)
     assert_int_equal(apic_send(1, VECTOR_SIGNAL), ERR_TIMEOUT);
     assert_int_equal(apic_send(2, VECTOR_SIGNAL), ERR_TIMEOUT);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(each_mode_reaches_every_id_below_its_broadcast_and_no_other),
-        cmocka_unit_test(a_handler_may_send_after_any_write_of_another_sender),
-        cmocka_unit_test(a_command_that_never_leaves_times_out_and_is_not_overwritten),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -284,18 +284,3 @@ CASE(a_cpu_that_never_leaves_is_a_stray_and_the_others_still_go)
     assert_int_equal(launch_wake(&cpus[1]), OK);
     assert_false(cores[1].running || smp_is_online(&cpus[1]));
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(sparse_ids_start_again_and_again_in_the_boot_cpus_mode),
-        cmocka_unit_test(an_xapic_leaves_out_the_ids_that_it_cannot_address),
-        cmocka_unit_test(a_cpu_may_miss_the_first_sipi),
-        cmocka_unit_test(a_silent_cpu_is_given_up_for_good_and_turned_away_if_it_comes_late),
-        cmocka_unit_test(no_cpu_comes_in_after_a_start_that_was_cut_short),
-        cmocka_unit_test(starting_needs_a_takeover_and_a_page_below_one_mebibyte),
-        cmocka_unit_test(a_cpu_that_never_leaves_is_a_stray_and_the_others_still_go),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -166,21 +166,4 @@ CASE(the_effective_type_follows_the_manuals_table)
     assert_int_equal(mtrr_type(&mtrrs, paddr(2 * GIB)), UC);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        RIG_TEST(disabled_ranges_set_no_limit),
-        RIG_TEST(fixed_ranges_limit_the_first_mebibyte_to_small_pages),
-        RIG_TEST(a_range_has_an_edge_at_each_end),
-        RIG_TEST(neighbours_of_one_type_have_no_edge_between_them),
-        RIG_TEST(where_ranges_overlap_uncached_beats_all_and_write_through_beats_write_back),
-        RIG_TEST(a_mask_that_is_too_short_repeats_its_range),
-        RIG_TEST(a_mask_with_a_gap_makes_stripes),
-        RIG_TEST(neither_a_map_nor_a_collapse_makes_a_large_page_over_two_types),
-        RIG_TEST(it_is_the_target_whose_types_count),
-        cmocka_unit_test(the_effective_type_follows_the_manuals_table),
-    };
-
-    /* The first format is x86-64's. */
-    return cmocka_run_group_tests_name(rig_next_format(), tests, NULL, NULL);
-}
+FIXTURE(.setup = rig_set_up, .teardown = rig_tear_down, .group_setup = rig_use_x86_format);

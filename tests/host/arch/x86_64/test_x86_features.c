@@ -204,20 +204,3 @@ CASE(banks_are_read_as_far_as_they_have_msrs)
     model.extended[7].ebx = BIT(3);
     expect_banks(64, 0xc0002001, 16);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(leaves_beyond_the_last_are_not_believed),
-        cmocka_unit_test(a_cpu_without_nx_a_pat_or_clflush_is_refused),
-        cmocka_unit_test(the_c_bit_is_refused_at_any_step_of_the_walk),
-        cmocka_unit_test(a_trust_domain_is_refused),
-        cmocka_unit_test(amd_takes_address_bits_only_when_encryption_is_enabled),
-        cmocka_unit_test(intel_takes_address_bits_for_key_ids),
-        cmocka_unit_test(a_guest_reads_neither_msr),
-        cmocka_unit_test(the_counters_rate_needs_the_ratio_and_the_crystal),
-        cmocka_unit_test(banks_are_read_as_far_as_they_have_msrs),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

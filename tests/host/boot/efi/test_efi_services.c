@@ -223,23 +223,4 @@ CASE(a_placement_still_holds_in_ram)
     memmap_free(&map);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(the_exit_outlasts_stale_keys_and_a_growing_map, fake_firmware_reset),
-        cmocka_unit_test_setup(the_exit_gives_up_in_bounded_time_and_calls_nothing_more,
-                               fake_firmware_reset),
-        cmocka_unit_test_setup(the_exit_retries_nothing_but_a_stale_key, fake_firmware_reset),
-        cmocka_unit_test_setup(a_missing_watchdog_is_no_failure, fake_firmware_reset),
-        cmocka_unit_test_setup(a_reset_that_returns_is_noted, fake_firmware_reset),
-        cmocka_unit_test_setup(pages_go_where_they_are_asked_for, fake_firmware_reset),
-        cmocka_unit_test_setup(bad_page_requests_are_refused, fake_firmware_reset),
-        cmocka_unit_test_setup(page_zero_is_never_handed_out, fake_firmware_reset),
-        cmocka_unit_test_setup(aligned_pages_waste_nothing_and_all_come_back, fake_firmware_reset),
-        cmocka_unit_test_setup(ram_is_found_wherever_firmware_would_have_put_it,
-                               fake_firmware_reset),
-        cmocka_unit_test_setup(a_placement_still_holds_in_ram, fake_firmware_reset),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = fake_firmware_reset);

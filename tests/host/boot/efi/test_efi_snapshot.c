@@ -378,25 +378,4 @@ CASE(a_drives_persistent_memory_is_refused_as_soon_as_it_can_be_known)
     assert_int_equal(efi_pci_restore(), OK);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(a_bare_machine_gives_only_its_memory, make_machine),
-        cmocka_unit_test_setup(tables_are_read_only_from_described_memory_and_acpi_comes_first,
-                               make_machine),
-        cmocka_unit_test_setup(functions_are_sorted_and_only_pcie_has_extended_space, make_machine),
-        cmocka_unit_test_setup(a_function_that_cannot_be_read_is_left_out, make_machine),
-        cmocka_unit_test_setup(bars_are_found_under_either_way_of_counting, make_machine),
-        cmocka_unit_test_setup(a_bar_is_translated_under_each_convention_or_not_trusted,
-                               make_machine),
-        cmocka_unit_test_setup(the_boot_function_is_the_one_on_the_image_path, make_machine),
-        cmocka_unit_test_setup(functions_that_are_not_ready_share_one_second, make_machine),
-        cmocka_unit_test_setup(a_closed_bridge_above_a_grant_is_opened_and_closed_again,
-                               make_machine),
-        cmocka_unit_test_setup(a_drives_persistent_memory_is_refused_as_soon_as_it_can_be_known,
-                               make_machine),
-        cmocka_unit_test_setup(decoding_is_enabled_once_and_put_back, make_machine),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = make_machine);

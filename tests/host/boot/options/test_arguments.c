@@ -205,22 +205,4 @@ CASE(every_character_survives_utf8)
     free(replaced);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(drops_the_image_name_if_there_is_one, fake_firmware_reset),
-        cmocka_unit_test_setup(keeps_a_mistyped_first_option, fake_firmware_reset),
-        cmocka_unit_test_setup(quotes_group_and_spaces_separate, fake_firmware_reset),
-        cmocka_unit_test_setup(takes_any_size, fake_firmware_reset),
-        cmocka_unit_test_setup(refuses_binary_data, fake_firmware_reset),
-        cmocka_unit_test_setup(prefers_the_shell_to_load_options, fake_firmware_reset),
-        cmocka_unit_test_setup(notes_binary_load_options_but_not_absent_ones, fake_firmware_reset),
-        cmocka_unit_test_setup(load_options_have_limits_and_are_not_read_beyond_them,
-                               fake_firmware_reset),
-        cmocka_unit_test_setup(the_shell_has_the_same_limits, fake_firmware_reset),
-        cmocka_unit_test_setup(random_words_survive_quoting, fake_firmware_reset),
-        cmocka_unit_test_setup(every_character_survives_utf8, fake_firmware_reset),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = fake_firmware_reset);

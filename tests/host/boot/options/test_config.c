@@ -125,16 +125,3 @@ CASE(an_argument_replaces_every_line_with_its_key)
                  "4:--profile=5 0:--run=c 0:--dry-run 0:--profile-source=pmu");
     arguments = (struct arguments){0};
 }
-
-int main(void)
-{
-    const struct CMUnitTest cases[] = {
-        cmocka_unit_test(every_way_of_typing_it_gives_the_same_options),
-        cmocka_unit_test(ucs2_reads_in_either_order_with_or_without_a_mark),
-        cmocka_unit_test(a_mistake_names_its_line_and_spares_the_others),
-        cmocka_unit_test(the_settings_have_a_limit_and_comments_do_not_count),
-        cmocka_unit_test(an_argument_replaces_every_line_with_its_key),
-    };
-
-    return cmocka_run_group_tests(cases, NULL, NULL);
-}

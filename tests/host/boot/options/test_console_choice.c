@@ -144,15 +144,4 @@ CASE(only_the_space_of_a_uart_on_pci_is_enabled)
     assert_int_equal(console_enable(&choice), ERR_FIRMWARE);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        BOARD_TEST(the_option_comes_before_the_tables_and_they_before_a_probe),
-        BOARD_TEST(a_pci_location_gives_the_cpus_address),
-        BOARD_TEST(a_place_where_no_uart_can_be_is_refused),
-        BOARD_TEST(a_malformed_location_changes_nothing),
-        BOARD_TEST(only_the_space_of_a_uart_on_pci_is_enabled),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.teardown = board_clear);

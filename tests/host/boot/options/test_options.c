@@ -349,29 +349,3 @@ CASE(random_words_never_cost_the_finish)
     }
     assert_in_range(accepted, 1000, 49000);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(defaults_are_harmless),
-        cmocka_unit_test(each_flag_sets_only_its_own_field),
-        cmocka_unit_test(values_reach_their_fields),
-        cmocka_unit_test(excluded_ranges_add_up_to_a_limit),
-        cmocka_unit_test(the_duration_and_the_timeout_give_way_to_each_other),
-        cmocka_unit_test(the_cpu_and_e2h_stay_as_they_are_unless_named),
-        cmocka_unit_test(a_rate_is_a_fraction_or_a_percentage),
-        cmocka_unit_test(scanning_is_chosen_by_name),
-        cmocka_unit_test(either_profiling_option_starts_the_profiler),
-        cmocka_unit_test(lists_add_up_and_otherwise_the_last_wins),
-        cmocka_unit_test(a_usage_error_names_the_argument_and_the_remedy),
-        cmocka_unit_test(no_usage_error_repeats_a_token),
-        cmocka_unit_test(a_long_argument_leaves_room_for_the_remedy),
-        cmocka_unit_test(parsing_goes_on_after_the_first_error),
-        cmocka_unit_test(a_takeover_cannot_return),
-        cmocka_unit_test(help_fits_a_console_and_names_real_options),
-        cmocka_unit_test(sizes_are_exact_or_refused),
-        cmocka_unit_test(random_words_never_cost_the_finish),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

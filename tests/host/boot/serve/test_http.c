@@ -408,27 +408,4 @@ CASE(a_run_inherits_how_to_test_and_gains_nothing)
     assert_int_equal(options_finish(&rig_site.boot, true), FINISH_RESET);
 }
 
-#define WITH_SITE(name) cmocka_unit_test_setup(name, start)
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        WITH_SITE(each_bad_request_gets_its_status),
-        WITH_SITE(a_head_has_a_largest_size),
-        WITH_SITE(only_the_token_lets_a_post_in),
-        WITH_SITE(no_reply_repeats_the_token),
-        WITH_SITE(requests_follow_one_another_but_an_unread_body_is_none),
-        WITH_SITE(a_client_that_asks_is_told_to_continue),
-        WITH_SITE(statistics_are_exact_and_only_a_1_resets_them),
-        WITH_SITE(a_reset_leaves_the_gauge_alone),
-        WITH_SITE(a_slow_client_is_dropped_in_bounded_time),
-        WITH_SITE(the_window_is_left_alone_when_it_must_be),
-        WITH_SITE(whole_blocks_stay_whole_however_the_body_arrives),
-        WITH_SITE(any_run_of_bytes_is_moved_exactly),
-        WITH_SITE(a_run_is_followed_to_its_end_and_has_results_of_its_own),
-        WITH_SITE(the_longest_lines_fit_a_piece_of_the_results),
-        WITH_SITE(a_run_inherits_how_to_test_and_gains_nothing),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = start);

@@ -183,18 +183,4 @@ CASE(winding_down_takes_no_more_requests)
     assert_int_equal(connect_peer(1)->stream.state, STREAM_BROKEN);
 }
 
-#define WITH_SERVER(name) cmocka_unit_test_setup_teardown(name, start, stop)
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        WITH_SERVER(a_connection_ends_in_order_whichever_side_ends_it),
-        WITH_SERVER(a_body_larger_than_the_ring_arrives_intact),
-        WITH_SERVER(a_client_beyond_the_limit_is_told_so_until_another_leaves),
-        WITH_SERVER(a_silent_client_is_dropped_but_a_long_test_is_not_held_against_it),
-        WITH_SERVER(a_reset_frees_its_slot),
-        WITH_SERVER(winding_down_takes_no_more_requests),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = start, .teardown = stop);

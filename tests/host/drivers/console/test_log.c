@@ -127,17 +127,4 @@ CASE(a_paused_screen_catches_up_and_holds_back_no_other_sink)
     assert_string_equal(screen.text.text, "a\n");
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(lines_are_printable_ascii, start_log),
-        cmocka_unit_test_setup(only_a_line_that_is_too_long_is_cut, start_log),
-        cmocka_unit_test_setup(each_sink_gets_every_byte_once, start_log),
-        cmocka_unit_test_setup(a_failed_sink_is_dropped_and_the_others_hear_of_it, start_log),
-        cmocka_unit_test_setup(a_flood_of_notes_leaves_room_for_the_verdict, start_log),
-        cmocka_unit_test_setup(a_full_log_holds_only_whole_lines, start_log),
-        cmocka_unit_test_setup(a_paused_screen_catches_up_and_holds_back_no_other_sink, start_log),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = start_log);

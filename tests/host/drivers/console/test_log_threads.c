@@ -65,12 +65,3 @@ CASE(a_sink_sees_whole_lines_in_each_writers_order)
     for (unsigned i = 0; i < WRITERS; i++)
         assert_int_equal(next_number[i], LINES);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_sink_sees_whole_lines_in_each_writers_order),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -34,11 +34,3 @@ CASE(what_was_written_survives_and_damage_shows)
     ram.seal = UINT32_MAX;
     assert_int_equal(ram_log_check(&ram, &bytes), ERR_MALFORMED);
 }
-
-int main(void)
-{
-    const struct CMUnitTest cases[] = {
-        cmocka_unit_test(what_was_written_survives_and_damage_shows)};
-
-    return cmocka_run_group_tests(cases, NULL, NULL);
-}

@@ -158,14 +158,4 @@ CASE(failures_get_their_first_cause_as_far_as_they_fit)
     assert_string_equal(text_at(14, 1), "footer");
 }
 
-int main(void)
-{
-    const struct CMUnitTest cases[] = {
-        cmocka_unit_test(colours_follow_the_masks),
-        cmocka_unit_test_setup(long_lines_wrap_and_a_full_screen_starts_again_at_the_top, start),
-        cmocka_unit_test_setup(the_verdict_is_the_last_runs, start),
-        cmocka_unit_test_setup(failures_get_their_first_cause_as_far_as_they_fit, start),
-    };
-
-    return cmocka_run_group_tests(cases, NULL, NULL);
-}
+FIXTURE(.setup = start);

@@ -199,18 +199,3 @@ CASE(the_probe_finds_a_port_and_leaves_it_as_it_was)
     model.lacks_scratch = true;
     assert_int_equal(uart_probe_legacy(&found), ERR_NOT_FOUND);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_layout_sends_crlf_lines_and_drains),
-        cmocka_unit_test(a_uart_that_is_never_ready_times_out),
-        cmocka_unit_test(a_reader_that_rests_for_seconds_is_waited_for),
-        cmocka_unit_test(text_never_reaches_the_divisor),
-        cmocka_unit_test(a_bad_spec_is_refused_and_changes_nothing),
-        cmocka_unit_test(only_memory_mapped_uarts_have_registers_to_map),
-        cmocka_unit_test(the_probe_finds_a_port_and_leaves_it_as_it_was),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -388,23 +388,5 @@ CASE(no_dma_goes_through_an_iommu_that_is_on_and_not_plumbs)
     assert_false(machine.commands[1] & PCI_COMMAND_MASTER);
 }
 
-#define DEVICE_TEST(name) cmocka_unit_test_setup_teardown(name, start, rig_tear_down)
-
-int main(void)
-{
-    const struct CMUnitTest cases[] = {
-        DEVICE_TEST(dma_is_on_only_while_the_driver_allows_it),
-        DEVICE_TEST(decoding_goes_back_to_what_it_was_with_firmware_or_without),
-        DEVICE_TEST(a_function_that_firmware_keeps_or_that_sleeps_is_not_written),
-        DEVICE_TEST(one_that_was_not_stopped_goes_to_neither_firmware_nor_another_test),
-        DEVICE_TEST(mastering_that_will_not_go_off_is_an_error),
-        DEVICE_TEST(a_mapping_stays_in_its_bar_and_a_page_has_one_type),
-        DEVICE_TEST(a_buffer_is_zeroed_aligned_for_the_device_and_given_back_once),
-        DEVICE_TEST(a_buffer_that_cannot_be_had_leaves_nothing_behind),
-        DEVICE_TEST(without_firmware_a_buffer_gets_its_address_from_the_root_complex),
-        DEVICE_TEST(no_dma_goes_through_an_iommu_that_is_on_and_not_plumbs),
-    };
-
-    rig_next_format();
-    return cmocka_run_group_tests(cases, NULL, board_clear);
-}
+FIXTURE(.setup = start, .teardown = rig_tear_down, .group_setup = rig_use_x86_format,
+        .group_teardown = board_clear);

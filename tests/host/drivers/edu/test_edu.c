@@ -82,13 +82,4 @@ CASE(a_device_with_an_old_transfer_gets_no_dma)
     assert_false(driver_rig.mastering);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(a_transfer_goes_the_way_it_is_asked_and_is_waited_for, start),
-        cmocka_unit_test_setup(a_transfer_that_never_ends_times_out, start),
-        cmocka_unit_test_setup(a_device_with_an_old_transfer_gets_no_dma, start),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = start);

@@ -141,15 +141,3 @@ CASE(a_warning_is_no_failure_and_a_refusal_is_not_waited_for)
     assert_contains(expect_log(), "firmware's console stops here");
     assert_int_equal(model.now_us, 0);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(it_starts_on_a_fresh_line_and_ends_lines_in_crlf),
-        cmocka_unit_test(a_slow_reader_and_the_screen_beside_it_get_each_character_once),
-        cmocka_unit_test(a_dead_port_costs_one_bounded_wait),
-        cmocka_unit_test(a_warning_is_no_failure_and_a_refusal_is_not_waited_for),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -73,15 +73,4 @@ CASE(the_first_framebuffer_that_has_an_address_is_taken)
     assert_int_equal(firmware.pool_blocks, 0);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(no_display_is_no_failure, fake_firmware_reset),
-        cmocka_unit_test_setup(a_blit_only_display_is_drawn_on_through_firmware_alone,
-                               fake_firmware_reset),
-        cmocka_unit_test_setup(the_first_framebuffer_that_has_an_address_is_taken,
-                               fake_firmware_reset),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = fake_firmware_reset);

@@ -106,13 +106,4 @@ CASE(an_option_that_runs_off_the_packet_is_not_read)
     for_seeded_mutations(tail, sizeof(tail), check_damaged);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(the_last_server_to_speak_has_the_file_beside_the_image, start),
-        cmocka_unit_test_setup(a_refusal_or_another_kind_of_boot_means_no_file, start),
-        cmocka_unit_test_setup(an_option_that_runs_off_the_packet_is_not_read, start),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = start);

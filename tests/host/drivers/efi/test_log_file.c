@@ -358,18 +358,4 @@ CASE(a_full_volume_keeps_what_was_written)
     assert_int_equal(open_handles, 0);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(each_run_gets_a_new_file_beside_the_image, make_volume),
-        cmocka_unit_test_setup(the_image_may_lie_in_the_root_or_span_several_nodes, make_volume),
-        cmocka_unit_test_setup(old_logs_add_no_opens, make_volume),
-        cmocka_unit_test_setup(an_unlisted_log_is_not_overwritten, make_volume),
-        cmocka_unit_test_setup(a_named_file_is_found_and_emptied, make_volume),
-        cmocka_unit_test_setup(a_mapping_needs_the_shell, make_volume),
-        cmocka_unit_test_setup(having_no_file_costs_one_note, make_volume),
-        cmocka_unit_test_setup(a_full_volume_keeps_what_was_written, make_volume),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = make_volume);

@@ -374,29 +374,4 @@ CASE(a_device_passes_the_same_gate_as_a_window)
     assert_device_refused("00:04.0", NULL, "holds the boot volume");
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(a_device_goes_to_its_driver_or_to_the_one_it_is_bound_to,
-                               make_machine),
-        cmocka_unit_test_setup(a_device_passes_the_same_gate_as_a_window, make_machine),
-        cmocka_unit_test_setup(parses_each_form_of_device, make_machine),
-        cmocka_unit_test_setup(refuses_bad_syntax, make_machine),
-        cmocka_unit_test_setup(grants_exactly_what_was_named, make_machine),
-        cmocka_unit_test_setup(needs_exactly_one_function, make_machine),
-        cmocka_unit_test_setup(needs_an_assigned_memory_bar, make_machine),
-        cmocka_unit_test_setup(keeps_the_range_inside_the_bar, make_machine),
-        cmocka_unit_test_setup(protects_bridges_and_the_boot_volume, make_machine),
-        cmocka_unit_test_setup(what_holds_data_or_firmware_needs_force, make_machine),
-        cmocka_unit_test_setup(force_lifts_nothing_else, make_machine),
-        cmocka_unit_test_setup(nothing_on_the_path_may_be_powered_down, make_machine),
-        cmocka_unit_test_setup(a_bar_that_is_described_elsewhere_is_not_called_absent,
-                               make_machine),
-        cmocka_unit_test_setup(protects_msix_and_suggests_a_range, make_machine),
-        cmocka_unit_test_setup(refuses_when_msix_cannot_be_ruled_out, make_machine),
-        cmocka_unit_test_setup(protects_ram_the_console_and_other_grants, make_machine),
-        cmocka_unit_test_setup(random_ranges_are_judged_rightly_and_suggestions_pass, make_machine),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = make_machine);

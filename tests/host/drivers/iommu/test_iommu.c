@@ -428,27 +428,4 @@ CASE(damaged_tables_are_read_within_bounds)
     assert_true(board.dma.damaged);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        BOARD_TEST(every_change_reaches_the_device),
-        BOARD_TEST(an_unmap_reaches_both_ends_of_a_misaligned_range),
-        BOARD_TEST(the_last_put_blocks_the_device),
-        BOARD_TEST(two_domains_share_a_unit_and_nothing_else),
-        BOARD_TEST(reserved_regions_stay_in_reach),
-        BOARD_TEST(a_unit_that_firmware_left_on_is_taken_over),
-        BOARD_TEST(what_firmware_blocked_is_blocked_again_afterwards),
-        BOARD_TEST(a_rejected_command_is_reported_and_the_queue_recovers),
-        BOARD_TEST(a_queue_that_never_drains_frees_nothing),
-        BOARD_TEST(a_unit_that_never_starts_is_left_off),
-        BOARD_TEST(running_out_of_frames_at_any_point_leaves_nothing),
-        BOARD_TEST(what_cannot_be_used_is_not_written_to),
-        BOARD_TEST(a_unit_that_cannot_be_taken_over_is_in_the_way_unless_it_is_off),
-        BOARD_TEST(bus_addresses_mean_nothing_else),
-        BOARD_TEST(routes_follow_firmware),
-        BOARD_TEST(damaged_tables_are_read_within_bounds),
-        BOARD_TEST(a_device_out_of_control_stays_blocked),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.teardown = board_clear);

@@ -442,27 +442,4 @@ CASE(a_sequence_that_traps_leaves_the_queue_in_order)
     assert_closes_cleanly();
 }
 
-int main(void)
-{
-    const struct CMUnitTest cases[] = {
-        cmocka_unit_test_setup(only_whole_writes_score, start),
-        cmocka_unit_test_setup(hits_are_the_models_whole_writes_as_every_counter_wraps, start),
-        cmocka_unit_test_setup(the_card_can_be_brought_up_again_and_again, start),
-        cmocka_unit_test_setup(cards_differ, start),
-        cmocka_unit_test_setup(a_plain_card_gets_nothing_that_it_does_not_need, start),
-        cmocka_unit_test_setup(a_card_without_blueflame_says_so, start),
-        cmocka_unit_test_setup(a_negative_page_count_asks_for_nothing, start),
-        cmocka_unit_test_setup(twenty_thousand_pages_are_lent_or_clearly_refused, start),
-        cmocka_unit_test_setup(each_allocation_may_fail, start),
-        cmocka_unit_test(each_command_may_fail),
-        cmocka_unit_test(each_command_may_go_unanswered),
-        cmocka_unit_test_setup(a_card_that_is_unwell_from_the_start_is_not_touched, start),
-        cmocka_unit_test_setup(pages_that_never_come_back_are_never_freed, start),
-        cmocka_unit_test_setup(an_error_completion_or_none_ends_the_count, start),
-        cmocka_unit_test_setup(the_last_laps_completions_are_not_taken_for_new_ones, start),
-        cmocka_unit_test_setup(a_wrong_completion_or_page_is_not_believed, start),
-        cmocka_unit_test_setup(a_sequence_that_traps_leaves_the_queue_in_order, start),
-    };
-
-    return cmocka_run_group_tests(cases, NULL, NULL);
-}
+FIXTURE(.setup = start);

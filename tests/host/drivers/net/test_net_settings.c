@@ -118,16 +118,3 @@ CASE(only_a_mistake_in_its_own_options_keeps_the_network_off)
         options_free(&options);
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_static_address_is_a_host_on_its_subnet),
-        cmocka_unit_test(a_nic_goes_by_mac_or_by_location),
-        cmocka_unit_test(a_url_gives_scheme_host_port_and_path),
-        cmocka_unit_test(a_url_that_cannot_be_honoured_is_refused),
-        cmocka_unit_test(only_a_mistake_in_its_own_options_keeps_the_network_off),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

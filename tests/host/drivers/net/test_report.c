@@ -402,28 +402,4 @@ CASE(a_nic_that_fails_ends_every_wait)
     assert_contains(expect_log(), "not delivered: the NIC has failed");
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(a_line_is_on_the_wire_when_the_flush_returns, close_network),
-        cmocka_unit_test_teardown(a_collector_that_restarts_gets_the_whole_log_again,
-                                  close_network),
-        cmocka_unit_test_teardown(lost_frames_are_sent_again, close_network),
-        cmocka_unit_test_teardown(a_listener_need_not_close, close_network),
-        cmocka_unit_test_teardown(a_collector_that_starts_late_gets_everything, close_network),
-        cmocka_unit_test_teardown(a_dead_receiver_costs_two_notes_and_a_bounded_wait,
-                                  close_network),
-        cmocka_unit_test_teardown(a_collector_that_stops_reading_is_waited_for_once, close_network),
-        cmocka_unit_test_teardown(a_post_is_repeated_after_a_servers_error, close_network),
-        cmocka_unit_test_teardown(a_post_that_is_rejected_is_not_repeated, close_network),
-        cmocka_unit_test_teardown(an_answer_that_is_not_http_is_no_delivery, close_network),
-        cmocka_unit_test_teardown(syslog_gets_each_line_once_though_the_ring_fills, close_network),
-        cmocka_unit_test_teardown(a_name_is_resolved, close_network),
-        cmocka_unit_test_teardown(dhcp_keeps_asking_until_the_wait_is_over, close_network),
-        cmocka_unit_test_teardown(a_link_that_comes_late_is_used, close_network),
-        cmocka_unit_test_teardown(a_nic_that_sends_nothing_is_named_as_the_cause, close_network),
-        cmocka_unit_test_teardown(a_nic_that_fails_ends_every_wait, close_network),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.teardown = close_network);

@@ -134,13 +134,3 @@ CASE(only_a_wrong_count_costs_a_wait_and_only_one)
     assert_int_equal(flood(LACKS_THAT_COUNTER, 1), polls);
     assert_in_range(flood(COUNTS_NOTHING, 1), polls + 1, polls + 202);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_device_that_lags_is_not_overrun),
-        cmocka_unit_test(only_a_wrong_count_costs_a_wait_and_only_one),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

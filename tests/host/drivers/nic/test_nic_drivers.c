@@ -272,25 +272,3 @@ CASE(a_phy_is_woken_only_if_it_sleeps)
     assert_int_equal(open_plugged(), OK);
     assert_true(has_link());
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(frames_cross_whole_and_in_order_without_coherent_caches),
-        cmocka_unit_test(a_short_frame_is_padded_with_zeros),
-        cmocka_unit_test(a_ring_that_never_drains_refuses_frames_until_it_does),
-        cmocka_unit_test(a_device_of_all_ones_is_not_opened),
-        cmocka_unit_test(a_device_that_vanishes_is_noticed_and_keeps_its_memory),
-        cmocka_unit_test(a_reset_that_never_ends_times_out),
-        cmocka_unit_test(running_out_of_memory_leaves_nothing_behind),
-        cmocka_unit_test(a_length_beyond_the_buffer_is_a_device_error),
-        cmocka_unit_test(runts_and_damaged_frames_are_passed_over),
-        cmocka_unit_test(no_piece_of_a_frame_that_spans_buffers_is_delivered),
-        cmocka_unit_test(virtio_may_return_only_slots_that_it_holds),
-        cmocka_unit_test(slots_that_finish_out_of_order_retire_in_order),
-        cmocka_unit_test(a_legacy_virtio_device_is_refused),
-        cmocka_unit_test(a_phy_is_woken_only_if_it_sleeps),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -359,22 +359,4 @@ CASE(a_past_subsystem_reset_does_not_cancel_the_shutdown)
     assert_int_equal(controller.shutdown, 1);
 }
 
-int main(void)
-{
-    const struct CMUnitTest cases[] = {
-        cmocka_unit_test_setup(commands_run_from_either_place_as_the_rings_wrap, start),
-        cmocka_unit_test_setup(only_known_commands_are_sent, start),
-        cmocka_unit_test_setup(a_controller_that_reads_all_ones_is_left_alone, start),
-        cmocka_unit_test_setup(one_that_never_gets_ready_times_out, start),
-        cmocka_unit_test(each_command_may_be_refused_lost_or_fatal),
-        cmocka_unit_test_setup(a_completion_for_another_command_is_an_error, start),
-        cmocka_unit_test_setup(an_unusable_buffer_gives_its_reason, start),
-        cmocka_unit_test_setup(each_allocation_may_fail, start),
-        cmocka_unit_test_setup(one_that_will_not_stop_keeps_its_memory, start),
-        cmocka_unit_test_setup(what_the_buffer_held_before_is_never_run, start),
-        cmocka_unit_test_setup(an_earlier_start_up_gets_to_end, start),
-        cmocka_unit_test_setup(a_past_subsystem_reset_does_not_cancel_the_shutdown, start),
-    };
-
-    return cmocka_run_group_tests(cases, NULL, NULL);
-}
+FIXTURE(.setup = start);

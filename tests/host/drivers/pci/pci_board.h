@@ -12,7 +12,6 @@
 extern struct platform board;
 
 /* For cmocka: each case starts with an empty machine. */
-#define BOARD_TEST(test) cmocka_unit_test_teardown(test, board_clear)
 int board_clear(void **state);
 
 /* An endpoint with the ID abcd:1234, in segment 0 unless the bus is above 0xff. */

@@ -56,11 +56,10 @@ static void assert_bar(struct pci_bar bar, enum pci_bar_kind kind, uint64_t addr
     assert_int_equal(bar.prefetchable, prefetch);
 }
 
-static void the_header_gives_ids_and_bars(void **state)
+CASE(the_header_gives_ids_and_bars)
 {
     struct pci_function function = endpoint();
 
-    (void)state;
     function.bars[0].cpu.bytes = GIB;
     assert_int_equal(pci_function_decode(&function), OK);
     assert_int_equal(function.vendor_id, 0xabcd);
@@ -76,12 +75,11 @@ static void the_header_gives_ids_and_bars(void **state)
     assert_bar(function.bars[5], PCI_BAR_NONE, 0, false);
 }
 
-static void a_bridge_has_buses_where_an_endpoint_has_bars(void **state)
+CASE(a_bridge_has_buses_where_an_endpoint_has_bars)
 {
     struct pci_function function = endpoint();
     struct pci_bridge_buses buses;
 
-    (void)state;
     assert_int_equal(pci_bridge_buses(&function, &buses), ERR_NOT_FOUND);
     config[0x0e] = 0x81;
     put32(0x18, 0x00090302);
@@ -93,11 +91,10 @@ static void a_bridge_has_buses_where_an_endpoint_has_bars(void **state)
     assert_int_equal(buses.subordinate, 9);
 }
 
-static void a_function_that_is_gone_or_not_ready_is_an_error(void **state)
+CASE(a_function_that_is_gone_or_not_ready_is_an_error)
 {
     struct pci_function function = endpoint();
 
-    (void)state;
     put32(0, UINT32_MAX); /* a virtual function */
     assert_int_equal(pci_function_decode(&function), OK);
     put32(0, 0xffff0001);
@@ -108,11 +105,10 @@ static void a_function_that_is_gone_or_not_ready_is_an_error(void **state)
     assert_capabilities(&function, "");
 }
 
-static void walks_end_on_loops_and_mirrors(void **state)
+CASE(walks_end_on_loops_and_mirrors)
 {
     struct pci_function function = endpoint();
 
-    (void)state;
     assert_capabilities(&function, " 40 9c 60 100 140");
     assert_int_equal(pci_capability_find(&function, 0x01), 0x40);
     assert_int_equal(pci_capability_find(&function, 0x0e), 0);
@@ -133,12 +129,11 @@ static void walks_end_on_loops_and_mirrors(void **state)
     assert_capabilities(&function, "");
 }
 
-static void the_link_has_a_trained_and_a_best_rate(void **state)
+CASE(the_link_has_a_trained_and_a_best_rate)
 {
     struct pci_function function = endpoint();
     struct pci_link link;
 
-    (void)state;
     assert_int_equal(pci_link_read(&function, &link), OK);
     assert_int_equal(link.speed_mts, 2500);
     assert_int_equal(link.width, 8);
@@ -148,12 +143,11 @@ static void the_link_has_a_trained_and_a_best_rate(void **state)
     assert_int_equal(pci_link_read(&function, &link), ERR_NOT_FOUND);
 }
 
-static void msix_areas_are_found_or_admitted_unknown(void **state)
+CASE(msix_areas_are_found_or_admitted_unknown)
 {
     struct pci_function function = endpoint();
     struct pci_msix_areas areas;
 
-    (void)state;
     assert_int_equal(pci_msix_areas(&function, &areas), OK);
     assert_int_equal(areas.table.bar, 3);
     assert_int_equal(areas.table.offset, 0x2000);
@@ -170,7 +164,7 @@ static void msix_areas_are_found_or_admitted_unknown(void **state)
     assert_int_equal(pci_msix_areas(&function, &areas), ERR_NOT_FOUND);
 }
 
-static void addresses_sort_and_print(void **state)
+CASE(addresses_sort_and_print)
 {
     struct pci_function functions[] = {
         {.address = {1, 0, 0, 0}},
@@ -182,7 +176,6 @@ static void addresses_sort_and_print(void **state)
                                            "0001:00:00.0"};
     char text[16];
 
-    (void)state;
     pci_functions_sort(functions, COUNT_OF(functions));
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         snprintf(text, sizeof(text), PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(functions[i].address));
@@ -220,24 +213,8 @@ static void check_cut(const uint8_t *input, size_t bytes)
     check_damaged(input, bytes);
 }
 
-static void damaged_copies_are_read_within_bounds(void **state)
+CASE(damaged_copies_are_read_within_bounds)
 {
-    (void)state;
     for_each_truncation(endpoint().config, sizeof(config), check_cut);
     for_seeded_mutations(config, 0x144, check_damaged);
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_header_gives_ids_and_bars),
-        cmocka_unit_test(a_bridge_has_buses_where_an_endpoint_has_bars),
-        cmocka_unit_test(a_function_that_is_gone_or_not_ready_is_an_error),
-        cmocka_unit_test(walks_end_on_loops_and_mirrors),
-        cmocka_unit_test(the_link_has_a_trained_and_a_best_rate),
-        cmocka_unit_test(msix_areas_are_found_or_admitted_unknown),
-        cmocka_unit_test(addresses_sort_and_print),
-        cmocka_unit_test(damaged_copies_are_read_within_bounds),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

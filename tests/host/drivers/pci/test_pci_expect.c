@@ -80,13 +80,4 @@ CASE(a_link_must_be_up_and_at_least_as_good_as_stated)
     assert_outcome("abcd:1234,count=2,width=16", "0000:01:00.0: expected x16");
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        BOARD_TEST(what_cannot_be_meant_is_refused),
-        BOARD_TEST(a_device_must_be_there_as_often_as_stated),
-        BOARD_TEST(a_link_must_be_up_and_at_least_as_good_as_stated),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.teardown = board_clear);

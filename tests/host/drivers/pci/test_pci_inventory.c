@@ -322,25 +322,4 @@ CASE(any_bytes_give_a_tree_whose_parents_lead_to_their_children)
     }
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        BOARD_TEST(the_tree_is_depth_first_under_each_root_bus),
-        BOARD_TEST(what_no_recording_has_is_decoded),
-        BOARD_TEST(a_link_is_held_to_what_both_ends_can_do),
-        BOARD_TEST(payload_sizes_must_match_and_be_supported),
-        BOARD_TEST(a_bar_needs_an_address_that_firmware_confirms),
-        BOARD_TEST(a_bar_must_lie_in_a_window_of_its_kind),
-        BOARD_TEST(windows_and_vf_bars_must_lie_in_the_window_above),
-        BOARD_TEST(overlaps_are_found_past_a_smaller_neighbour),
-        BOARD_TEST(root_buses_may_share_bus_addresses_but_not_cpu_addresses),
-        BOARD_TEST(intel_vmd_is_said_to_hide_devices),
-        BOARD_TEST(bus_numbers_must_nest),
-        BOARD_TEST(logged_errors_are_told_from_those_of_a_scan),
-        BOARD_TEST(findings_grow_with_the_functions_and_not_with_their_pairs),
-        BOARD_TEST(the_deepest_tree_keeps_its_lines_whole),
-        BOARD_TEST(any_bytes_give_a_tree_whose_parents_lead_to_their_children),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.teardown = board_clear);

@@ -125,18 +125,13 @@ CASE(a_window_that_disagrees_with_firmware_is_never_written)
     assert_int_equal(window_writes, 0);
 }
 
-int main(void)
+static int install_model(void **state)
 {
     static struct host_io io = {.read = read_dword};
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_range_covers_only_its_own_buses),
-        cmocka_unit_test(an_address_counts_from_bus_zero_of_the_window_that_serves_it),
-        cmocka_unit_test(a_function_outside_every_window_is_not_read),
-        cmocka_unit_test(a_misaligned_offset_or_one_in_the_next_function_is_not_read),
-        cmocka_unit_test(the_windows_of_a_chip_that_is_known_to_differ_are_not_read),
-        cmocka_unit_test(a_window_that_disagrees_with_firmware_is_never_written),
-    };
 
+    (void)state;
     host_io = &io;
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return 0;
 }
+
+FIXTURE(.setup = install_model);

@@ -111,18 +111,4 @@ CASE(a_function_that_is_gone_is_not_taken_for_one_with_every_error)
     assert_string_equal(poll(), "");
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(new_errors_on_the_path_are_named_once_from_the_device_up,
-                                        setup, teardown),
-        cmocka_unit_test_setup_teardown(the_other_bits_of_those_dwords_are_no_errors, setup,
-                                        teardown),
-        cmocka_unit_test_setup_teardown(an_error_that_a_reset_cleared_can_come_again, setup,
-                                        teardown),
-        cmocka_unit_test_setup_teardown(
-            a_function_that_is_gone_is_not_taken_for_one_with_every_error, setup, teardown),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = setup, .teardown = teardown);

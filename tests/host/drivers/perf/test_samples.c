@@ -148,19 +148,3 @@ CASE(the_rarest_of_too_many_chains_are_summed)
     assert_int_equal(occurrences(log, "# FOLDED f"), 200);
     assert_contains(log, "# FOLDED f199 3\n# FOLDED [rare] 100\n");
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(samples_in_the_same_functions_add_up),
-        cmocka_unit_test(a_sample_that_was_never_completed_is_left_out),
-        cmocka_unit_test(recursion_counts_once_in_the_total),
-        cmocka_unit_test(the_top_ten_are_the_most_sampled),
-        cmocka_unit_test(faults_stay_apart_and_split_by_both_page_sizes),
-        cmocka_unit_test(unprivileged_unknown_and_cut_chains_are_marked),
-        cmocka_unit_test(a_long_line_loses_its_outermost_frames_and_keeps_its_count),
-        cmocka_unit_test(the_rarest_of_too_many_chains_are_summed),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

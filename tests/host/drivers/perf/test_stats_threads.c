@@ -145,16 +145,3 @@ CASE(what_happens_during_a_reading_makes_nothing_negative)
     assert_true(interruptions > 0);
     assert_in_range(all_bits, 0, UINT32_MAX);
 }
-
-int main(void)
-{
-    const struct CMUnitTest cases[] = {
-        cmocka_unit_test(the_lines_have_exactly_their_fields),
-        cmocka_unit_test(a_reset_takes_one_group_and_never_the_gauge),
-        cmocka_unit_test(sources_are_found_by_name_and_logged_when_they_change),
-        cmocka_unit_test(resets_under_load_lose_nothing_and_leave_the_gauge),
-        cmocka_unit_test(what_happens_during_a_reading_makes_nothing_negative),
-    };
-
-    return cmocka_run_group_tests(cases, NULL, NULL);
-}

@@ -1,18 +1,10 @@
 /* What the tests of the platform parsers share. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "drivers/platform/platform.h"
+#include "tests/host/expect.h"
 
-/* A test that starts with an empty log, and with an empty snapshot in *state. */
-#define PARSER_TEST(test) cmocka_unit_test_setup_teardown(test, parser_setup, parser_teardown)
-
+/* The fixture of a case that starts with an empty log, and with an empty snapshot in *state. */
 int parser_setup(void **state);
 int parser_teardown(void **state);
 

@@ -237,7 +237,7 @@ static struct table dbg2(void)
 
 static const struct port com2 = {0, PORT, 8, 1, 0x2f8};
 
-static void x86_cpus_are_enabled_unique_and_in_order(void **state)
+CASE(x86_cpus_are_enabled_unique_and_in_order)
 {
     const struct machine *machine = &parse(state, x86_madt())->machine;
 
@@ -251,7 +251,7 @@ static void x86_cpus_are_enabled_unique_and_in_order(void **state)
     assert_int_equal(notes_with("#"), 0);
 }
 
-static void arm_tables_give_cpus_gic_and_timers(void **state)
+CASE(arm_tables_give_cpus_gic_and_timers)
 {
     const struct machine *machine = &parse(state, arm_madt(3))->machine;
 
@@ -275,7 +275,7 @@ static void arm_tables_give_cpus_gic_and_timers(void **state)
     assert_int_equal(parse(state, arm_madt(2))->machine.gic.cpu_interface.value, 0x8010000);
 }
 
-static void a_record_of_length_zero_ends_the_madt(void **state)
+CASE(a_record_of_length_zero_ends_the_madt)
 {
     struct table table = new_table("APIC", 44);
 
@@ -286,7 +286,7 @@ static void a_record_of_length_zero_ends_the_madt(void **state)
     assert_int_equal(parse(state, table)->machine.cpu_count, 1);
 }
 
-static void a_madt_beyond_the_cpu_limit_is_cut(void **state)
+CASE(a_madt_beyond_the_cpu_limit_is_cut)
 {
     struct platform *platform = *state;
     size_t bytes = 44 + 16 * (PLATFORM_MAX_CPUS + 1);
@@ -304,7 +304,7 @@ static void a_madt_beyond_the_cpu_limit_is_cut(void **state)
     free(table);
 }
 
-static void the_fadt_names_the_psci_conduit(void **state)
+CASE(the_fadt_names_the_psci_conduit)
 {
     static const enum psci_conduit expected[] = {PSCI_ABSENT, PSCI_SMC, PSCI_ABSENT, PSCI_HVC};
     struct table old = fadt(1), cut = fadt(1);
@@ -320,7 +320,7 @@ static void the_fadt_names_the_psci_conduit(void **state)
     }
 }
 
-static void the_mcfg_loses_padding_and_impossible_windows(void **state)
+CASE(the_mcfg_loses_padding_and_impossible_windows)
 {
     const struct platform *platform = parse(state, mcfg());
 
@@ -333,7 +333,7 @@ static void the_mcfg_loses_padding_and_impossible_windows(void **state)
     assert_int_equal(notes_with("impossible ECAM"), 2);
 }
 
-static void the_first_of_two_tables_wins(void **state)
+CASE(the_first_of_two_tables_wins)
 {
     parse(state, x86_madt());
     parse(state, mcfg());
@@ -345,7 +345,7 @@ static void the_first_of_two_tables_wins(void **state)
     assert_int_equal(notes_with("ignored a second"), 2);
 }
 
-static void a_bad_checksum_only_warns(void **state)
+CASE(a_bad_checksum_only_warns)
 {
     struct platform *platform = *state;
     struct table table = sealed(x86_madt());
@@ -356,7 +356,7 @@ static void a_bad_checksum_only_warns(void **state)
     assert_int_equal(notes_with("APIC has a bad checksum"), 1);
 }
 
-static void only_a_known_uart_at_a_real_address_is_the_console(void **state)
+CASE(only_a_known_uart_at_a_real_address_is_the_console)
 {
     static const struct {
         struct port port;
@@ -397,7 +397,7 @@ static void only_a_known_uart_at_a_real_address_is_the_console(void **state)
     }
 }
 
-static void a_real_spcr_beats_dbg2_in_either_order(void **state)
+CASE(a_real_spcr_beats_dbg2_in_either_order)
 {
     struct table two_devices = dbg2();
 
@@ -464,7 +464,7 @@ static enum error parse_root(struct platform *platform, const void *data, size_t
                            &(struct acpi_reader){read_physical, &memory});
 }
 
-static void the_root_walk_prefers_the_xsdt_and_survives_bad_pointers(void **state)
+CASE(the_root_walk_prefers_the_xsdt_and_survives_bad_pointers)
 {
     struct platform *platform = *state;
     struct firmware firmware = new_firmware(2);
@@ -477,7 +477,7 @@ static void the_root_walk_prefers_the_xsdt_and_survives_bad_pointers(void **stat
     assert_int_equal(notes_with("checksum"), 0);
 }
 
-static void the_rsdt_serves_an_old_root_or_a_broken_xsdt(void **state)
+CASE(the_rsdt_serves_an_old_root_or_a_broken_xsdt)
 {
     struct platform *platform = *state;
     struct firmware cases[] = {new_firmware(0), new_firmware(2)};
@@ -525,13 +525,12 @@ static void check_cut_table(const uint8_t *input, size_t bytes)
     free(honest);
 }
 
-static void damaged_tables_give_a_sound_snapshot(void **state)
+CASE(damaged_tables_give_a_sound_snapshot)
 {
     const struct table tables[] = {x86_madt(), arm_madt(3), fadt(3), gtdt(),
                                    mcfg(),     spcr(com2),  dbg2()};
     struct firmware firmware = new_firmware(2);
 
-    (void)state;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for_each_truncation(sealed(tables[i]).data, tables[i].bytes, check_cut_table);
         for_seeded_mutations(sealed(tables[i]).data, tables[i].bytes, check_damaged_table);
@@ -540,22 +539,4 @@ static void damaged_tables_give_a_sound_snapshot(void **state)
     for_seeded_mutations(&firmware, sizeof(firmware), check_damaged_firmware);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        PARSER_TEST(x86_cpus_are_enabled_unique_and_in_order),
-        PARSER_TEST(arm_tables_give_cpus_gic_and_timers),
-        PARSER_TEST(a_record_of_length_zero_ends_the_madt),
-        PARSER_TEST(a_madt_beyond_the_cpu_limit_is_cut),
-        PARSER_TEST(the_fadt_names_the_psci_conduit),
-        PARSER_TEST(the_mcfg_loses_padding_and_impossible_windows),
-        PARSER_TEST(the_first_of_two_tables_wins),
-        PARSER_TEST(a_bad_checksum_only_warns),
-        PARSER_TEST(only_a_known_uart_at_a_real_address_is_the_console),
-        PARSER_TEST(a_real_spcr_beats_dbg2_in_either_order),
-        PARSER_TEST(the_root_walk_prefers_the_xsdt_and_survives_bad_pointers),
-        PARSER_TEST(the_rsdt_serves_an_old_root_or_a_broken_xsdt),
-        PARSER_TEST(damaged_tables_give_a_sound_snapshot),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = parser_setup, .teardown = parser_teardown);

@@ -13,7 +13,7 @@ static enum error parse(void **state)
     return fdt_parse(*state, blob.data, blob.bytes);
 }
 
-static void the_undamaged_board_reaches_every_parser(void **state)
+CASE(the_undamaged_board_reaches_every_parser)
 {
     const struct platform *platform = *state;
 
@@ -38,7 +38,7 @@ static void change_cell(uint32_t old, uint32_t new)
     }
 }
 
-static void addresses_that_would_fault_are_left_out(void **state)
+CASE(addresses_that_would_fault_are_left_out)
 {
     const struct platform *platform = *state;
 
@@ -52,7 +52,7 @@ static void addresses_that_would_fault_are_left_out(void **state)
     assert_int_equal(notes_with("no usable cpu-release-addr"), 1);
 }
 
-static void bad_headers_are_refused(void **state)
+CASE(bad_headers_are_refused)
 {
     static const struct {
         size_t offset;
@@ -90,7 +90,7 @@ static enum error parse_shape(void **state, const char *shape)
     return parse(state);
 }
 
-static void bad_nesting_is_refused(void **state)
+CASE(bad_nesting_is_refused)
 {
     static const char *const shapes[] = {"", "(", ")", "())", "()()", "p()", "()p", "(?)"};
 
@@ -128,22 +128,11 @@ static void check_cut(const uint8_t *input, size_t bytes)
     free(honest);
 }
 
-static void damaged_blobs_give_a_sound_snapshot(void **state)
+CASE(damaged_blobs_give_a_sound_snapshot)
 {
-    (void)state;
     blob_build_board();
     for_each_truncation(blob.data, blob.bytes, check_cut);
     for_seeded_mutations(blob.data, blob.bytes, check_damaged);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        PARSER_TEST(the_undamaged_board_reaches_every_parser),
-        PARSER_TEST(addresses_that_would_fault_are_left_out),
-        PARSER_TEST(bad_headers_are_refused),
-        PARSER_TEST(bad_nesting_is_refused),
-        PARSER_TEST(damaged_blobs_give_a_sound_snapshot),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = parser_setup, .teardown = parser_teardown);

@@ -25,14 +25,14 @@ static struct machine_gic parse(struct platform *platform, uint64_t own, uint64_
     return platform->machine.gic;
 }
 
-static void redistributors_mean_version_3_despite_a_cpu_interface(void **state)
+CASE(redistributors_mean_version_3_despite_a_cpu_interface)
 {
     assert_int_equal(parse(*state, 0x2f100000, 0).version, 3);
     assert_int_equal(parse(*state, 0, 0x2f100000).version, 3);
     assert_int_equal(parse(*state, 0, 0x2f100000).cpu_interface.value, 0);
 }
 
-static void without_them_it_is_version_2(void **state)
+CASE(without_them_it_is_version_2)
 {
     struct machine_gic gic = parse(*state, 0, 0);
 
@@ -40,11 +40,4 @@ static void without_them_it_is_version_2(void **state)
     assert_int_equal(gic.cpu_interface.value, INTERFACE);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        PARSER_TEST(redistributors_mean_version_3_despite_a_cpu_interface),
-        PARSER_TEST(without_them_it_is_version_2),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = parser_setup, .teardown = parser_teardown);

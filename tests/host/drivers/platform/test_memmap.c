@@ -38,7 +38,7 @@ static bool is_ram(const struct memmap *map, uint64_t start, uint64_t bytes)
     return memmap_is_ram(map, (struct phys_range){paddr(start), bytes});
 }
 
-static void only_write_back_ram_types_are_usable(void **state)
+CASE(only_write_back_ram_types_are_usable)
 {
     static const char usable_types[] = "-uuuuuuu-uu-------";
     static const uint64_t unusable[] = {0x7, WB | 0x8000, WB | 0x40000};
@@ -65,7 +65,7 @@ static const struct descriptor untidy[] = {
     {MEMMAP_CONVENTIONAL, 8 * MIB, 0, BIT(52) + 1, WB, 0},
 };
 
-static void untidy_maps_are_sorted_merged_and_cut(void **state)
+CASE(untidy_maps_are_sorted_merged_and_cut)
 {
     struct memmap *map = parse(state, untidy, sizeof(untidy));
 
@@ -84,7 +84,7 @@ static void untidy_maps_are_sorted_merged_and_cut(void **state)
     assert_false(is_ram(map, 40 * TIB, UINT64_MAX));
 }
 
-static void excluding_takes_every_page_touched(void **state)
+CASE(excluding_takes_every_page_touched)
 {
     struct memmap *map = parse(state, untidy, sizeof(untidy));
     const struct phys_range ranges[] = {
@@ -108,7 +108,7 @@ static uint64_t find_free(const struct memmap *map, uint64_t bytes, uint64_t ali
     return found.value;
 }
 
-static void free_memory_lies_inside_a_whole_block(void **state)
+CASE(free_memory_lies_inside_a_whole_block)
 {
     static const struct descriptor entries[] = {
         FREE(0, 3 * PAGE),
@@ -129,7 +129,7 @@ static void free_memory_lies_inside_a_whole_block(void **state)
     assert_int_equal(memmap_find_free(map, 2 * GIB, PAGE, GIB, &found), ERR_INVALID);
 }
 
-static void random_maps_agree_with_a_page_by_page_model(void **state)
+CASE(random_maps_agree_with_a_page_by_page_model)
 {
     enum {
         PAGES = 96
@@ -155,7 +155,7 @@ static void random_maps_agree_with_a_page_by_page_model(void **state)
     }
 }
 
-static void the_limit_is_reached_and_kept(void **state)
+CASE(the_limit_is_reached_and_kept)
 {
     struct descriptor *entries = calloc(MEMMAP_MAX_ENTRIES + 1, sizeof(*entries));
     size_t bytes = MEMMAP_MAX_ENTRIES * sizeof(*entries);
@@ -188,23 +188,10 @@ static void check_damaged(const uint8_t *input, size_t bytes)
     memmap_free(&map);
 }
 
-static void damaged_maps_give_sound_ram(void **state)
+CASE(damaged_maps_give_sound_ram)
 {
-    (void)state;
     for_each_truncation(untidy, sizeof(untidy), check_damaged);
     for_seeded_mutations(untidy, sizeof(untidy), check_damaged);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        PARSER_TEST(only_write_back_ram_types_are_usable),
-        PARSER_TEST(untidy_maps_are_sorted_merged_and_cut),
-        PARSER_TEST(excluding_takes_every_page_touched),
-        PARSER_TEST(free_memory_lies_inside_a_whole_block),
-        PARSER_TEST(random_maps_agree_with_a_page_by_page_model),
-        PARSER_TEST(the_limit_is_reached_and_kept),
-        PARSER_TEST(damaged_maps_give_sound_ram),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = parser_setup, .teardown = parser_teardown);

@@ -11,7 +11,7 @@ static void assert_log_is(const char *expected)
     assert_string_equal(log_text(&bytes), expected);
 }
 
-static void an_empty_snapshot_says_what_is_missing(void **state)
+CASE(an_empty_snapshot_says_what_is_missing)
 {
     platform_describe(*state);
     assert_log_is("# CPUs: unknown, with neither ACPI nor a device tree\n"
@@ -20,7 +20,7 @@ static void an_empty_snapshot_says_what_is_missing(void **state)
                   "# UART: none described\n");
 }
 
-static void a_small_machine_takes_five_lines(void **state)
+CASE(a_small_machine_takes_five_lines)
 {
     static const uint64_t descriptor[5] = {MEMMAP_CONVENTIONAL, GIB, 0, 512, MEMMAP_WRITE_BACK};
     struct platform *platform = *state;
@@ -43,7 +43,7 @@ static void a_small_machine_takes_five_lines(void **state)
                   "# UART: 16550 at 0x20000000, stride 4, width 1 (SPCR)\n");
 }
 
-static void many_segments_are_counted_not_listed(void **state)
+CASE(many_segments_are_counted_not_listed)
 {
     struct ecam_window window = {.last_bus = 255, .base = paddr(TIB)};
 
@@ -55,12 +55,4 @@ static void many_segments_are_counted_not_listed(void **state)
     assert_int_equal(notes_with("ECAM: and 4088 more"), 1);
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        PARSER_TEST(an_empty_snapshot_says_what_is_missing),
-        PARSER_TEST(a_small_machine_takes_five_lines),
-        PARSER_TEST(many_segments_are_counted_not_listed),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = parser_setup, .teardown = parser_teardown);

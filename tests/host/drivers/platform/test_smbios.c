@@ -56,14 +56,3 @@ CASE(both_entry_points_lead_to_the_table)
     assert_true(range.base.value == 4 * GIB && range.bytes == SMBIOS_MAX_TABLE_BYTES);
     assert_int_equal(smbios_find_table((struct span){0}).bytes, 0);
 }
-
-int main(void)
-{
-    const struct CMUnitTest cases[] = {
-        cmocka_unit_test(names_come_by_their_numbers),
-        cmocka_unit_test(a_cut_or_damaged_table_gives_only_its_own_text),
-        cmocka_unit_test(both_entry_points_lead_to_the_table),
-    };
-
-    return cmocka_run_group_tests(cases, NULL, NULL);
-}

@@ -52,7 +52,7 @@ static void check_damaged(const uint8_t *input, size_t bytes)
     platform_free(&platform);
 }
 
-static void only_a_whole_non_secure_watchdog_is_taken(void **state)
+CASE(only_a_whole_non_secure_watchdog_is_taken)
 {
     start_table("GTDT");
     add_timer(0, 60, GIB, 0);
@@ -69,7 +69,7 @@ static void only_a_whole_non_secure_watchdog_is_taken(void **state)
     for_seeded_mutations(table.data, table.bytes, check_damaged);
 }
 
-static void the_count_and_a_length_of_zero_each_end_the_list(void **state)
+CASE(the_count_and_a_length_of_zero_each_end_the_list)
 {
     start_table("GTDT");
     add_timer(1, 28, CONTROL, 0);
@@ -82,7 +82,7 @@ static void the_count_and_a_length_of_zero_each_end_the_list(void **state)
     assert_int_equal(notes_with("GTDT breaks off at offset 0x68"), 1);
 }
 
-static void every_other_watchdog_is_reported(void **state)
+CASE(every_other_watchdog_is_reported)
 {
     static const char *const signatures[] = {"WDAT", "WDDT", "WDRT", "GTDT"};
 
@@ -133,9 +133,8 @@ static void model_write(struct host_io *io, bool port, uint64_t address, unsigne
 static struct host_io io = {.read = model_read, .write = model_write};
 static const struct sbsa_watchdog watchdog = {{CONTROL}, {REFRESH}};
 
-static void a_refresh_lengthens_one_period_and_never_passes_through_the_past(void **state)
+CASE(a_refresh_lengthens_one_period_and_never_passes_through_the_past)
 {
-    (void)state;
     host_io = &io;
     model = (struct model){.status = 1};
     for (model.now = BIT(32) - 9000; model.now < BIT(32) + 9000; model.now += 700) {
@@ -147,11 +146,10 @@ static void a_refresh_lengthens_one_period_and_never_passes_through_the_past(voi
     assert_int_equal(model.status, 0);
 }
 
-static void one_that_is_off_or_absent_gets_no_write(void **state)
+CASE(one_that_is_off_or_absent_gets_no_write)
 {
     static const uint32_t statuses[] = {0, 6, UINT32_MAX};
 
-    (void)state;
     host_io = &io;
     for (size_t i = 0; i < COUNT_OF(statuses); i++) {
         model = (struct model){.status = statuses[i], .compare = 1};
@@ -161,15 +159,4 @@ static void one_that_is_off_or_absent_gets_no_write(void **state)
     }
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        PARSER_TEST(only_a_whole_non_secure_watchdog_is_taken),
-        PARSER_TEST(the_count_and_a_length_of_zero_each_end_the_list),
-        PARSER_TEST(every_other_watchdog_is_reported),
-        cmocka_unit_test(a_refresh_lengthens_one_period_and_never_passes_through_the_past),
-        cmocka_unit_test(one_that_is_off_or_absent_gets_no_write),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+FIXTURE(.setup = parser_setup, .teardown = parser_teardown);

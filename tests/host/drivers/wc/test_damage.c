@@ -227,22 +227,3 @@ CASE(damage_to_any_word_is_counted_and_the_first_is_described)
         assert_int_equal(damage.kind, DAMAGE_CORRUPT);
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_sound_window_has_no_damage_and_ends_up_with_the_pattern),
-        cmocka_unit_test(a_dropped_block),
-        cmocka_unit_test(a_loss_over_unknown_contents_gets_no_more_than_can_be_known),
-        cmocka_unit_test(a_torn_block),
-        cmocka_unit_test(a_corrupt_word),
-        cmocka_unit_test(a_misplaced_block_is_traced_in_either_direction_and_into_the_guards),
-        cmocka_unit_test(addresses_that_alias_show_as_misplaced),
-        cmocka_unit_test(a_bar_that_rejects_writes_fails_even_if_it_holds_the_pattern),
-        cmocka_unit_test(a_device_that_stops_answering_is_given_up_in_bounded_time),
-        cmocka_unit_test(a_block_that_kept_its_ones_is_no_dead_device),
-        cmocka_unit_test(damage_to_any_word_is_counted_and_the_first_is_described),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

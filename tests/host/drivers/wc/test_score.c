@@ -122,16 +122,4 @@ CASE(a_control_must_run_and_score_nothing)
     assert_verdict(0, COMBINING_UNKNOWN, "no CPU took part");
 }
 
-int main(void)
-{
-    const struct CMUnitTest cases[] = {
-        cmocka_unit_test(intervals_are_wilsons),
-        cmocka_unit_test_setup(one_hit_on_each_cpu_is_a_yes_unless_more_is_asked, start),
-        cmocka_unit_test_setup(the_best_is_judged_by_its_worst_cpu_and_its_better_pace, start),
-        cmocka_unit_test_setup(a_cpu_that_never_scores_is_named, start),
-        cmocka_unit_test_setup(a_single_write_stays_out_of_the_verdict, start),
-        cmocka_unit_test_setup(a_control_must_run_and_score_nothing, start),
-    };
-
-    return cmocka_run_group_tests(cases, NULL, NULL);
-}
+FIXTURE(.setup = start);

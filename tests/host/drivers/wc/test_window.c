@@ -260,28 +260,3 @@ CASE(sequences_are_chosen_by_their_whole_names)
         assert_int_equal(store_parse_names(refused[i], &set), ERR_MALFORMED);
     assert_int_equal(set, 5);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_window_is_the_whole_pages_within_the_grant),
-        cmocka_unit_test(the_pattern_is_splitmix64s_first_output_under_the_key),
-        cmocka_unit_test(mixing_can_be_undone),
-        cmocka_unit_test(only_a_window_that_overlaps_a_screen_holds_it),
-        cmocka_unit_test(a_fill_writes_each_word_once_and_leaves_nothing_in_flight),
-        cmocka_unit_test(a_split_block_has_a_fence_in_the_middle),
-        cmocka_unit_test(each_width_is_used_for_every_access_and_for_no_other),
-        cmocka_unit_test(a_device_without_byte_enables_fails_only_narrow_writes),
-        cmocka_unit_test(gaps_take_every_choice_of_words_and_spare_the_guards),
-        cmocka_unit_test(a_write_that_spills_into_a_gap_shows),
-        cmocka_unit_test(a_device_that_honours_barriers_keeps_the_later_write),
-        cmocka_unit_test(each_barrier_that_has_no_effect_is_named),
-        cmocka_unit_test(a_read_that_overtakes_both_writes_shows),
-        cmocka_unit_test(an_observer_sees_a_flag_early_only_if_the_barrier_fails),
-        cmocka_unit_test(bursts_stay_in_the_window_and_the_rate_follows_the_device),
-        cmocka_unit_test(latencies_are_ranked_and_each_read_is_checked),
-        cmocka_unit_test(sequences_are_chosen_by_their_whole_names),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -390,19 +390,4 @@ CASE(a_fault_strikes_the_chosen_command)
     assert_string_equal(reports(), "");
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(it_comes_up_and_goes_down_many_times),
-        cmocka_unit_test(only_an_unbroken_block_through_a_combining_mapping_merges),
-        cmocka_unit_test(each_flaw_in_an_entry_or_a_mailbox_has_its_delivery_status),
-        cmocka_unit_test(a_wrong_command_is_refused_with_its_reason),
-        cmocka_unit_test(objects_go_in_order_or_are_reported),
-        cmocka_unit_test(a_page_that_was_freed_or_reused_under_the_card_is_reported),
-        cmocka_unit_test(either_ring_can_overrun),
-        cmocka_unit_test(an_error_completion_flushes_what_follows),
-        cmocka_unit_test(a_fault_strikes_the_chosen_command),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, finish);
-}
+FIXTURE(.group_teardown = finish);

@@ -4,6 +4,7 @@
 #include "arch/lib/base.h"
 #include "arch/lib/error.h"
 #include "arch/lib/message.h"
+#include "arch/lib/poll.h"
 
 /* Learns the counter's rate: as the CPU states it if another clock agrees, or else by the stall. */
 enum error clock_init(enum error (*stall_us)(uint64_t microseconds));
@@ -22,12 +23,5 @@ uint64_t clock_hz_by_acpi_timer(void);
 
 uint64_t clock_hz(void);
 uint64_t clock_ticks_to_ns(uint64_t ticks);
-
-struct deadline {
-    uint64_t ticks;
-};
-
-struct deadline deadline_in_us(uint64_t microseconds);
-bool deadline_passed(struct deadline deadline);
 
 void clock_delay_us(uint64_t microseconds);

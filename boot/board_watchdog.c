@@ -8,7 +8,6 @@
 
 /* For cleaning up after a test, a slow console, and the verdict's stay on the screen. */
 #define SPARE_SECONDS 300
-#define US_PER_SECOND 1000000
 
 static struct {
     const struct setup *setup; /* NULL unless its frames are in the map */

@@ -10,6 +10,8 @@
 #define GIB (UINT64_C(1) << 30)
 #define TIB (UINT64_C(1) << 40)
 
+#define US_PER_SECOND UINT64_C(1000000)
+
 #define BIT(n) (UINT64_C(1) << (n))
 #define BITS(high, low) ((~UINT64_C(0) >> (63 - (high))) & (~UINT64_C(0) << (low)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

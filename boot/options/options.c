@@ -14,7 +14,6 @@
 #define HELP_COLUMN 33
 
 #define MILLION UINT64_C(1000000)
-#define US_PER_SECOND MILLION
 #define MAX_SECONDS (366 * 24 * 3600)
 #define SECONDS_EXPECTED "seconds above 0 and up to a year, such as 90 or 0.5"
 #define DEFAULT_DURATION_US (US_PER_SECOND / 4)

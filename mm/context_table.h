@@ -1,5 +1,5 @@
 /*
- * A device's contexts, in a sparse table in host memory. docs/iommu.md has the whole contract.
+ * A device's contexts, in a sparse table in host memory. docs/internals/dma.md has the contract.
  *
  *   root slot, in the device -> table -> ... -> table -> chunk of objects
  *                               step 0          hops - 1  step `hops`

@@ -1,4 +1,4 @@
-/* tcp:// and http://: a head, then the log from its first byte. docs/network.md has the formats. */
+/* tcp:// and http://: a head, then the log from its first byte. See docs/internals/network.md. */
 #include <stdio.h>
 #include <string.h>
 

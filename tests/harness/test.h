@@ -1,4 +1,4 @@
-/* What a test is written with. docs/writing-tests.md has an example. */
+/* What a test is written with. docs/internals/writing-tests.md has an example. */
 #pragma once
 
 #include "arch/lib/random.h"

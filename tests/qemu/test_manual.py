@@ -15,7 +15,7 @@ def test_the_example_test_builds_and_passes(
         root, build, third_party, tmp_path, open_lab):
     tree = Tree(root, build, third_party, tmp_path)
     (tmp_path / "example.c").write_text(
-        example(root / "docs/writing-tests.md", "c"))
+        example(root / "docs/internals/writing-tests.md", "c"))
     image = tree.build("aarch64", "plumb.efi", "WITHOUT=tests/suites/%",
                        f"EXTRA_TESTS={tmp_path}/example.c")
     with open_lab("aarch64") as lab:
@@ -27,7 +27,7 @@ def test_the_example_test_builds_and_passes(
 
 def test_the_formula_is_the_one_that_windows_are_checked_with(root):
     names = {}
-    exec(example(root / "docs/output.md", "python"), names)
+    exec(example(root / "docs/write-combining.md", "python"), names)
     for offset in 0, 8, 0x12340, 1 << 40:
         assert names["mix"](offset) == mix(offset)
 

@@ -1,6 +1,6 @@
 """The image's unwinder against gdb, at random instructions of a real run.
 
-`pytest -s` prints the figures that docs/unwinding.md gives.
+`pytest -s` prints the figures that docs/internals/measurements.md gives.
 """
 
 import json

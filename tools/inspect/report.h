@@ -1,4 +1,4 @@
-/* The parts of a snapshot, as docs/inspect.md lists their fields. */
+/* The parts of a snapshot, as docs/real-machines.md lists their fields. */
 #pragma once
 
 #include "drivers/platform/platform.h"

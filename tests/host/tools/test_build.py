@@ -181,7 +181,7 @@ def test_a_clone_elsewhere_builds_and_packages_the_same(
     assert listed >= {
         "plumb-usb.img", "plumb.iso", "x86_64/plumb.man", "aarch64/plumb.man",
         "samples/plumb.cfg", "samples/startup.nsh", "docs/running.md",
-        "THIRD-PARTY-NOTICES"}
+        "docs/internals/design.md", "CHANGELOG.md", "THIRD-PARTY-NOTICES"}
 
     assert make_copy() == "", "a second make rebuilt something"
 

@@ -1,4 +1,4 @@
-"""What wc.blocks leaves in a window, as docs/output.md defines it."""
+"""What wc.blocks leaves in a window, as docs/write-combining.md defines it."""
 
 import re
 import struct

@@ -4,6 +4,9 @@
 #include "arch/clock.h"
 #include "arch/interrupt.h"
 
+/* If Plumb may keep firmware's timers, the deadline can use one that could not be restored. */
+void alarm_configure(bool may_keep_timers);
+
 /*
  * From the deadline on, and until it is cleared, the boot CPU runs the handler again and again.
  * It does so under cpu_irq_mask() too, as far as the machine allows: see docs/crashes.md.
@@ -12,7 +15,7 @@ void alarm_set_deadline(struct deadline deadline, interrupt_handler *handler);
 void alarm_clear_deadline(void);
 
 /* Whether it does so here. With a deadline set, this may wait a second or two to find out. */
-bool alarm_pierces_mask(void);
+bool alarm_works_while_masked(void);
 
 enum tick_source {
     TICK_TIMER,

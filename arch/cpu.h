@@ -70,8 +70,8 @@ struct cpu_work {
     enum error result;
     volatile bool begun;
     bool recalled;
-    const char *loss; /* why the CPU cannot be used, or NULL; the text leads up to the code */
-    int64_t loss_code;
+    const char *failure; /* why the CPU cannot be used, or NULL; printed before failure_code */
+    int64_t failure_code;
 };
 
 struct cpu {
@@ -97,7 +97,7 @@ struct cpu {
 
     atomic_uint signal_state;
     enum error (*_Atomic signal_handlers[CPU_SIGNAL_COUNT])(const struct trap *trap);
-    const char *interrupt_obstacle;
+    const char *why_no_interrupts;
     struct cpu_alarm alarm;
     struct cpu_work work;
     struct cpu_private private;

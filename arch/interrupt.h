@@ -10,7 +10,7 @@
 typedef enum error interrupt_handler(const struct trap *trap);
 
 /* Why this CPU has no interrupts, or NULL. */
-const char *interrupt_obstacle(void);
+const char *interrupt_unavailable(void);
 
 /*
  * Has a CPU, this one too, run the handler, which may be NULL. It replaces one that has not run
@@ -25,4 +25,4 @@ bool interrupt_can_reach(const struct cpu *cpu);
 bool interrupt_registers(size_t index, struct phys_range *range);
 
 /* For when they cannot be mapped. */
-void interrupt_do_without(const char *why);
+void interrupt_set_unavailable(const char *why);

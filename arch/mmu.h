@@ -10,7 +10,7 @@
 size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS]);
 
 /* Why one of those cannot be switched to safely on this machine, or NULL. */
-const char *mmu_format_obstacle(const struct paging_format *format);
+const char *mmu_format_unavailable(const struct paging_format *format);
 
 /* The largest page that this CPU accepts in any format. */
 uint64_t mmu_largest_page_bytes(void);

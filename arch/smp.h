@@ -10,17 +10,23 @@
 /* Firmware's way to have every other CPU call smp_enter_from_firmware(), without waiting for it. */
 typedef enum error smp_launcher(void);
 
-/* The launcher may be NULL. It is used only where Plumb cannot start the CPUs by itself. */
-void smp_configure(bool taken_over, smp_launcher *launcher);
+struct smp_config {
+    /* Used where Plumb cannot start the CPUs by itself. NULL if firmware offers none. */
+    smp_launcher *firmware_launcher;
+    /* Firmware does not need the CPUs back, so Plumb may reset them or empty a spin table. */
+    bool may_keep_cpus;
+};
+
+void smp_configure(struct smp_config new_config);
 void smp_enter_from_firmware(void);
 
 /* Why no other CPU can be started, or NULL; and if they can, by what means. */
-const char *smp_obstacle(void);
+const char *smp_unavailable(void);
 const char *smp_method(void);
 
 /*
  * Starts every CPU that is not lost. One that does not come is lost from then on, and
- * cpu->work.loss says why. Gives how many CPUs are online, this one included.
+ * cpu->work.failure says why. Gives how many CPUs are online, this one included.
  */
 unsigned smp_start(void);
 
@@ -37,4 +43,4 @@ MUST_CHECK enum error smp_wait(struct cpu *cpu, struct deadline deadline);
 MUST_CHECK enum error smp_stop(void);
 
 /* Whether a CPU stayed, or may yet come: the image must then never be unloaded. */
-bool smp_has_strays(void);
+bool smp_has_stuck_cpus(void);

@@ -7,11 +7,11 @@
 typedef uint64_t user_function(void *argument);
 
 /* Why this CPU has no unprivileged mode under Plumb's tables, or NULL. */
-const char *user_obstacle(void);
+const char *user_unavailable(void);
 
 /* Whether privileged code is kept from unprivileged pages: SMEP or PXN, and SMAP or PAN. */
-bool user_guards_execution(void);
-bool user_guards_access(void);
+bool user_execution_is_prevented(void);
+bool user_access_is_prevented(void);
 
 /* Describes a stack and an alias of the image's text, which the caller has mapped for them. */
 struct unwind_user user_describe(struct stack stack, vaddr_t text_alias, unwind_reader *read);

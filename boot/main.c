@@ -1,4 +1,5 @@
 /* The UEFI entry point: options, snapshot, plan, tests, verdict. */
+#include "arch/alarm.h"
 #include "arch/trap.h"
 #include "boot/board_watchdog.h"
 #include "boot/efi/mp.h"
@@ -129,7 +130,8 @@ static EFI_STATUS run_tests(void)
     setup_describe(&setup, &setup.options.arguments);
     error = setup.options.takeover ? output_take_over(&setup.console, &setup.platform) : OK;
     if (error == OK) {
-        smp_configure(!efi.boot, efi_mp_launcher());
+        smp_configure((struct smp_config){efi_mp_launcher(), .may_keep_cpus = !efi.boot});
+        alarm_configure(!efi.boot);
         cpu_run_in_world(&cpus[0], run_in_world, &setup.run);
     } else {
         log_note("FAIL cannot leave boot services: %s", error_text(error));
@@ -191,7 +193,7 @@ static void finish(void)
 {
     enum finish action = options_finish(&setup.options, !efi.boot);
 
-    if (action == FINISH_RETURN && efi.boot && (smp_has_strays() || efi_mp_close() != OK)) {
+    if (action == FINISH_RETURN && efi.boot && (smp_has_stuck_cpus() || efi_mp_close() != OK)) {
         log_note("halting instead of returning: another CPU still runs this image's code");
         action = FINISH_HALT;
     }

@@ -167,7 +167,8 @@ static enum error add_interrupt_registers(struct mm_layout *layout, const struct
         if (range.bytes && can_be_device(map, range))
             TRY(mm_layout_add(layout, MM_REGION_DEVICE, range));
         else if (range.bytes)
-            interrupt_do_without("firmware puts the interrupt controller in RAM or out of reach");
+            interrupt_set_unavailable(
+                "firmware puts the interrupt controller in RAM or out of reach");
     }
     return OK;
 }

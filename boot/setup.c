@@ -114,7 +114,7 @@ static enum error check_choices(struct setup *setup)
 
     if (check_cpu(&setup->options, &setup->problem) != OK)
         return refuse(setup);
-    return refuse_if(setup, "--paging=", format->name, mmu_format_obstacle(format));
+    return refuse_if(setup, "--paging=", format->name, mmu_format_unavailable(format));
 }
 
 static enum error resolve_grants(struct setup *setup)

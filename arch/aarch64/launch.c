@@ -72,19 +72,20 @@ void arm_cpu_started(struct cpu *cpu)
     smp_enter(cpu);
     if (spins(cpu))
         arm_spin(cpu->described.release_address.value, cpu->private.notice);
-    /* If this returns, launch_retire() finds the CPU still on. */
+    /* If this returns, launch_park() finds the CPU still on. */
     psci(PSCI_CPU_OFF, 0, 0);
     cpu_halt();
 }
 
-const char *launch_obstacle(bool taken_over)
+const char *launch_unavailable(bool may_keep_cpus)
 {
     bool any_spins = false;
 
     for (const struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next)
         any_spins |= spins(cpu);
     if (any_spins)
-        return taken_over ? NULL : "a CPU cannot go back to firmware's spin table; try --takeover";
+        return may_keep_cpus ? NULL
+                             : "a CPU cannot go back to firmware's spin table; try --takeover";
     if (arm_features.psci == PSCI_ABSENT)
         return "firmware offers neither PSCI nor a spin table";
     return usable_conduit() ? NULL : "firmware offers PSCI by HVC, which EL2 cannot call";
@@ -109,12 +110,12 @@ static void launch_one(struct cpu *cpu)
     if (spins(cpu)) {
         arm_store_physical(cpu->described.release_address.value, entry);
     } else if (!arm_start.psci) {
-        smp_lose(cpu, "firmware gives no way to start it", 0);
+        smp_fail_start(cpu, "firmware gives no way to start it", 0);
     } else {
         int32_t status = psci(PSCI_CPU_ON, cpu->described.id, entry);
 
         if (status != PSCI_SUCCESS)
-            smp_lose(cpu, "PSCI refused CPU_ON, with status", status);
+            smp_fail_start(cpu, "PSCI refused CPU_ON, with status", status);
     }
 }
 
@@ -155,7 +156,7 @@ static bool is_away(const struct cpu *cpu)
 }
 
 /* Until it is off, or has left the tables behind, it must not be started again. */
-enum error launch_retire(struct cpu *cpu, struct deadline deadline)
+enum error launch_park(struct cpu *cpu, struct deadline deadline)
 {
     unsigned rounds = 0;
 
@@ -178,10 +179,11 @@ static void explain_absence(struct cpu *cpu)
 
     if (notice < NOTICE_FIRST_LACK || notice >= COUNT_OF(reasons))
         return;
-    cpu->work.loss = reasons[notice];
-    cpu->work.loss_code = notice == NOTICE_NO_GRANULE
-                              ? (int64_t)(paging_page_bytes(world_current_tables()->format) / KIB)
-                              : arm_exception_level();
+    cpu->work.failure = reasons[notice];
+    cpu->work.failure_code =
+        notice == NOTICE_NO_GRANULE
+            ? (int64_t)(paging_page_bytes(world_current_tables()->format) / KIB)
+            : arm_exception_level();
 }
 
 /* PSCI has no call for it, and a CPU may have read its spin table already. */

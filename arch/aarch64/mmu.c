@@ -72,7 +72,7 @@ size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS])
     return count;
 }
 
-const char *mmu_format_obstacle(const struct paging_format *format)
+const char *mmu_format_unavailable(const struct paging_format *format)
 {
     (void)format;
     return NULL;
@@ -139,7 +139,8 @@ struct arm_regime arm_world_regime(const struct paging_format *format, paddr_t r
     uint64_t granule = shift == 12 ? 0 : shift == 16 ? 1 : 2;
 
     return (struct arm_regime){
-        .sctlr = (layout->sctlr_ones | SCTLR_WORLD) & ~(user_guards_access() ? SCTLR_KEEP_PAN : 0),
+        .sctlr =
+            (layout->sctlr_ones | SCTLR_WORLD) & ~(user_access_is_prevented() ? SCTLR_KEEP_PAN : 0),
         .tcr = layout->tcr_fixed | (64 - format->address_bits) | TCR_WALKS_CACHED |
                granule << TCR_GRANULE_SHIFT | (uint64_t)physical_range() << layout->tcr_size_shift |
                tracking_bits() << layout->tcr_tracking_shift,

@@ -19,7 +19,7 @@ unsigned arm_pmu_interrupt(void)
     return stated >= 16 && stated < GIC_PRIVATE_COUNT ? stated : USUAL_INTERRUPT;
 }
 
-const char *pmu_obstacle(void)
+const char *pmu_unavailable(void)
 {
     unsigned version = bit_field(READ_REGISTER(id_aa64dfr0_el1), 11, 8);
 

@@ -18,17 +18,17 @@ enum error probe_write_msr(uint32_t number, uint64_t value, struct fault *fault)
     return ERR_UNSUPPORTED;
 }
 
-const char *user_obstacle(void)
+const char *user_unavailable(void)
 {
     return arm_has_el0() ? NULL : "EL2 has no EL0 of its own without E2H; try --e2h=on";
 }
 
-bool user_guards_execution(void)
+bool user_execution_is_prevented(void)
 {
     return arm_has_el0();
 }
 
-bool user_guards_access(void)
+bool user_access_is_prevented(void)
 {
     return arm_has_el0() && bit_field(READ_REGISTER(id_aa64mmfr1_el1), 23, 20);
 }

@@ -65,8 +65,13 @@ void timer_nap(uint64_t ticks)
     BARRIER("wfi; msr daifclr, #2");
 }
 
-enum guard timer_guard(bool on)
+/* The generic timer's interrupt is urgent already, so there is no second timer. */
+enum nmi_timer_state nmi_timer_start(bool may_keep)
 {
-    (void)on;
-    return GUARD_OFF;
+    (void)may_keep;
+    return NMI_TIMER_OFF;
+}
+
+void nmi_timer_stop(void)
+{
 }

@@ -48,7 +48,7 @@ void world_hand_back(struct cpu *cpu)
 void world_open(struct cpu *cpu)
 {
     /* By its encoding, as the assembler is held to ARMv8.0. */
-    if (user_guards_access()) {
+    if (user_access_is_prevented()) {
         cpu->private.firmware.pan = READ_REGISTER(s3_0_c4_c2_3);
         WRITE_REGISTER(s3_0_c4_c2_3, PSTATE_PAN);
         cpu->private.has_pan = true;

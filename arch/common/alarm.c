@@ -3,7 +3,7 @@
 #include "arch/common/world.h"
 
 #define OVERDUE_PERIOD_US 10000
-#define GUARD_LIMIT_US 2000000
+#define FIRST_NMI_LIMIT_US 2000000
 
 #define CALIBRATION_US 500
 
@@ -25,6 +25,13 @@ static struct {
     _Atomic uint64_t missed;
 } tick;
 
+static bool keeps_timers;
+
+void alarm_configure(bool may_keep_timers)
+{
+    keeps_timers = may_keep_timers;
+}
+
 static bool is_overdue(uint64_t now)
 {
     uint64_t ticks = deadline_ticks;
@@ -32,16 +39,16 @@ static bool is_overdue(uint64_t now)
     return ticks && now >= ticks;
 }
 
-/* Starts the guard if need be. Gives whether the deadline can be left to it. */
-static bool guard_deadline(const struct cpu *cpu)
+/* Starts the NMI timer if this CPU has a deadline. Returns whether that timer will notice it. */
+static bool watch_by_nmi(const struct cpu *cpu)
 {
     return cpu->index == 0 && cpu->alarm.running && deadline_ticks &&
-           timer_guard(true) == GUARD_WORKS;
+           nmi_timer_start(keeps_timers) == NMI_TIMER_TICKING;
 }
 
 static NOINLINE uint64_t next_deadline_check(uint64_t deadline)
 {
-    if (guard_deadline(cpu_self()))
+    if (watch_by_nmi(cpu_self()))
         return UINT64_MAX;
     return is_overdue(clock_ticks()) ? deadline_in_us(OVERDUE_PERIOD_US).ticks : deadline;
 }
@@ -64,7 +71,7 @@ void alarm_set_deadline(struct deadline deadline, interrupt_handler *handler)
 {
     deadline_handler = handler;
     deadline_ticks = deadline.ticks;
-    guard_deadline(cpu_self());
+    watch_by_nmi(cpu_self());
     rearm(cpu_self());
 }
 
@@ -72,17 +79,17 @@ void alarm_clear_deadline(void)
 {
     deadline_ticks = 0;
     if (cpu_self()->alarm.running)
-        timer_guard(false);
+        nmi_timer_stop();
     rearm(cpu_self());
 }
 
-bool alarm_pierces_mask(void)
+bool alarm_works_while_masked(void)
 {
-    struct deadline limit = deadline_in_us(GUARD_LIMIT_US);
+    struct deadline limit = deadline_in_us(FIRST_NMI_LIMIT_US);
 
-    while (!CPU_TIMER_IS_URGENT && timer_guard(true) == GUARD_UNPROVEN && !deadline_passed(limit))
+    while (nmi_timer_start(keeps_timers) == NMI_TIMER_STARTED && !deadline_passed(limit))
         cpu_relax();
-    return CPU_TIMER_IS_URGENT || timer_guard(true) == GUARD_WORKS;
+    return CPU_TIMER_IS_URGENT || nmi_timer_start(keeps_timers) == NMI_TIMER_TICKING;
 }
 
 /* From half the period to one and a half times it. The top of an LCG is random enough for that. */
@@ -134,10 +141,10 @@ static uint64_t measure_cycle_hz(struct cpu *cpu)
 const char *alarm_start_ticks(enum tick_source source, unsigned hz, interrupt_handler *handler)
 {
     struct cpu *cpu = cpu_self();
-    const char *obstacle = interrupt_obstacle();
+    const char *obstacle = interrupt_unavailable();
 
     if (!obstacle && source == TICK_PMU)
-        obstacle = pmu_obstacle();
+        obstacle = pmu_unavailable();
     if (obstacle)
         return obstacle;
 
@@ -239,7 +246,7 @@ void alarm_resume(struct cpu *cpu)
 {
     cpu->alarm.running = true;
     begin_ticks(cpu);
-    guard_deadline(cpu);
+    watch_by_nmi(cpu);
     rearm(cpu);
 }
 
@@ -248,6 +255,6 @@ void alarm_suspend(struct cpu *cpu)
     cpu->alarm.running = false;
     end_ticks(cpu);
     if (cpu->index == 0)
-        timer_guard(false);
+        nmi_timer_stop();
     timer_set(0);
 }

@@ -15,14 +15,14 @@
 
 static const char *refusal;
 
-void interrupt_do_without(const char *why)
+void interrupt_set_unavailable(const char *why)
 {
     refusal = why;
 }
 
-const char *interrupt_obstacle(void)
+const char *interrupt_unavailable(void)
 {
-    return refusal ? refusal : cpu_self()->interrupt_obstacle;
+    return refusal ? refusal : cpu_self()->why_no_interrupts;
 }
 
 bool interrupt_can_reach(const struct cpu *cpu)
@@ -100,8 +100,8 @@ bool interrupt_receive(enum cpu_signal signal, const struct trap *trap)
 
 void interrupt_open(struct cpu *cpu)
 {
-    cpu->interrupt_obstacle = refusal ? refusal : controller_open(cpu);
-    if (cpu->interrupt_obstacle)
+    cpu->why_no_interrupts = refusal ? refusal : controller_open(cpu);
+    if (cpu->why_no_interrupts)
         return;
     for (size_t i = 0; i < CPU_SIGNAL_COUNT; i++)
         cpu->signal_handlers[i] = NULL;

@@ -15,36 +15,30 @@ enum state {
     LOST,
 };
 
-static bool owns_machine;
-static smp_launcher *firmware_launcher;
+static struct smp_config config;
 static bool launcher_failed;
-static bool strays;
+static bool has_stuck_cpus;
 
-void smp_configure(bool taken_over, smp_launcher *launcher)
+void smp_configure(struct smp_config new_config)
 {
-    owns_machine = taken_over;
-    firmware_launcher = launcher;
+    config = new_config;
 }
 
-bool smp_owns_machine(void)
-{
-    return owns_machine;
-}
-
+/* Whether Plumb starts the CPUs itself, and not through firmware's launcher. */
 static bool is_native(void)
 {
-    return !launch_obstacle(owns_machine);
+    return !launch_unavailable(config.may_keep_cpus);
 }
 
-const char *smp_obstacle(void)
+const char *smp_unavailable(void)
 {
     if (cpu_count == 1)
         return "the machine has one CPU";
-    if (launch_needs_interrupts() && interrupt_obstacle())
-        return interrupt_obstacle();
+    if (launch_needs_interrupts() && interrupt_unavailable())
+        return interrupt_unavailable();
     if (launcher_failed)
         return "firmware would not start the other CPUs; try --takeover";
-    return firmware_launcher ? NULL : launch_obstacle(owns_machine);
+    return config.firmware_launcher ? NULL : launch_unavailable(config.may_keep_cpus);
 }
 
 const char *smp_method(void)
@@ -127,12 +121,12 @@ bool smp_is_starting(const struct cpu *cpu)
     return cpu->work.state == STARTING;
 }
 
-bool smp_lose(struct cpu *cpu, const char *why, int64_t code)
+bool smp_fail_start(struct cpu *cpu, const char *why, int64_t code)
 {
     if (!change_state(cpu, STARTING, LOST))
         return false;
-    cpu->work.loss = why;
-    cpu->work.loss_code = code;
+    cpu->work.failure = why;
+    cpu->work.failure_code = code;
     return true;
 }
 
@@ -154,7 +148,7 @@ static void launch(void)
         launch_cpus(world_current_tables());
         return;
     }
-    launcher_failed = firmware_launcher() != OK;
+    launcher_failed = config.firmware_launcher() != OK;
     change_all(CALLED, launcher_failed ? OFF : STARTING);
 }
 
@@ -164,9 +158,9 @@ static void await_arrivals(void)
 
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
         if (!wait_while(cpu, STARTING, deadline) &&
-            smp_lose(cpu, "it did not answer in time, in ms", ANSWER_LIMIT_US / 1000) &&
+            smp_fail_start(cpu, "it did not answer in time, in ms", ANSWER_LIMIT_US / 1000) &&
             is_native())
-            strays |= launch_cancel(cpu) != OK;
+            has_stuck_cpus |= launch_cancel(cpu) != OK;
     }
 }
 
@@ -174,7 +168,7 @@ unsigned smp_start(void)
 {
     unsigned online = 1;
 
-    if (smp_obstacle())
+    if (smp_unavailable())
         return online;
     launch();
     await_arrivals();
@@ -227,18 +221,18 @@ enum error smp_stop(void)
     struct deadline deadline = deadline_in_us(ANSWER_LIMIT_US);
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
         if (cpu->work.recalled && (!wait_while(cpu, LEAVING, deadline) || cpu->work.state != OFF ||
-                                   (is_native() && launch_retire(cpu, deadline) != OK))) {
+                                   (is_native() && launch_park(cpu, deadline) != OK))) {
             cpu->work.state = LOST;
-            cpu->work.loss = "it did not leave in time, in ms";
-            cpu->work.loss_code = ANSWER_LIMIT_US / 1000;
+            cpu->work.failure = "it did not leave in time, in ms";
+            cpu->work.failure_code = ANSWER_LIMIT_US / 1000;
             result = ERR_TIMEOUT;
         }
     }
-    strays |= result != OK;
+    has_stuck_cpus |= result != OK;
     return result;
 }
 
-bool smp_has_strays(void)
+bool smp_has_stuck_cpus(void)
 {
-    return strays;
+    return has_stuck_cpus;
 }

@@ -82,16 +82,17 @@ void timer_nap(uint64_t ticks);
  * Where the timer's interrupt is not urgent: starts or stops some urgent source that calls
  * alarm_check_deadline() on the boot CPU many times a second.
  */
-enum guard {
-    GUARD_OFF,
-    GUARD_UNPROVEN,
-    GUARD_WORKS,
+enum nmi_timer_state {
+    NMI_TIMER_OFF,
+    NMI_TIMER_STARTED, /* but no NMI has come from it yet */
+    NMI_TIMER_TICKING,
 };
 
-enum guard timer_guard(bool on);
+enum nmi_timer_state nmi_timer_start(bool may_keep);
+void nmi_timer_stop(void);
 
 /* A cycle counter, on the running CPU. Once set, it calls alarm_overflowed() that many later. */
-const char *pmu_obstacle(void);
+const char *pmu_unavailable(void);
 void pmu_open(struct cpu *cpu);
 uint32_t pmu_cycles(void);
 void pmu_set(uint32_t cycles);
@@ -104,14 +105,15 @@ void alarm_resume(struct cpu *cpu);
 void alarm_suspend(struct cpu *cpu);
 
 /* Starting CPUs without firmware's help. An obstacle is a reason why not, or NULL. */
-const char *launch_obstacle(bool taken_over);
+const char *launch_unavailable(bool may_keep_cpus);
 const char *launch_method(void);
 bool launch_needs_interrupts(void);
 
-/* Has each CPU that is starting call smp_enter() on these tables, or passes it to smp_lose(). */
+/* Has each CPU that is starting call smp_enter() on these tables, or passes it to smp_fail_start().
+ */
 void launch_cpus(const struct world_tables *tables);
 /* Puts away a CPU that has returned from smp_enter(). */
-MUST_CHECK enum error launch_retire(struct cpu *cpu, struct deadline deadline);
+MUST_CHECK enum error launch_park(struct cpu *cpu, struct deadline deadline);
 /* The same for one that never came, whose loss it may explain. An error means that it still may. */
 MUST_CHECK enum error launch_cancel(struct cpu *cpu);
 
@@ -122,5 +124,4 @@ MUST_CHECK enum error launch_wake(struct cpu *cpu);
 void smp_enter(struct cpu *cpu);
 bool smp_is_starting(const struct cpu *cpu);
 /* False if the CPU has come after all. */
-bool smp_lose(struct cpu *cpu, const char *why, int64_t code);
-bool smp_owns_machine(void);
+bool smp_fail_start(struct cpu *cpu, const char *why, int64_t code);

@@ -16,9 +16,9 @@ void x86_cpu_started(struct cpu *cpu)
     smp_enter(cpu);
 }
 
-const char *launch_obstacle(bool taken_over)
+const char *launch_unavailable(bool may_keep_cpus)
 {
-    if (!taken_over)
+    if (!may_keep_cpus)
         return "firmware has no MP Services; try --takeover";
     if (!bridge_page().value || bridge_page().value >= MIB)
         return "firmware had no memory below 1 MiB for the other CPUs to start in";
@@ -42,9 +42,10 @@ static void send_to_starting(uint32_t command, uint64_t delay_us)
         enum error error = smp_is_starting(cpu) ? apic_send(cpu->described.id, command) : OK;
 
         if (error == ERR_RANGE)
-            smp_lose(cpu, "the APIC's mode cannot address its ID", (int64_t)cpu->described.id);
+            smp_fail_start(cpu, "the APIC's mode cannot address its ID",
+                           (int64_t)cpu->described.id);
         else if (error != OK)
-            smp_lose(cpu, "the APIC did not send the command", command);
+            smp_fail_start(cpu, "the APIC did not send the command", command);
     }
     clock_delay_us(delay_us);
 }
@@ -61,7 +62,7 @@ void launch_cpus(const struct world_tables *tables)
 }
 
 /* Waiting for a SIPI, it no longer depends on tables that will be freed. */
-enum error launch_retire(struct cpu *cpu, struct deadline deadline)
+enum error launch_park(struct cpu *cpu, struct deadline deadline)
 {
     (void)deadline;
     return apic_send(cpu->described.id, APIC_DELIVER_INIT);

@@ -18,7 +18,7 @@ size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS])
     return x86_features.five_levels ? 2 : 1;
 }
 
-const char *mmu_format_obstacle(const struct paging_format *format)
+const char *mmu_format_unavailable(const struct paging_format *format)
 {
     if ((format->levels == 5) == x86_features.firmware_five_levels || bridge_page().value)
         return NULL;

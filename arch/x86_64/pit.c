@@ -74,7 +74,7 @@ static void start_shot(void)
 }
 
 /* Its count cannot be read back, so a timer that firmware listens to could not be restored. */
-static bool is_free(void)
+static bool is_free(bool may_keep)
 {
     const struct cpu *cpu = cpu_self();
 
@@ -82,9 +82,8 @@ static bool is_free(void)
         return false;
     saved_route[0] = mmio_read32(select_route(0));
     saved_route[1] = mmio_read32(select_route(1));
-    return smp_owns_machine() ||
-           (saved_route[0] & APIC_MASKED &&
-            (port_read8(PIC_MASK) & 1 || cpu->private.firmware.lint0 & APIC_MASKED));
+    return may_keep || (saved_route[0] & APIC_MASKED &&
+                        (port_read8(PIC_MASK) & 1 || cpu->private.firmware.lint0 & APIC_MASKED));
 }
 
 static void route(void)
@@ -128,17 +127,27 @@ static void stop(void)
     state = PIT_FIRMWARES;
 }
 
-enum guard timer_guard(bool on)
+/* Both mask interrupts, because the APIC timer's handler starts the 8254 too. */
+enum nmi_timer_state nmi_timer_start(bool may_keep)
 {
-    /* The APIC timer's handler comes here too. */
     uint64_t irq_state = cpu_irq_mask();
 
-    if (on && state == PIT_FIRMWARES && is_free())
+    if (state == PIT_FIRMWARES && is_free(may_keep))
         start();
-    else if (!on && state != PIT_FIRMWARES) /* A timeout may have cut a change short. */
+    cpu_irq_restore(irq_state);
+    if (state != PIT_RUNNING)
+        return NMI_TIMER_OFF;
+    return has_ticked ? NMI_TIMER_TICKING : NMI_TIMER_STARTED;
+}
+
+void nmi_timer_stop(void)
+{
+    uint64_t irq_state = cpu_irq_mask();
+
+    /* PIT_CHANGING counts too: a timeout may have abandoned start() or stop() halfway. */
+    if (state != PIT_FIRMWARES)
         stop();
     cpu_irq_restore(irq_state);
-    return state != PIT_RUNNING ? GUARD_OFF : has_ticked ? GUARD_WORKS : GUARD_UNPROVEN;
 }
 
 bool x86_pit_acknowledge(void)

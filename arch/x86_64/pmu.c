@@ -25,7 +25,7 @@ static const struct counter amd = {0xc0010000, 0xc0010004, 0x76, BITS(47, 0)};
 static const struct counter *counter;
 static bool has_global_control;
 
-const char *pmu_obstacle(void)
+const char *pmu_unavailable(void)
 {
     struct cpuid monitoring = read_cpuid(LEAF_MONITORING);
     unsigned version = bit_field(monitoring.eax, 7, 0);

@@ -36,17 +36,17 @@ enum error probe_write_msr(uint32_t number, uint64_t value, struct fault *fault)
     return cpu_probe(write_one, &(struct msr_access){number, value}, fault);
 }
 
-const char *user_obstacle(void)
+const char *user_unavailable(void)
 {
     return NULL;
 }
 
-bool user_guards_execution(void)
+bool user_execution_is_prevented(void)
 {
     return x86_features.cr4 & CR4_SMEP;
 }
 
-bool user_guards_access(void)
+bool user_access_is_prevented(void)
 {
     return x86_features.cr4 & CR4_SMAP;
 }
@@ -56,7 +56,7 @@ uint64_t user_load(vaddr_t address)
 {
     uint64_t value;
 
-    if (!user_guards_access())
+    if (!user_access_is_prevented())
         return *(const volatile uint64_t *)vaddr_pointer(address);
     __asm__ volatile("stac; mov (%1), %0; clac" : "=r"(value) : "r"(address.value) : "memory");
     return value;

@@ -40,7 +40,7 @@ static void shake_off_user(struct trap_frame *frame)
 
     __asm__ volatile("sgdt %0" : "=m"(gdtr));
     write_msr(MSR_GS_BASE, gdtr.base - offsetof(struct cpu, private.gdt));
-    if (user_guards_access())
+    if (user_access_is_prevented())
         __asm__ volatile("clac" : : : "memory");
     frame->unwind.record.pc = UNWIND_MARK_USER_TRAP;
 }

@@ -15,11 +15,11 @@ static void note_losses(void)
     unsigned losses = 0;
 
     for (const struct cpu *cpu = cpus; cpu; cpu = cpu->next)
-        losses += cpu->work.loss != NULL;
+        losses += cpu->work.failure != NULL;
     for (const struct cpu *cpu = cpus; cpu && losses != losses_noted; cpu = cpu->next) {
-        if (cpu->work.loss)
+        if (cpu->work.failure)
             log_note("CPU %u (ID 0x%" PRIx64 ") is left out: %s: %" PRId64, cpu->index,
-                     cpu->described.id, cpu->work.loss, cpu->work.loss_code);
+                     cpu->described.id, cpu->work.failure, cpu->work.failure_code);
     }
     losses_noted = losses;
 }
@@ -38,7 +38,7 @@ unsigned test_start_cpus(void)
 unsigned test_require_cpus(void)
 {
     if (test_start_cpus() < 2)
-        test_skip("%s", smp_obstacle() ? smp_obstacle() : "no other CPU answers");
+        test_skip("%s", smp_unavailable() ? smp_unavailable() : "no other CPU answers");
     return online;
 }
 

@@ -42,7 +42,7 @@ static void report(const struct trap *trap)
 static void use_format(void *argument)
 {
     const struct attempt *attempt = argument;
-    const char *obstacle = mmu_format_obstacle(attempt->format);
+    const char *obstacle = mmu_format_unavailable(attempt->format);
     struct phys_range culprit;
 
     if (mm_active() && mm_active()->format == attempt->format)

@@ -59,8 +59,8 @@ static vaddr_t map_text(uint64_t page_bytes)
 
 struct test_user *test_user_create(uint64_t text_page_bytes)
 {
-    if (user_obstacle())
-        test_skip("%s", user_obstacle());
+    if (user_unavailable())
+        test_skip("%s", user_unavailable());
 
     struct test_user *user = test_alloc(sizeof(*user), 0);
     uint64_t page_bytes = test_page_bytes();

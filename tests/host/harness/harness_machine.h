@@ -220,7 +220,7 @@ uint64_t alarm_stop_ticks(void)
     return 0;
 }
 
-const char *smp_obstacle(void)
+const char *smp_unavailable(void)
 {
     return NULL;
 }
@@ -234,7 +234,7 @@ unsigned smp_start(void)
     for (struct cpu *cpu = cpus; cpu; cpu = cpu->next) {
         online += smp_is_online(cpu);
         if (!smp_is_online(cpu))
-            cpu->work = (struct cpu_work){.loss = "it is absent", .loss_code = -7};
+            cpu->work = (struct cpu_work){.failure = "it is absent", .failure_code = -7};
     }
     return online;
 }
@@ -296,7 +296,7 @@ enum error interrupt_send(struct cpu *cpu, enum cpu_signal signal, interrupt_han
     return OK;
 }
 
-const char *mmu_format_obstacle(const struct paging_format *format)
+const char *mmu_format_unavailable(const struct paging_format *format)
 {
     return format == paging_formats[0] ? NULL : machine.format_obstacle;
 }
@@ -339,7 +339,7 @@ void mmu_publish_code(vaddr_t start, uint64_t bytes)
     EVENT("code published");
 }
 
-const char *user_obstacle(void)
+const char *user_unavailable(void)
 {
     return machine.user_obstacle;
 }

@@ -196,8 +196,8 @@ TEST(mm_interrupt, "mm.interrupt", TEST_PER_FORMAT)
     struct test_page *page = &watched.page;
     uint64_t small = test_page_bytes();
 
-    if (interrupt_obstacle())
-        test_skip("%s", interrupt_obstacle());
+    if (interrupt_unavailable())
+        test_skip("%s", interrupt_unavailable());
     watched.lookups = watched.while_broken = 0;
     start_tampering();
     use_invalidator(invalidate_and_interrupt);

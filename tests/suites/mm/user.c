@@ -48,7 +48,7 @@ static void check_page(const struct test_user *user, struct test_page *page)
     CHECK_EQ(*page->owned, page->alias.value);
     mmu_write_empty_function((void *)page->owned);
     expect_user_refused(user, page->alias, ACCESS_EXECUTE);
-    if (user_guards_access()) {
+    if (user_access_is_prevented()) {
         expect_fault(page->alias, ACCESS_READ, FAULT_FORBIDDEN);
         expect_fault(page->alias, ACCESS_WRITE, FAULT_FORBIDDEN);
     }
@@ -57,7 +57,7 @@ static void check_page(const struct test_user *user, struct test_page *page)
     test_user_call(user, call_address, pointer);
     CHECK_EQ(test_user_call(user, read_word, pointer), *page->owned);
     expect_user_refused(user, page->alias, ACCESS_WRITE);
-    if (user_guards_execution())
+    if (user_execution_is_prevented())
         expect_fault(page->alias, ACCESS_EXECUTE, FAULT_FORBIDDEN);
 
     test_page_protect(page, PAGE_EXEC);
@@ -69,9 +69,9 @@ TEST(mm_user, "mm.user", TEST_PER_FORMAT)
     const struct test_user *user = test_user_create(0);
     struct test_page page;
 
-    if (!user_guards_execution())
+    if (!user_execution_is_prevented())
         log_note("this CPU cannot keep privileged code from executing unprivileged pages");
-    if (!user_guards_access())
+    if (!user_access_is_prevented())
         log_note("this CPU cannot keep privileged code from accessing unprivileged pages");
     expect_user_refused(user, vaddr_of(image_rodata_start), ACCESS_READ);
     FOR_EACH_PAGE_SIZE (bytes) {

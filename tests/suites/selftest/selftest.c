@@ -70,7 +70,7 @@ static void hang_outer(void *argument)
 
     (void)argument;
     /* The hard case, wherever the watchdog is known to manage it. */
-    if (cpu_self()->index != 0 || alarm_pierces_mask()) {
+    if (cpu_self()->index != 0 || alarm_works_while_masked()) {
         log_note("spinning with interrupts masked");
         cpu_irq_mask();
     } else {
@@ -81,8 +81,8 @@ static void hang_outer(void *argument)
 
 TEST(selftest_hang, "selftest.hang")
 {
-    if (interrupt_obstacle())
-        test_fail("nothing could end a hang: %s", interrupt_obstacle());
+    if (interrupt_unavailable())
+        test_fail("nothing could end a hang: %s", interrupt_unavailable());
     else
         test_on_chosen_cpu(hang_outer, NULL);
 }

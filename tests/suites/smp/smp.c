@@ -34,8 +34,8 @@ TEST(smp_online, "smp.online", TEST_PER_FORMAT)
 {
     unsigned online = test_start_cpus();
 
-    if (smp_obstacle())
-        test_skip("%s", smp_obstacle());
+    if (smp_unavailable())
+        test_skip("%s", smp_unavailable());
     log_note("%u of %u CPUs are online, through %s", online, cpu_count, smp_method());
     boot_settings = mmu_read_settings();
     for (struct cpu *cpu = cpus; cpu; cpu = cpu->next) {
@@ -43,7 +43,7 @@ TEST(smp_online, "smp.online", TEST_PER_FORMAT)
             test_on_cpu(cpu, check_identity, cpu);
         else
             test_fail("CPU %u (ID 0x%" PRIx64 "): %s: %" PRId64, cpu->index, cpu->described.id,
-                      cpu->work.loss, cpu->work.loss_code);
+                      cpu->work.failure, cpu->work.failure_code);
     }
 }
 
@@ -85,7 +85,7 @@ static void signal_cpu(void *argument)
 static void check_masking(void *argument)
 {
     (void)argument;
-    if (!CHECK(!interrupt_obstacle(), "CPU %u: %s", cpu_self()->index, interrupt_obstacle()))
+    if (!CHECK(!interrupt_unavailable(), "CPU %u: %s", cpu_self()->index, interrupt_unavailable()))
         test_abandon();
 
     uint64_t irq_state = cpu_irq_mask();
@@ -101,8 +101,8 @@ static void check_masking(void *argument)
 
 TEST(smp_signals, "smp.signals")
 {
-    if (interrupt_obstacle())
-        test_skip("%s", interrupt_obstacle());
+    if (interrupt_unavailable())
+        test_skip("%s", interrupt_unavailable());
     test_start_cpus();
     check_masking(NULL);
     FOR_EACH_OTHER_CPU (cpu) {

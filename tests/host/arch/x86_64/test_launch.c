@@ -126,7 +126,7 @@ uint64_t cpu_hardware_id(void)
     return cpu_self()->described.id;
 }
 
-const char *interrupt_obstacle(void)
+const char *interrupt_unavailable(void)
 {
     return NULL;
 }
@@ -166,7 +166,7 @@ static void build_machine(bool x2apic, const uint64_t ids[COUNT])
     trampoline = TRAMPOLINE;
     host_paused = let_time_pass;
     apic_model_start(x2apic, deliver);
-    smp_configure(true, NULL);
+    smp_configure((struct smp_config){.may_keep_cpus = true});
 }
 
 static void say_id(void *id)
@@ -181,8 +181,8 @@ static void run_round(unsigned online)
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
         uint64_t id = UINT64_MAX;
 
-        assert_int_equal(smp_post(cpu, say_id, &id), cpu->work.loss ? ERR_BUSY : OK);
-        if (cpu->work.loss)
+        assert_int_equal(smp_post(cpu, say_id, &id), cpu->work.failure ? ERR_BUSY : OK);
+        if (cpu->work.failure)
             continue;
         assert_int_equal(smp_wait(cpu, deadline_in_us(1)), OK);
         assert_int_equal(id, cpu->described.id);
@@ -191,7 +191,7 @@ static void run_round(unsigned online)
     assert_int_equal(smp_stop(), OK);
     for (unsigned i = 1; i < COUNT; i++)
         assert_true(cores[i].init_ns || !cores[i].messages);
-    assert_false(smp_has_strays());
+    assert_false(smp_has_stuck_cpus());
 }
 
 CASE(sparse_ids_start_again_and_again_in_the_boot_cpus_mode)
@@ -209,8 +209,8 @@ CASE(an_xapic_leaves_out_the_ids_that_it_cannot_address)
     build_machine(false, large_ids);
     run_round(2);
     for (unsigned i = 2; i < COUNT; i++) {
-        assert_contains(cpus[i].work.loss, "cannot address its ID");
-        assert_int_equal(cpus[i].work.loss_code, large_ids[i]);
+        assert_contains(cpus[i].work.failure, "cannot address its ID");
+        assert_int_equal(cpus[i].work.failure_code, large_ids[i]);
     }
 }
 
@@ -227,7 +227,7 @@ CASE(a_silent_cpu_is_given_up_for_good_and_turned_away_if_it_comes_late)
     cores[2].startups_missed = 2;
     cpus[2].signal_state = ~0U;
     run_round(COUNT - 1);
-    assert_contains(cpus[2].work.loss, "did not answer");
+    assert_contains(cpus[2].work.failure, "did not answer");
     assert_int_equal(cpus[2].signal_state, 0);
 
     cores[2].messages = 0;
@@ -258,12 +258,12 @@ CASE(starting_needs_a_takeover_and_a_page_below_one_mebibyte)
 {
     build_machine(false, small_ids);
     for (trampoline = 0; trampoline <= MIB; trampoline += MIB) {
-        assert_contains(smp_obstacle(), "below 1 MiB");
+        assert_contains(smp_unavailable(), "below 1 MiB");
         assert_int_equal(smp_start(), 1);
     }
     trampoline = TRAMPOLINE;
-    smp_configure(false, NULL);
-    assert_contains(smp_obstacle(), "try --takeover");
+    smp_configure((struct smp_config){.may_keep_cpus = false});
+    assert_contains(smp_unavailable(), "try --takeover");
     assert_int_equal(smp_start(), 1);
     assert_int_equal(cores[1].messages, 0);
 }
@@ -275,10 +275,10 @@ CASE(a_cpu_that_never_leaves_is_a_stray_and_the_others_still_go)
     assert_int_equal(smp_start(), COUNT);
     cores[1].deaf = true;
     assert_int_equal(smp_stop(), ERR_TIMEOUT);
-    assert_true(smp_has_strays());
-    assert_contains(cpus[1].work.loss, "did not leave");
+    assert_true(smp_has_stuck_cpus());
+    assert_contains(cpus[1].work.failure, "did not leave");
     for (unsigned i = 2; i < COUNT; i++)
-        assert_true(!cpus[i].work.loss && cores[i].init_ns);
+        assert_true(!cpus[i].work.failure && cores[i].init_ns);
 
     cores[1].deaf = false;
     assert_int_equal(launch_wake(&cpus[1]), OK);

@@ -20,7 +20,7 @@ static struct {
     const struct setup *setup;
     struct nic_choice choice;
     bool chosen;
-    const struct native_driver *native; /* NULL for firmware's */
+    const struct pci_driver *native; /* NULL for firmware's */
     struct device_claim claim;
     bool claimed;
     uint64_t entropy;
@@ -107,13 +107,12 @@ static enum error open_native(struct nic **nic)
 
     if (!mm_active())
         return ERR_UNMAPPED;
-    grant = (struct device_grant){.function = network.choice.function,
-                                  .driver = &network.native->pci,
-                                  .bar = network.native->pci.bar};
+    grant = (struct device_grant){
+        .function = network.choice.function, .driver = network.native, .bar = network.native->bar};
     network.claimed = true;
     TRY(device_take(&network.claim, &network.setup->platform, &grant));
     network.claim.device.map = find_registers;
-    return network.native->open(&network.claim.device, nic);
+    return network.native->open_nic(&network.claim.device, nic);
 }
 
 /* A NIC whose registers fault must not take the run with it. */

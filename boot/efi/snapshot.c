@@ -9,7 +9,7 @@
 #include "drivers/efi/memmap.h"
 #include "drivers/pcibus/efi_pci.h"
 #include "drivers/platform/acpi.h"
-#include "drivers/platform/fdt.h"
+#include "drivers/platform/dt.h"
 #include "drivers/platform/smbios.h"
 
 /* Where a PC may keep its RSDP, listed in the memory map or not (ACPI 6.5, 5.2.5.1). */
@@ -88,11 +88,11 @@ static enum error read_device_tree(struct platform *platform)
 
     if (!blob)
         return ERR_NOT_FOUND;
-    if (read_described_memory(&platform->memory, identity_paddr(blob), FDT_HEADER_BYTES)) {
-        size_t bytes = fdt_total_bytes(blob);
+    if (read_described_memory(&platform->memory, identity_paddr(blob), DT_HEADER_BYTES)) {
+        size_t bytes = dt_total_bytes(blob);
 
         if (read_described_memory(&platform->memory, identity_paddr(blob), bytes))
-            error = fdt_parse(platform, blob, bytes);
+            error = dt_parse(platform, blob, bytes);
     }
     if (error != OK)
         log_note("firmware's device tree is unusable: %s", error_text(error));

@@ -244,7 +244,7 @@ bool serve_open(struct setup *setup)
     net_poll();
 
     /* Nobody could ask such a machine to finish. */
-    const char *obstacle = net_obstacle();
+    const char *obstacle = net_unavailable();
     enum error error = obstacle ? OK : start_server(&setup->options);
 
     if (obstacle || error != OK) {

@@ -181,7 +181,7 @@ struct message device_iommu_obstacles(const struct platform *platform,
     struct message text = {0};
 
     if (grant)
-        text = iommu_obstacle(platform, grant->function);
+        text = iommu_unavailable(platform, grant->function);
     else
         message_add(&text, "%sno device that can do DMA was named with --device",
                     platform->dma.iommu_count ? "" : "firmware describes no IOMMU; ");
@@ -214,11 +214,11 @@ static enum error route_dma(struct device_claim *claim)
 
     if (error == OK)
         claim->device.dma = &claim->iommu.dma;
-    if (!claim->iommu.obstacle.text[0])
+    if (!claim->iommu.unavailable.text[0])
         return error;
     if (claim->iommu.route.iommu)
         log_note("%s: its DMA is not translated: %s", claim->device.name,
-                 claim->iommu.obstacle.text);
+                 claim->iommu.unavailable.text);
     if (iommu_is_in_the_way(claim->platform, &claim->iommu.route)) {
         log_note("%s: firmware left an IOMMU translating or blocking, so DMA could go anywhere",
                  claim->device.name);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "arch/lib/scan.h"
-#include "drivers/pci/hazard.h"
+#include "drivers/pci/denylist.h"
 #include "drivers/pcibus/efi_pci.h"
 
 #define PCI_BASE_CLASS_BRIDGE 0x06
@@ -299,7 +299,7 @@ static enum error check_power(const struct pci_function *function, struct messag
 static enum error check_hazard(const struct pci_function *function, unsigned bar,
                                const char *driver, struct message *refusal)
 {
-    const char *hazard = pci_hazard(function, bar, driver);
+    const char *hazard = pci_denylisted(function, bar, driver);
 
     return hazard ? refuse(refusal, "BAR %u belongs to %s%s", bar, hazard,
                            driver ? "" : "; add :force only if the range is scratch")
@@ -337,7 +337,7 @@ enum error grant_judge(const struct platform *platform, const struct uart_spec *
 
     /* Both are named, or the advice on one would lead straight into the other. */
     enum error error = grant_check_msix(grant, refusal);
-    if (!request->forced && pci_hazard(grant->function, grant->bar, NULL)) {
+    if (!request->forced && pci_denylisted(grant->function, grant->bar, NULL)) {
         message_add(refusal, "%s", error == OK ? "" : ", but ");
         error = check_hazard(grant->function, grant->bar, NULL, refusal);
     }
@@ -391,6 +391,8 @@ static enum error find_driver(struct driver_list list, const struct device_reque
     for (size_t i = 0; i < list.count; i++) {
         const struct pci_driver *driver = list.drivers[i];
 
+        if (driver->open_nic)
+            continue;
         message_add(&names, " %s", driver->name);
         if (request->driver ? strcmp(driver->name, request->driver) == 0
                             : driver->drives(grant->function)) {

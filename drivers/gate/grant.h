@@ -21,7 +21,7 @@ struct grant_request {
     bool whole_bar;
     uint64_t offset;
     uint64_t bytes;
-    bool forced; /* past pci_hazard(), and past nothing else */
+    bool forced; /* past pci_denylisted(), and past nothing else */
 };
 
 /* Part of a BAR that the operator gave up as scratch, and that the gate accepted. */

@@ -34,7 +34,7 @@ static struct phys_range decoded_by(const struct pci_function *function, struct 
     return (struct phys_range){0};
 }
 
-struct phys_range bus_obstacle(const struct platform *platform, uint16_t segment,
+struct phys_range bus_conflict(const struct platform *platform, uint16_t segment,
                                struct phys_range range)
 {
     struct phys_range found = {0};

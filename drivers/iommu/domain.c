@@ -73,7 +73,7 @@ static enum error map_below(struct iommu_domain *domain, uint64_t end, uint64_t 
         struct phys_range obstacle =
             phys_range_overlaps(own, place)
                 ? own
-                : bus_obstacle(domain->unit->platform, domain->route.segment, place);
+                : bus_conflict(domain->unit->platform, domain->route.segment, place);
 
         request->start = vaddr(bus);
         end = obstacle.bytes ? obstacle.base.value : bus;
@@ -174,12 +174,13 @@ static struct dma_route route_of(const struct platform *platform,
     return dma_route_find(platform, function->address.segment, dma_requester(function->address));
 }
 
-struct message iommu_obstacle(const struct platform *platform, const struct pci_function *function)
+struct message iommu_unavailable(const struct platform *platform,
+                                 const struct pci_function *function)
 {
     struct dma_route route = route_of(platform, function);
     struct message text = {0};
 
-    if (platform->dma.damaged)
+    if (platform->dma.incomplete)
         message_add(&text, "firmware's description of the IOMMUs is damaged");
     else if (!route.iommu)
         message_add(&text, "firmware describes no IOMMU above the device");
@@ -189,7 +190,7 @@ struct message iommu_obstacle(const struct platform *platform, const struct pci_
     else if (!route.iommu->registers.bytes)
         message_add(&text, "firmware puts its IOMMU at 0x%" PRIx64 ", where none can be",
                     route.iommu->registers.base.value);
-    else if (bystanders_share_stream(platform, &route))
+    else if (passthrough_shares_stream(platform, &route))
         message_add(&text, "its IOMMU cannot tell it from other devices");
     return text;
 }
@@ -213,7 +214,7 @@ static enum error build(struct iommu_domain *domain, const struct platform *plat
     iommu_take_fault(domain, &(struct iommu_fault){0});
     domain->space.live = true;
     TRY(iommu_attach(domain));
-    return bystanders_block_aliases(unit, &domain->route);
+    return passthrough_block_aliases(unit, &domain->route);
 }
 
 enum error iommu_open(struct iommu_domain *domain, const struct platform *platform,
@@ -225,17 +226,17 @@ enum error iommu_open(struct iommu_domain *domain, const struct platform *platfo
         (struct iommu_domain){.dma = dma_direct_domain_for(route.coherent || CPU_DMA_IS_COHERENT),
                               .route = route,
                               .cursor = UINT64_MAX,
-                              .obstacle = iommu_obstacle(platform, function)};
+                              .unavailable = iommu_unavailable(platform, function)};
     domain->dma.alloc = alloc_buffer;
     domain->dma.free = free_buffer;
 
-    enum error error = domain->obstacle.text[0] ? ERR_UNSUPPORTED : build(domain, platform);
+    enum error error = domain->unavailable.text[0] ? ERR_UNSUPPORTED : build(domain, platform);
     if (error == OK)
         log_note("%s: translating for " PCI_ADDRESS_FORMAT " as stream 0x%" PRIx32
                  ", with %u address bits and %scoherent walks",
                  domain->unit->name, PCI_ADDRESS_ARGS(function->address), route.stream,
                  domain->unit->format.address_bits, domain->unit->coherent ? "" : "non-");
-    else if (!domain->obstacle.text[0])
+    else if (!domain->unavailable.text[0])
         log_note(PCI_ADDRESS_FORMAT ": cannot translate for stream 0x%" PRIx32 ": %s",
                  PCI_ADDRESS_ARGS(function->address), route.stream, error_text(error));
     return error;

@@ -22,7 +22,7 @@ struct iommu_domain {
     unsigned id;                  /* the tag of its cached translations */
     struct dma_buffer descriptor; /* for a unit whose contexts do not hold it all */
     uint64_t cursor;              /* bus addresses are handed out downwards from here */
-    struct message obstacle;
+    struct message unavailable;
 };
 
 struct iommu_fault {
@@ -38,7 +38,8 @@ struct iommu_fault {
 bool iommu_is_supported(const struct iommu_spec *spec);
 
 /* What the snapshot alone shows to be in the way of a domain. Empty if nothing is. */
-struct message iommu_obstacle(const struct platform *platform, const struct pci_function *function);
+struct message iommu_unavailable(const struct platform *platform,
+                                 const struct pci_function *function);
 
 /* Whether firmware left the route's unit translating or blocking. It only reads. */
 bool iommu_is_in_the_way(const struct platform *platform, const struct dma_route *route);

@@ -89,7 +89,7 @@ static size_t next_served(const struct platform *platform, const struct iommu_sp
     return index;
 }
 
-enum error bystanders_pass(struct iommu_unit *unit)
+enum error passthrough_set_up(struct iommu_unit *unit)
 {
     const struct platform *platform = unit->platform;
 
@@ -117,7 +117,7 @@ static bool has_reserved_region(const struct platform *platform, const struct dm
 }
 
 /* An alias that passed through would take a bus address for a physical one. */
-enum error bystanders_block_aliases(struct iommu_unit *unit, const struct dma_route *route)
+enum error passthrough_block_aliases(struct iommu_unit *unit, const struct dma_route *route)
 {
     const struct platform *platform = unit->platform;
 
@@ -126,13 +126,13 @@ enum error bystanders_block_aliases(struct iommu_unit *unit, const struct dma_ro
 
         if (!dma_function(platform, alias.segment, alias.requester) &&
             !has_reserved_region(platform, &alias) && alias.iommu == unit->spec &&
-            !bystanders_share_stream(platform, &alias))
+            !passthrough_shares_stream(platform, &alias))
             TRY(unit_clear_context(unit, alias.stream));
     }
     return OK;
 }
 
-bool bystanders_share_stream(const struct platform *platform, const struct dma_route *route)
+bool passthrough_shares_stream(const struct platform *platform, const struct dma_route *route)
 {
     const struct pci_function *own = dma_function(platform, route->segment, route->requester);
 

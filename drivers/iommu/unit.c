@@ -158,7 +158,7 @@ static enum error start(struct iommu_unit *unit)
     /* The root stays for as long as the unit is on, even if no device has a context. */
     TRY(context_get(&unit->contexts, 0, &anchor));
     if (!unit->blocked_everyone)
-        TRY(bystanders_pass(unit));
+        TRY(passthrough_set_up(unit));
     TRY(unit_forget_all(unit));
     unit->translating = true;
     return unit->driver->translate(unit, true);
@@ -199,7 +199,7 @@ static enum error discover(struct iommu_domain *domain, const struct platform *p
     const char *obstacle =
         unit_read(unit, 0) == UINT32_MAX ? "reads as all ones" : unit->driver->probe(unit);
     if (obstacle) {
-        message_add(&domain->obstacle, "its IOMMU, %s, %s", unit->name, obstacle);
+        message_add(&domain->unavailable, "its IOMMU, %s, %s", unit->name, obstacle);
         free(unit);
         return ERR_UNSUPPORTED;
     }

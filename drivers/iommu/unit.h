@@ -127,11 +127,11 @@ MUST_CHECK enum error unit_set_context(struct iommu_unit *unit, uint32_t stream,
 MUST_CHECK enum error unit_clear_context(struct iommu_unit *unit, uint32_t stream);
 
 /* Lets every device that may be behind the unit pass through. */
-MUST_CHECK enum error bystanders_pass(struct iommu_unit *unit);
+MUST_CHECK enum error passthrough_set_up(struct iommu_unit *unit);
 
 /* Blocks the function numbers beside the route's that nobody has, as they may be its aliases. */
-MUST_CHECK enum error bystanders_block_aliases(struct iommu_unit *unit,
-                                               const struct dma_route *route);
+MUST_CHECK enum error passthrough_block_aliases(struct iommu_unit *unit,
+                                                const struct dma_route *route);
 
 /* Whether the route's IOMMU cannot tell this function's requests from another's. */
-bool bystanders_share_stream(const struct platform *platform, const struct dma_route *route);
+bool passthrough_shares_stream(const struct platform *platform, const struct dma_route *route);

@@ -131,8 +131,8 @@ static const char *find_obstacle(const struct mlx5 *mlx5)
 static enum error read_capabilities(struct mlx5 *mlx5)
 {
     TRY(query_capabilities(mlx5));
-    mlx5->obstacle = find_obstacle(mlx5);
-    if (mlx5->obstacle)
+    mlx5->unavailable = find_obstacle(mlx5);
+    if (mlx5->unavailable)
         return ERR_UNSUPPORTED;
 
     uint32_t log_pages = capability(mlx5, UARS_4K_APART) ? 0 : capability(mlx5, LOG_UAR_PAGES);

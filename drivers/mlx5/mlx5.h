@@ -46,8 +46,8 @@ struct mlx5_rings {
 struct mlx5 {
     struct device *device;
     vaddr_t registers;
-    const char *obstacle; /* with ERR_UNSUPPORTED */
-    uint32_t embedded;    /* the flag that four commands echo */
+    const char *unavailable; /* with ERR_UNSUPPORTED */
+    uint32_t embedded;       /* the flag that four commands echo */
 
     struct {
         struct dma_buffer queue, mailboxes;

@@ -135,7 +135,7 @@ static void hurry_dhcp(void)
     }
 }
 
-const char *net_obstacle(void)
+const char *net_unavailable(void)
 {
     if (!net.nic)
         return "the network is off";
@@ -150,7 +150,7 @@ const char *net_obstacle(void)
 
 static void note_changes(void)
 {
-    const char *obstacle = net_obstacle();
+    const char *obstacle = net_unavailable();
     char gateway[IP4ADDR_STRLEN_MAX] = "none";
 
     if (net.was_up == !obstacle)
@@ -271,14 +271,14 @@ void net_open(struct nic *nic, const struct net_settings *settings, uint64_t ent
 static bool is_up(void *argument)
 {
     (void)argument;
-    return !net_obstacle();
+    return !net_unavailable();
 }
 
 void net_wait_until_up(void)
 {
     if (!net_wait(is_up, NULL, net.settings->wait_us) && net_is_open())
         log_note("net: down after %" PRIu64 " ms: %s; the run goes on",
-                 net.settings->wait_us / 1000, net_obstacle());
+                 net.settings->wait_us / 1000, net_unavailable());
 }
 
 static bool has_sent_all(void *argument)

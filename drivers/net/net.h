@@ -24,7 +24,7 @@ void net_close(void);
 bool net_is_open(void);
 
 /* Why nothing can be sent now, in words; NULL with a link and an address. */
-const char *net_obstacle(void);
+const char *net_unavailable(void);
 
 /* Moves frames both ways, and runs timers and tasks. Gives whether a frame arrived. */
 bool net_poll(void);

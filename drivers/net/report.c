@@ -118,7 +118,7 @@ static void advance(struct report *report)
 static void step(struct report *report)
 {
     if (report->phase == RESTING) {
-        if (!has_work(report) || net_obstacle() || !deadline_passed(report->deadline))
+        if (!has_work(report) || net_unavailable() || !deadline_passed(report->deadline))
             return;
         lookup_start(&report->lookup, &report->attempt.url->host);
         report->phase = RESOLVING;
@@ -211,8 +211,8 @@ static bool has_news(void *argument)
 
 static const char *last_trouble(const struct report *report)
 {
-    if (net_obstacle())
-        return net_obstacle();
+    if (net_unavailable())
+        return net_unavailable();
     if (report->phase == SENDING && report->state == ATTEMPT_BEHIND && !report->trouble)
         return report->attempt.progress < reports.log.bytes ? "it is too slow to take the log"
                                                             : "it did not confirm the log";

@@ -65,7 +65,7 @@ static enum attempt_state advance(struct attempt *attempt, struct report_text lo
     const ip4_addr_t *known_address;
     struct eth_addr *known_mac;
 
-    attempt->failure = net_obstacle();
+    attempt->failure = net_unavailable();
     if (!attempt->failure && !hop)
         attempt->failure = "there is no route to it";
     if (!attempt->datagrams)

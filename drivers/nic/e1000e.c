@@ -273,9 +273,17 @@ static enum error read_link(struct nic *nic, bool *up)
     return status == UINT32_MAX ? native_gone(&e1000e.native) : OK;
 }
 
-static enum error open_device(struct device *device, struct nic **nic)
+static bool drives(const struct pci_function *function)
 {
-    e1000e = (struct e1000e){.native = {.nic = {.driver = e1000e_driver.pci.name,
+    return function->vendor_id == VENDOR_INTEL &&
+           (function->device_id == DEVICE_82574L || function->device_id == DEVICE_82574LA);
+}
+
+PCI_DRIVER(e1000e_driver, "e1000e", drives, 0, .open_nic = e1000e_open);
+
+enum error e1000e_open(struct device *device, struct nic **nic)
+{
+    e1000e = (struct e1000e){.native = {.nic = {.driver = e1000e_driver.name,
                                                 .dma = device->dma,
                                                 .exchange = exchange,
                                                 .read_link = read_link},
@@ -285,11 +293,3 @@ static enum error open_device(struct device *device, struct nic **nic)
     TRY(device->map(device, device->bar, 0, REGISTER_BYTES, PAGE_DEVICE, &e1000e.registers));
     return native_start(&e1000e.native, 2 * DESCRIPTORS * sizeof(struct descriptor), start);
 }
-
-static bool drives(const struct pci_function *function)
-{
-    return function->vendor_id == VENDOR_INTEL &&
-           (function->device_id == DEVICE_82574L || function->device_id == DEVICE_82574LA);
-}
-
-const struct native_driver e1000e_driver = {{"e1000e", drives, 0}, open_device};

@@ -8,13 +8,12 @@
 
 #define AWAIT_US 1000000
 
-const struct native_driver *native_driver_for(const struct pci_function *function)
+const struct pci_driver *native_driver_for(const struct pci_function *function)
 {
-    static const struct native_driver *const drivers[] = {&virtio_net_driver, &e1000e_driver};
-
-    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
-        if (drivers[i]->pci.drives(function))
-            return drivers[i];
+    for (const struct pci_driver **each = __start_plumb_drivers; each < __stop_plumb_drivers;
+         each++) {
+        if ((*each)->open_nic && (*each)->drives(function))
+            return *each;
     }
     return NULL;
 }

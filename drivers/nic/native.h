@@ -4,17 +4,12 @@
 #include "drivers/nic/nic.h"
 #include "drivers/pci/driver.h"
 
-/* Not a PCI_DRIVER(): --net grants these their device, and --device does not. */
-struct native_driver {
-    struct pci_driver pci;
-    /* The device's mappings must last until the NIC's stop(). It logs a failure. */
-    enum error (*open)(struct device *device, struct nic **nic);
-};
+/* The NIC driver for the function, or NULL if Plumb has none. */
+const struct pci_driver *native_driver_for(const struct pci_function *function);
 
-extern const struct native_driver virtio_net_driver, e1000e_driver;
-
-/* NULL if Plumb has none for it. */
-const struct native_driver *native_driver_for(const struct pci_function *function);
+/* The drivers' open_nic() functions. */
+MUST_CHECK enum error e1000e_open(struct device *device, struct nic **nic);
+MUST_CHECK enum error virtio_net_open(struct device *device, struct nic **nic);
 
 /* For those drivers: what they have in common. */
 struct native_nic {

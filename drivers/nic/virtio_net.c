@@ -319,9 +319,17 @@ static enum error read_link(struct nic *nic, bool *up)
     return OK;
 }
 
-static enum error open_device(struct device *device, struct nic **nic)
+static bool drives(const struct pci_function *function)
 {
-    virtio = (struct virtio){.native = {.nic = {.driver = virtio_net_driver.pci.name,
+    return function->vendor_id == VENDOR_VIRTIO &&
+           (function->device_id == DEVICE_TRANSITIONAL_NET || function->device_id == DEVICE_NET);
+}
+
+PCI_DRIVER(virtio_net_driver, "virtio-net", drives, 0, .open_nic = virtio_net_open);
+
+enum error virtio_net_open(struct device *device, struct nic **nic)
+{
+    virtio = (struct virtio){.native = {.nic = {.driver = virtio_net_driver.name,
                                                 .header_bytes = HEADER_BYTES,
                                                 .exchange = exchange,
                                                 .read_link = read_link},
@@ -336,11 +344,3 @@ static enum error open_device(struct device *device, struct nic **nic)
     (*nic)->dma = offered_features() & FEATURE_ACCESS_PLATFORM ? device->dma : &virtio.physical;
     return native_start(&virtio.native, QUEUE_COUNT * sizeof(struct queue_memory), start);
 }
-
-static bool drives(const struct pci_function *function)
-{
-    return function->vendor_id == VENDOR_VIRTIO &&
-           (function->device_id == DEVICE_TRANSITIONAL_NET || function->device_id == DEVICE_NET);
-}
-
-const struct native_driver virtio_net_driver = {{"virtio-net", drives, 0}, open_device};

@@ -142,7 +142,7 @@ static enum error reset(const struct nvme *nvme)
 
 static enum error unsupported(struct nvme *nvme, const char *obstacle)
 {
-    nvme->obstacle = obstacle;
+    nvme->unavailable = obstacle;
     return ERR_UNSUPPORTED;
 }
 

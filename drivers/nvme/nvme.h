@@ -54,7 +54,7 @@ struct nvme {
     bool has_saved_buffer_control;
     uint64_t saved_buffer_control;
     struct stats_shard *commands, *window_writes;
-    const char *obstacle; /* with ERR_UNSUPPORTED */
+    const char *unavailable; /* with ERR_UNSUPPORTED */
 };
 
 enum nvme_placement {

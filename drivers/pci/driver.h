@@ -1,21 +1,35 @@
-/* Plumb's drivers, and what one sees of the device that it was given. */
+/* Plumb's drivers, and their view of a granted device. */
 #pragma once
 
 #include "arch/paging.h"
 #include "drivers/pci/pci.h"
 #include "mm/dma.h"
 
+struct device;
+struct nic;
+
 struct pci_driver {
     const char *name; /* as --bind spells it */
     bool (*drives)(const struct pci_function *function);
     unsigned bar; /* the one with its registers, unless --bind says otherwise */
+
+    /*
+     * Set only by a NIC's driver, which gets its device from --net, never from --device or --bind.
+     * The device's mappings must last until the NIC's stop(). A failure is logged.
+     */
+    enum error (*open_nic)(struct device *device, struct nic **nic);
 };
 
-/* The linker gathers them, so there is no list to edit. */
-#define PCI_DRIVER(variable, ...)                            \
-    static const struct pci_driver variable = {__VA_ARGS__}; \
-    static const struct pci_driver *variable##_entry         \
+/* Registers a driver. The arguments after `variable` are its fields; `open_nic` may be left out. */
+/* clang-format off */
+#define PCI_DRIVER(variable, ...)                                      \
+    _Pragma("GCC diagnostic push")                                     \
+    _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"") \
+    static const struct pci_driver variable = {__VA_ARGS__};           \
+    _Pragma("GCC diagnostic pop")                                      \
+    static const struct pci_driver *variable##_entry                   \
         __attribute__((used, section("plumb_drivers"))) = &variable
+/* clang-format on */
 
 extern const struct pci_driver *__start_plumb_drivers[], *__stop_plumb_drivers[];
 

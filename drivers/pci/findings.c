@@ -1,9 +1,9 @@
 /* Findings about bus numbers, links, payload sizes, logged errors and hidden devices. */
 #include "drivers/pci/findings.h"
 
+#include "drivers/pci/denylist.h"
 #include "drivers/pci/errors.h"
 #include "drivers/pci/express.h"
-#include "drivers/pci/hazard.h"
 
 #define STATUS_RECEIVED_MASTER_ABORT BIT(13)
 

@@ -142,7 +142,7 @@ enum error platform_add_dma_scope(struct platform *platform, struct dma_scope sc
 enum error platform_end_dma_map(struct platform *platform, enum error error)
 {
     if (error != OK) {
-        platform->dma.damaged = true;
+        platform->dma.incomplete = true;
         log_note("firmware's description of the IOMMUs is damaged: %s", error_text(error));
     }
     return error == ERR_NO_MEMORY ? error : OK;

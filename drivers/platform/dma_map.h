@@ -57,7 +57,7 @@ struct dma_map {
     size_t iommu_count;
     struct dma_scope *scopes;
     size_t scope_count;
-    bool damaged; /* so some device or reserved region may be missing */
+    bool incomplete; /* the description is malformed, so a device or region may be missing */
 };
 
 /* One requester's way to memory. */

@@ -82,12 +82,12 @@ static void write_gaps(const struct window *window, uint64_t key, uint64_t offse
     window_count(window, STATS_WRITE, writes, gaps.width);
 }
 
-struct damage narrow_provoke_gaps(const struct window *window, uint64_t key)
+struct mismatch narrow_provoke_gaps(const struct window *window, uint64_t key)
 {
     window_fill(window, store_plain->store, ~key, WINDOW_ASCENDING);
     for (uint64_t offset = 0; offset < window->range.bytes; offset += STORE_BLOCK_BYTES)
         write_gaps(window, key, offset);
     /* Orders every store before the reads that check it. */
     store_fence();
-    return damage_find_expecting(window, key, expect_gaps);
+    return mismatch_find_expecting(window, key, expect_gaps);
 }

@@ -282,7 +282,7 @@ static void grant_the_last_bar(void)
     assert_int_equal(grant_resolve(&platform, &platform.console, &request, 1, &grant, &refusal),
                      OK);
     assert_int_equal(grant.range.base.value, bar_of(last));
-    assert_string_equal(iommu_obstacle(&platform, grant.function).text, "");
+    assert_string_equal(iommu_unavailable(&platform, grant.function).text, "");
 }
 
 /* With a stack's guard for each CPU, and the ECAM windows. */

@@ -13,8 +13,8 @@ void peer_need_network(void)
     net_poll();
     if (!net_nic())
         test_skip("the network is off; it needs --net and a NIC");
-    if (net_obstacle())
-        test_skip("%s", net_obstacle());
+    if (net_unavailable())
+        test_skip("%s", net_unavailable());
 }
 
 static bool has_address(void *argument)

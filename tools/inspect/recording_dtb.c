@@ -1,10 +1,10 @@
-#include "drivers/platform/fdt.h"
+#include "drivers/platform/dt.h"
 #include "tools/inspect/input.h"
 #include "tools/inspect/recording.h"
 
 static enum error parse_blob(struct platform *platform, const struct input *input)
 {
-    size_t stated = input->bytes >= FDT_HEADER_BYTES ? fdt_total_bytes(input->data) : 0;
+    size_t stated = input->bytes >= DT_HEADER_BYTES ? dt_total_bytes(input->data) : 0;
 
     if (stated == 0)
         return input_fail(input, ERR_MALFORMED,
@@ -13,7 +13,7 @@ static enum error parse_blob(struct platform *platform, const struct input *inpu
         return input_fail(input, ERR_MALFORMED, "holds %zu of the %zu bytes that its header states",
                           input->bytes, stated);
 
-    enum error error = fdt_parse(platform, input->data, input->bytes);
+    enum error error = dt_parse(platform, input->data, input->bytes);
     return error == OK ? OK : input_fail(input, error, "cannot parse the device tree");
 }
 

@@ -137,7 +137,7 @@ static bool try_table(struct platform *platform, struct span input)
         assert_int_equal(platform->dma.scope_count, first.dma.scope_count);
         assert_int_equal(platform->console.address, first.console.address);
     }
-    assert_true(!platform->dma.damaged || strstr(expect_log(), "damaged"));
+    assert_true(!platform->dma.incomplete || strstr(expect_log(), "damaged"));
     free(table);
     return error == OK && platform->described_by;
 }

@@ -1,8 +1,8 @@
 /* A device tree: its format, and what its nodes mean. */
 #include <stdlib.h>
 
-#include "drivers/platform/fdt.h"
-#include "drivers/platform/fdt_tree.h"
+#include "drivers/platform/dt.h"
+#include "drivers/platform/dt_tree.h"
 #include "tests/host/drivers/platform/fdt_blob.h"
 #include "tests/host/fuzz/fuzz.h"
 #include "tools/inspect/recording.h"
@@ -78,18 +78,18 @@ static void prepare(struct fuzz_corpus *corpus)
     for (size_t i = 0; i < COUNT_OF(words); i++)
         fuzz_add(&corpus->words, words[i], strlen(words[i]) + 1);
     for (uint8_t token = 1; token <= BLOB_NOP; token++)
-        fuzz_add(&corpus->words, (uint8_t[]){0, 0, 0, token}, FDT_CELL_BYTES);
+        fuzz_add(&corpus->words, (uint8_t[]){0, 0, 0, token}, DT_CELL_BYTES);
 }
 
 /* Each node but the root is the child of exactly one, which is its parent. */
-static void check_nesting(const struct fdt_tree *tree)
+static void check_nesting(const struct dt_tree *tree)
 {
     size_t children = 0;
 
     assert_null(tree->nodes->parent);
     assert_int_equal(tree->nodes->descendants, tree->count - 1);
-    for (const struct fdt_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
-        for (const struct fdt_node *child = NULL; (child = fdt_next_child(node, child)); children++)
+    for (const struct dt_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
+        for (const struct dt_node *child = NULL; (child = dt_next_child(node, child)); children++)
             assert_ptr_equal(child->parent, node);
     }
     assert_int_equal(children, tree->count - 1);
@@ -98,19 +98,19 @@ static void check_nesting(const struct fdt_tree *tree)
 static bool try_blob(struct platform *platform, struct span input, bool fitted)
 {
     uint8_t *copy = fuzz_copy(input);
-    struct fdt_tree tree;
+    struct dt_tree tree;
 
     if (fitted && input.bytes >= BLOB_STRUCTURE_START)
         blob_state_size(copy, input.bytes);
 
-    enum error opened = fdt_tree_open(&tree, copy, input.bytes);
-    enum error error = fdt_parse(platform, copy, input.bytes);
+    enum error opened = dt_tree_open(&tree, copy, input.bytes);
+    enum error error = dt_parse(platform, copy, input.bytes);
 
     assert_int_equal(opened == OK, platform->described_by != NULL);
     if (opened == OK) {
         check_nesting(&tree);
         assert_true(error == OK || error == ERR_TOO_LARGE);
-        fdt_tree_close(&tree);
+        dt_tree_close(&tree);
     } else {
         assert_int_equal(error, opened);
     }

@@ -249,7 +249,7 @@ static void check_window(const struct platform *platform, const struct grant_req
 
 static void check_device(const struct platform *platform, struct pci_selector selector)
 {
-    static const struct pci_driver driver = {"nic", pci_is_network, 0};
+    static const struct pci_driver driver = {.name = "nic", pci_is_network, 0};
     const struct driver_list drivers = {&(const struct pci_driver *){&driver}, 1};
     const struct device_request request = {.text = "it", .device = selector};
     struct device_grant grant;

@@ -79,7 +79,7 @@ static bool dmar_is_taken(struct platform *platform, size_t scopes, size_t hops)
     platform_free(platform);
     assert_int_equal(acpi_parse_table(platform, table, bytes), OK);
     free(table);
-    return !platform->dma.damaged;
+    return !platform->dma.incomplete;
 }
 
 CASE(iommu_scopes_have_a_largest_number_and_depth)
@@ -105,7 +105,7 @@ static enum error parse_no_map(struct platform *platform, size_t ranges)
         blob_end();
     blob_finish();
     platform_free(platform);
-    return fdt_parse(platform, blob.data, blob.bytes);
+    return dt_parse(platform, blob.data, blob.bytes);
 }
 
 CASE(no_map_ranges_have_a_largest_number)

@@ -25,8 +25,8 @@ void agent_restart(struct agent *agent)
     REQUIRE_OK(nvme_close(&agent->nvme));
 
     enum error error = nvme_open(&agent->nvme, agent->device, NVME_IN_HOST_MEMORY);
-    if (error == ERR_UNSUPPORTED && agent->nvme.obstacle)
-        test_skip("%s", agent->nvme.obstacle);
+    if (error == ERR_UNSUPPORTED && agent->nvme.unavailable)
+        test_skip("%s", agent->nvme.unavailable);
     REQUIRE_OK(error);
     agent->source = agent->nvme.admin.submissions.bus;
 }
@@ -71,7 +71,7 @@ struct agent *agent_take(void)
     agent->device = test_take_device("device");
     agent->domain = agent->device->iommu;
     if (!agent->domain->unit)
-        test_skip("%s", agent->domain->obstacle.text);
+        test_skip("%s", agent->domain->unavailable.text);
     agent->is_nvme = strcmp(grant->driver->name, "nvme") == 0;
     (agent->is_nvme ? start_nvme : start_edu)(agent);
     return agent;

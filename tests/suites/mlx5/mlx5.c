@@ -48,9 +48,9 @@ static struct trial *open_card(bool judges)
     test_defer(close_card, trial);
 
     enum error error = mlx5_open(&trial->mlx5, device);
-    if (error == ERR_UNSUPPORTED && trial->mlx5.obstacle) {
+    if (error == ERR_UNSUPPORTED && trial->mlx5.unavailable) {
         trial->judges = false;
-        test_skip("%s", trial->mlx5.obstacle);
+        test_skip("%s", trial->mlx5.unavailable);
     }
     require(trial, error, "the card did not come up");
     return trial;

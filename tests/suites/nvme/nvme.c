@@ -42,8 +42,8 @@ static void open_controller(struct script *script, enum nvme_placement placement
     REQUIRE_OK(nvme_close(&script->nvme));
 
     enum error error = nvme_open(&script->nvme, script->device, placement);
-    if (error == ERR_UNSUPPORTED && script->nvme.obstacle)
-        test_skip("%s", script->nvme.obstacle);
+    if (error == ERR_UNSUPPORTED && script->nvme.unavailable)
+        test_skip("%s", script->nvme.unavailable);
     REQUIRE(CHECK(error == OK, "starting the controller: %s", error_text(error)));
 }
 

@@ -129,7 +129,7 @@ static void measure_cpus(struct wc_trial *trial)
     finish_writing(&crowd->writers[0]);
     for (unsigned i = 1; i < crowd->count; i++)
         join(crowd->writers[i].cpu);
-    if (wc_check(trial, trial->sequence->name, damage_find(&shared, trial->key)))
+    if (wc_check(trial, trial->sequence->name, mismatch_find(&shared, trial->key)))
         log_note("%s", curve.text);
 }
 

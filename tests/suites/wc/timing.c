@@ -30,7 +30,7 @@ static void measure_bursts(struct wc_trial *trial)
     /* A rate means nothing unless the data arrived. The longest burst is sure to have been written.
      */
     struct window written = window_part(window, 0, burst / 4);
-    if (!wc_check(trial, trial->sequence->name, damage_find(&written, trial->key)))
+    if (!wc_check(trial, trial->sequence->name, mismatch_find(&written, trial->key)))
         return;
     log_note("%s", curve.text);
 
@@ -80,7 +80,7 @@ static void report_latency(const struct wc_trial *trial, const char *which, uint
 static void measure_reads(struct wc_trial *trial)
 {
     REQUIRE(wc_check(trial, store_plain->name,
-                     damage_provoke(&trial->window, store_plain->store, trial->key)));
+                     mismatch_write_and_find(&trial->window, store_plain->store, trial->key)));
 
     struct latency latency = timing_latency(&trial->window, trial->key);
     REQUIRE(CHECK_EQ(latency.wrong_reads, 0));

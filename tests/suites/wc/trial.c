@@ -74,12 +74,12 @@ void wc_check_type(const struct wc_trial *trial)
         log_note("memory type of the %s mapping: %s", mapping_name(trial), why.text);
 }
 
-bool wc_check(const struct wc_trial *trial, const char *detail, struct damage damage)
+bool wc_check(const struct wc_trial *trial, const char *detail, struct mismatch mismatch)
 {
-    bool intact = CHECK(damage.kind == DAMAGE_NONE, "%s mapping, %s: %s", mapping_name(trial),
-                        detail, damage_describe(&damage).text);
+    bool intact = CHECK(mismatch.kind == MISMATCH_NONE, "%s mapping, %s: %s", mapping_name(trial),
+                        detail, mismatch_describe(&mismatch).text);
 
-    REQUIRE(damage.kind != DAMAGE_ALL_ONES);
+    REQUIRE(mismatch.kind != MISMATCH_ALL_ONES);
     return intact;
 }
 
@@ -97,8 +97,8 @@ void wc_require_response(struct wc_trial *trial)
     wc_map(trial, PAGE_DEVICE);
 
     struct window block = window_part(&trial->window, 0, STORE_BLOCK_BYTES);
-    REQUIRE(
-        wc_check(trial, store_plain->name, damage_provoke(&block, store_plain->store, trial->key)));
+    REQUIRE(wc_check(trial, store_plain->name,
+                     mismatch_write_and_find(&block, store_plain->store, trial->key)));
 }
 
 static void run_step(const struct wc_trial *trial, cpu_function *function)
@@ -190,7 +190,7 @@ void wc_close(struct wc_trial *trial)
     if (test_has_failed())
         return;
     window_fill(&trial->window, store_plain->store, trial->key, WINDOW_ASCENDING);
-    wc_check(trial, store_plain->name, damage_find(&trial->window, trial->key));
+    wc_check(trial, store_plain->name, mismatch_find(&trial->window, trial->key));
 }
 
 struct message wc_curve_start(const struct wc_trial *trial, const char *prefix, const char *x)

@@ -1,7 +1,7 @@
 /* What the wc. tests share: a granted window, gone through by mapping and by store sequence. */
 #pragma once
 
-#include "drivers/wc/damage.h"
+#include "drivers/wc/mismatch.h"
 #include "drivers/wc/order.h"
 #include "tests/harness/test.h"
 
@@ -47,8 +47,8 @@ void wc_each_sequence(struct wc_trial *trial, wc_step *step);
 /* As in "wc.latency.uncached" and "wc.cpus.combining.avx". */
 struct message wc_id(const struct wc_trial *trial, const char *prefix);
 
-/* Gives whether there was no damage. Ends the test if the device no longer answers. */
-bool wc_check(const struct wc_trial *trial, const char *detail, struct damage damage);
+/* Gives whether there was no mismatch. Ends the test if the device no longer answers. */
+bool wc_check(const struct wc_trial *trial, const char *detail, struct mismatch mismatch);
 
 bool wc_check_order(const struct wc_trial *trial, struct order_fault fault);
 

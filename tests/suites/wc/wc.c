@@ -26,7 +26,7 @@ TEST(wc_blocks, "wc.blocks", TEST_PER_GRANT)
     wc_check_type(trial);
     log_note("the block copy for drivers is %s", store_block_sequence()->name);
     wc_check(trial, store_block_sequence()->name,
-             damage_provoke(&trial->window, store_block, trial->key));
+             mismatch_write_and_find(&trial->window, store_block, trial->key));
 }
 
 struct intact {
@@ -40,7 +40,7 @@ static void check_integrity(struct wc_trial *trial)
     struct intact *intact = trial->context;
 
     if (wc_check(trial, sequence->name,
-                 damage_provoke(&trial->window, sequence->store, trial->key)))
+                 mismatch_write_and_find(&trial->window, sequence->store, trial->key)))
         message_add(trial->type == PAGE_WC ? &intact->combining : &intact->uncached, " %s",
                     sequence->name);
 }
@@ -93,11 +93,12 @@ static void check_widths(struct wc_trial *trial)
 
     for (unsigned width = 1; width <= sizeof(uint64_t); width *= 2) {
         for (part.read_bytes = 1; part.read_bytes <= sizeof(uint64_t); part.read_bytes *= 2) {
-            struct damage damage = damage_provoke(&part, narrow_store(width), trial->key);
+            struct mismatch mismatch =
+                mismatch_write_and_find(&part, narrow_store(width), trial->key);
             struct message detail = {0};
 
             message_add(&detail, "%u-byte writes, %u-byte reads", width, part.read_bytes);
-            if (!wc_check(trial, detail.text, damage) && damage.kind == DAMAGE_REJECTED)
+            if (!wc_check(trial, detail.text, mismatch) && mismatch.kind == MISMATCH_REJECTED)
                 break;
         }
     }

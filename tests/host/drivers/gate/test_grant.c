@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "drivers/nic/native.h"
 #include "tests/host/expect.h"
 
 #define WINDOW 0x8000000000
@@ -316,16 +317,18 @@ static struct device_grant devices[2];
 /* A text with a slash is taken for a --bind. */
 static enum error resolve_devices(const char *first, const char *second)
 {
-    static const struct pci_driver driver = {"toy", drives_1041, 2};
+    static const struct pci_driver driver = {.name = "toy", drives_1041, 2};
+    /* It comes first and drives the same function, but must be neither chosen nor listed. */
+    static const struct pci_driver nic = {"nic", drives_1041, 2, virtio_net_open};
     const char *const texts[] = {first, second};
     struct device_request requests[2];
     size_t count = second ? 2 : 1;
 
     for (size_t i = 0; i < count; i++)
         assert_int_equal(grant_parse_device(texts[i], strchr(texts[i], '/'), &requests[i]), OK);
-    return grant_resolve_devices(&platform, &console,
-                                 (struct driver_list){(const struct pci_driver *[]){&driver}, 1},
-                                 requests, count, devices, &refusal);
+    return grant_resolve_devices(
+        &platform, &console, (struct driver_list){(const struct pci_driver *[]){&nic, &driver}, 2},
+        requests, count, devices, &refusal);
 }
 
 static void assert_device_refused(const char *first, const char *second, const char *reason)

@@ -78,7 +78,7 @@ static void set_up(struct model_options options)
     iort[IORT_COHERENT] = options.coherent;
     put_le(table + 4, 4, bytes);
     assert_int_equal(acpi_parse_table(&board, table, bytes), OK);
-    assert_false(board.dma.damaged);
+    assert_false(board.dma.incomplete);
     model_reset(options);
     if (!options.guarded)
         memcpy(iommu_model.watched, (uint32_t[]){DISPLAY, DISPLAY + 1, UNLISTED, OLD_BUS},
@@ -333,14 +333,14 @@ UNIT_CASE(what_cannot_be_used_is_not_written_to)
     options.unusable = true;
     set_up(options);
     assert_int_equal(iommu_open(&domain, &board, function(DEVICE)), ERR_UNSUPPORTED);
-    assert_contains(domain.obstacle.text, " at 0xfed80000, has no ");
+    assert_contains(domain.unavailable.text, " at 0xfed80000, has no ");
     close_domain();
     assert_int_equal(iommu_open(&domain, &board, function(OLD_BUS + 0x20)), ERR_UNSUPPORTED);
-    assert_contains(domain.obstacle.text, "cannot tell it from other devices");
+    assert_contains(domain.unavailable.text, "cannot tell it from other devices");
     board.dma.iommus->kind = IOMMU_AMD;
-    assert_contains(iommu_obstacle(&board, function(DEVICE)).text, "AMD-Vi");
-    board.dma.damaged = true;
-    assert_contains(iommu_obstacle(&board, function(DEVICE)).text, "damaged");
+    assert_contains(iommu_unavailable(&board, function(DEVICE)).text, "AMD-Vi");
+    board.dma.incomplete = true;
+    assert_contains(iommu_unavailable(&board, function(DEVICE)).text, "damaged");
     assert_int_equal(iommu_model.writes, 0);
 }
 
@@ -425,7 +425,7 @@ CASE(damaged_tables_are_read_within_bounds)
     for_seeded_mutations(iort, sizeof(iort), parse_damaged);
     put_le(dmar + 4, 4, sizeof(dmar) - 1);
     assert_int_equal(acpi_parse_table(&board, dmar, sizeof(dmar)), OK);
-    assert_true(board.dma.damaged);
+    assert_true(board.dma.incomplete);
 }
 
 FIXTURE(.teardown = board_clear);

@@ -261,7 +261,7 @@ CASE(a_card_without_blueflame_says_so)
 {
     knobs->capabilities.bf = false;
     assert_int_equal(mlx5_open(&mlx5, &driver_rig.device), ERR_UNSUPPORTED);
-    assert_contains(mlx5.obstacle, "no BlueFlame");
+    assert_contains(mlx5.unavailable, "no BlueFlame");
     assert_closes_cleanly();
 }
 

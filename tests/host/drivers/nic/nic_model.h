@@ -9,7 +9,7 @@
 #define NIC_MODEL_MAC 0x0a, 0x1b, 0x2c, 0x3d, 0x4e, 0x5f
 
 struct nic_model_kind {
-    const struct native_driver *driver;
+    enum error (*open)(struct device *device, struct nic **nic);
     void (*describe)(struct pci_function *function);
     uint64_t (*read)(uint64_t offset, unsigned bytes);
     void (*write)(uint64_t offset, unsigned bytes, uint64_t value);

@@ -98,5 +98,5 @@ static bool receive(const uint8_t *frame, size_t bytes, size_t claimed_bytes)
     return true;
 }
 
-const struct nic_model_kind e1000e_model = {&e1000e_driver, describe, read_register,
+const struct nic_model_kind e1000e_model = {e1000e_open,    describe, read_register,
                                             write_register, transmit, receive};

@@ -164,5 +164,5 @@ static bool receive(const uint8_t *frame, size_t bytes, size_t claimed_bytes)
     return buffer;
 }
 
-const struct nic_model_kind virtio_model = {&virtio_net_driver, describe, read_register,
-                                            write_register,     transmit, receive};
+const struct nic_model_kind virtio_model = {virtio_net_open, describe, read_register,
+                                            write_register,  transmit, receive};

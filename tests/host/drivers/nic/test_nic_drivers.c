@@ -15,8 +15,8 @@ static const struct nic_model_kind *next_kind(void)
 
 static enum error open_plugged(void)
 {
-    assert_ptr_equal(native_driver_for(&nic_model.function), kind->driver);
-    return kind->driver->open(&nic_model.device, &nic);
+    assert_ptr_equal(native_driver_for(&nic_model.function)->open_nic, kind->open);
+    return kind->open(&nic_model.device, &nic);
 }
 
 static void plug_and_open(void)

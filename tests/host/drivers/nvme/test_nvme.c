@@ -208,7 +208,7 @@ static void assert_closes_cleanly(void)
 static void assert_open_fails(enum error expected, const char *message)
 {
     assert_int_equal(nvme_open(&nvme, &driver_rig.device, NVME_IN_CONTROLLER), expected);
-    assert_contains(expected == ERR_UNSUPPORTED ? nvme.obstacle : expect_log(), message);
+    assert_contains(expected == ERR_UNSUPPORTED ? nvme.unavailable : expect_log(), message);
     assert_closes_cleanly();
 }
 

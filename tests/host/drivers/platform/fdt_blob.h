@@ -1,7 +1,7 @@
 /* Builds a flattened device tree, token by token. */
 #pragma once
 
-#include "drivers/platform/fdt.h"
+#include "drivers/platform/dt.h"
 
 #define BLOB_END_NODE 2
 #define BLOB_NOP 4
@@ -10,7 +10,7 @@
 #define BLOB_STRUCTURE_START 512
 
 extern struct blob {
-    uint8_t data[FDT_MAX_BYTES];
+    uint8_t data[DT_MAX_BYTES];
     size_t bytes;
     size_t strings_bytes;
 } blob;

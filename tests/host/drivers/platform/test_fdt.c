@@ -2,15 +2,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "drivers/platform/fdt.h"
-#include "drivers/platform/fdt_tree.h"
+#include "drivers/platform/dt.h"
+#include "drivers/platform/dt_tree.h"
 #include "tests/host/drivers/platform/fdt_blob.h"
 #include "tests/host/drivers/platform/parser_support.h"
 
 static enum error parse(void **state)
 {
     platform_free(*state);
-    return fdt_parse(*state, blob.data, blob.bytes);
+    return dt_parse(*state, blob.data, blob.bytes);
 }
 
 CASE(the_undamaged_board_reaches_every_parser)
@@ -18,7 +18,7 @@ CASE(the_undamaged_board_reaches_every_parser)
     const struct platform *platform = *state;
 
     blob_build_board();
-    assert_int_equal(fdt_total_bytes(blob.data), blob.bytes);
+    assert_int_equal(dt_total_bytes(blob.data), blob.bytes);
     assert_int_equal(parse(state), OK);
     assert_string_equal(platform->described_by, "device tree");
     assert_int_equal(platform->machine.cpus[0].release_address.value, BLOB_RELEASE);
@@ -70,8 +70,8 @@ CASE(bad_headers_are_refused)
         blob_put_be32(blob.data + cases[i].offset, cases[i].value);
         assert_int_equal(parse(state), cases[i].error);
     }
-    blob_state_size(blob.data, FDT_MAX_BYTES + 1);
-    assert_int_equal(fdt_parse(*state, blob.data, SIZE_MAX), ERR_TOO_LARGE);
+    blob_state_size(blob.data, DT_MAX_BYTES + 1);
+    assert_int_equal(dt_parse(*state, blob.data, SIZE_MAX), ERR_TOO_LARGE);
 }
 
 /* '(' begins a node, ')' ends one, 'p' is a property and '?' is no token at all. */
@@ -97,12 +97,12 @@ CASE(bad_nesting_is_refused)
     assert_int_equal(parse_shape(state, "(p(p)())"), OK);
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
         assert_int_equal(parse_shape(state, shapes[i]), ERR_MALFORMED);
-    for (size_t depth = FDT_MAX_DEPTH; depth <= FDT_MAX_DEPTH + 1; depth++) {
-        char shape[2 * FDT_MAX_DEPTH + 3] = "";
+    for (size_t depth = DT_MAX_DEPTH; depth <= DT_MAX_DEPTH + 1; depth++) {
+        char shape[2 * DT_MAX_DEPTH + 3] = "";
 
         memset(shape, '(', depth);
         memset(shape + depth, ')', depth);
-        assert_int_equal(parse_shape(state, shape), depth > FDT_MAX_DEPTH ? ERR_TOO_LARGE : OK);
+        assert_int_equal(parse_shape(state, shape), depth > DT_MAX_DEPTH ? ERR_TOO_LARGE : OK);
     }
 }
 
@@ -110,7 +110,7 @@ static void check_damaged(const uint8_t *input, size_t bytes)
 {
     struct platform platform = {0};
 
-    assert_int_not_equal(fdt_parse(&platform, input, bytes), ERR_NO_MEMORY);
+    assert_int_not_equal(dt_parse(&platform, input, bytes), ERR_NO_MEMORY);
     assert_snapshot_is_sound(&platform);
     platform_free(&platform);
 }
@@ -118,13 +118,13 @@ static void check_damaged(const uint8_t *input, size_t bytes)
 /* First with the old sizes, and then with sizes that admit to the cut. */
 static void check_cut(const uint8_t *input, size_t bytes)
 {
-    assert_int_equal(fdt_parse(&(struct platform){0}, input, bytes), ERR_MALFORMED);
+    assert_int_equal(dt_parse(&(struct platform){0}, input, bytes), ERR_MALFORMED);
     if (bytes < BLOB_STRUCTURE_START)
         return;
 
     uint8_t *honest = memcpy(malloc(bytes), input, bytes);
     blob_state_size(honest, bytes);
-    assert_int_equal(fdt_parse(&(struct platform){0}, honest, bytes), ERR_MALFORMED);
+    assert_int_equal(dt_parse(&(struct platform){0}, honest, bytes), ERR_MALFORMED);
     free(honest);
 }
 

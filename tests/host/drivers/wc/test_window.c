@@ -91,8 +91,8 @@ CASE(each_width_is_used_for_every_access_and_for_no_other)
             struct window window = model_start(NULL);
 
             window.read_bytes = read;
-            assert_int_equal(damage_provoke(&window, narrow_store(write), MODEL_KEY).kind,
-                             DAMAGE_NONE);
+            assert_int_equal(mismatch_write_and_find(&window, narrow_store(write), MODEL_KEY).kind,
+                             MISMATCH_NONE);
             assert_int_equal(window_model.write_widths, write);
             assert_int_equal(window_model.read_widths, read);
             model_expect_pattern(MODEL_KEY);
@@ -112,8 +112,9 @@ CASE(a_device_without_byte_enables_fails_only_narrow_writes)
     for (unsigned width = 1; width <= 8; width *= 2) {
         struct window window = model_start(ignore_byte_enables);
 
-        assert_int_equal(damage_provoke(&window, narrow_store(width), MODEL_KEY).bad_words != 0,
-                         width < 4);
+        assert_int_equal(
+            mismatch_write_and_find(&window, narrow_store(width), MODEL_KEY).bad_words != 0,
+            width < 4);
     }
 }
 
@@ -122,7 +123,7 @@ CASE(gaps_take_every_choice_of_words_and_spare_the_guards)
     struct window window = model_start(NULL);
     bool chosen[256] = {false};
 
-    assert_int_equal(narrow_provoke_gaps(&window, MODEL_KEY).kind, DAMAGE_NONE);
+    assert_int_equal(narrow_provoke_gaps(&window, MODEL_KEY).kind, MISMATCH_NONE);
     assert_int_equal(window_model.write_widths, 1 | 2 | 4 | 8);
     model_expect_counted();
     for (size_t block = 0; block < MODEL_BYTES / STORE_BLOCK_BYTES; block++) {
@@ -137,7 +138,7 @@ CASE(gaps_take_every_choice_of_words_and_spare_the_guards)
 
     /* At this size, the last block's turn would be a choice of some words. */
     window = window_part(&window, 0, 4 * KIB);
-    assert_int_equal(narrow_provoke_gaps(&window, MODEL_KEY).kind, DAMAGE_NONE);
+    assert_int_equal(narrow_provoke_gaps(&window, MODEL_KEY).kind, MISMATCH_NONE);
     for (uint64_t offset = 4 * KIB - STORE_BLOCK_BYTES; offset < 4 * KIB; offset += 8)
         assert_true(model_holds(offset, ~MODEL_KEY));
 }
@@ -146,7 +147,7 @@ CASE(a_write_that_spills_into_a_gap_shows)
 {
     struct window window = model_start(ignore_byte_enables);
 
-    assert_int_not_equal(narrow_provoke_gaps(&window, MODEL_KEY).kind, DAMAGE_NONE);
+    assert_int_not_equal(narrow_provoke_gaps(&window, MODEL_KEY).kind, MISMATCH_NONE);
 }
 
 CASE(a_device_that_honours_barriers_keeps_the_later_write)

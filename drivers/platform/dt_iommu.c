@@ -1,5 +1,5 @@
 /* A device tree's SMMUs, by the generic `iommus` and PCI `iommu-map` bindings. */
-#include "drivers/platform/fdt_iommu.h"
+#include "drivers/platform/dt_iommu.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@
 
 struct link {
     uint32_t phandle;
-    const struct fdt_node *node;
+    const struct dt_node *node;
     /* Looked up once: a node with many properties may be referred to many times. */
     bool followed;
     size_t index, cells;
@@ -25,19 +25,19 @@ struct links {
 
 static uint32_t cell(struct span value, size_t index)
 {
-    return (uint32_t)span_be(value, index * FDT_CELL_BYTES, FDT_CELL_BYTES);
+    return (uint32_t)span_be(value, index * DT_CELL_BYTES, DT_CELL_BYTES);
 }
 
-static bool is_model(const struct fdt_node *node, const char *model)
+static bool is_model(const struct dt_node *node, const char *model)
 {
-    return fdt_string_index(node, "compatible", model) >= 0;
+    return dt_string_index(node, "compatible", model) >= 0;
 }
 
 /* A device inherits this from its buses. */
-static bool is_coherent(const struct fdt_node *node)
+static bool is_coherent(const struct dt_node *node)
 {
-    while (node && !fdt_property(node, "dma-noncoherent").data) {
-        if (fdt_property(node, "dma-coherent").data)
+    while (node && !dt_property(node, "dma-noncoherent").data) {
+        if (dt_property(node, "dma-coherent").data)
             return true;
         node = node->parent;
     }
@@ -45,7 +45,7 @@ static bool is_coherent(const struct fdt_node *node)
 }
 
 /* Finds or adds the SMMU that the node describes, if it is one. */
-static enum error parse_smmu(struct platform *platform, const struct fdt_node *node, size_t *index)
+static enum error parse_smmu(struct platform *platform, const struct dt_node *node, size_t *index)
 {
     struct iommu_spec unit = {.kind = IOMMU_SMMU_V2};
 
@@ -54,12 +54,12 @@ static enum error parse_smmu(struct platform *platform, const struct fdt_node *n
         unit.kind = IOMMU_SMMU_V3;
     else if (!is_model(node, "arm,smmu-v2") && !is_model(node, "arm,mmu-500"))
         return OK;
-    if (!fdt_is_enabled(node))
+    if (!dt_is_enabled(node))
         return OK;
-    if (!fdt_cpu_reg(node, 0, &unit.registers))
+    if (!dt_cpu_reg(node, 0, &unit.registers))
         return ERR_MALFORMED;
     if (unit.kind == IOMMU_SMMU_V3)
-        unit.registers.bytes = fdt_property(node, "cavium,cn9900-broken-page1-regspace").data
+        unit.registers.bytes = dt_property(node, "cavium,cn9900-broken-page1-regspace").data
                                    ? SMMU_PAGE_BYTES
                                    : 2 * SMMU_PAGE_BYTES;
     unit.coherent = is_coherent(node);
@@ -82,7 +82,7 @@ static enum error follow(struct platform *platform, const struct links *links, u
     if (!link)
         return ERR_MALFORMED;
     if (!link->followed) {
-        link->cells = fdt_u32(link->node, "#iommu-cells", 1);
+        link->cells = dt_u32(link->node, "#iommu-cells", 1);
         TRY(parse_smmu(platform, link->node, &link->index));
         link->followed = true;
     }
@@ -94,7 +94,7 @@ static enum error follow(struct platform *platform, const struct links *links, u
 static enum error parse_master(struct platform *platform, const struct links *links,
                                struct span list)
 {
-    for (size_t at = 0, cells = 0; at < list.bytes / FDT_CELL_BYTES; at += 1 + cells) {
+    for (size_t at = 0, cells = 0; at < list.bytes / DT_CELL_BYTES; at += 1 + cells) {
         struct dma_scope scope = {.first = cell(list, at + 1), .last = cell(list, at + 1)};
 
         TRY(follow(platform, links, cell(list, at), &scope.iommu, &cells));
@@ -105,17 +105,17 @@ static enum error parse_master(struct platform *platform, const struct links *li
 }
 
 /* The largest window is the one for RAM; others lead to interrupt controllers and the like. */
-static void parse_inbound(const struct fdt_node *host, struct dma_scope *scope)
+static void parse_inbound(const struct dt_node *host, struct dma_scope *scope)
 {
-    struct span ranges = fdt_property(host, "dma-ranges");
-    size_t ram_at = PCI_ADDRESS_CELLS * (size_t)FDT_CELL_BYTES;
-    size_t size_at = ram_at + host->parent->address_cells * (size_t)FDT_CELL_BYTES;
+    struct span ranges = dt_property(host, "dma-ranges");
+    size_t ram_at = PCI_ADDRESS_CELLS * (size_t)DT_CELL_BYTES;
+    size_t size_at = ram_at + host->parent->address_cells * (size_t)DT_CELL_BYTES;
     uint64_t end = 1;
 
     for (; ranges.bytes; ranges = span_from(ranges, size_at + sizeof(uint64_t))) {
         struct dma_inbound window = {
             {paddr(span_be(ranges, ram_at, size_at - ram_at)), span_be(ranges, size_at, 8)},
-            span_be(ranges, FDT_CELL_BYTES, 8)};
+            span_be(ranges, DT_CELL_BYTES, 8)};
 
         end = max_u64(end, window.bus + window.ram.bytes);
         if (window.ram.bytes > scope->inbound.ram.bytes)
@@ -126,12 +126,12 @@ static void parse_inbound(const struct fdt_node *host, struct dma_scope *scope)
 }
 
 static enum error parse_host(struct platform *platform, const struct links *links,
-                             const struct fdt_node *host, uint32_t ordinal)
+                             const struct dt_node *host, uint32_t ordinal)
 {
-    struct span map = fdt_property(host, "iommu-map");
+    struct span map = dt_property(host, "iommu-map");
     struct dma_scope scope = {.kind = DMA_SCOPE_SEGMENT,
-                              .segment = (uint16_t)fdt_u32(host, "linux,pci-domain", ordinal),
-                              .mask = fdt_u32(host, "iommu-map-mask", UINT16_MAX),
+                              .segment = (uint16_t)dt_u32(host, "linux,pci-domain", ordinal),
+                              .mask = dt_u32(host, "iommu-map-mask", UINT16_MAX),
                               .iommu = DMA_NO_IOMMU,
                               .coherent = is_coherent(host)};
     size_t cells;
@@ -139,7 +139,7 @@ static enum error parse_host(struct platform *platform, const struct links *link
     parse_inbound(host, &scope);
     TRY(platform_add_dma_scope(platform, scope));
     scope.kind = DMA_SCOPE_IDS;
-    for (size_t at = 0; at < map.bytes / FDT_CELL_BYTES; at += MAP_ENTRY_CELLS) {
+    for (size_t at = 0; at < map.bytes / DT_CELL_BYTES; at += MAP_ENTRY_CELLS) {
         uint64_t count = cell(map, at + 3);
 
         scope.first = cell(map, at);
@@ -152,35 +152,35 @@ static enum error parse_host(struct platform *platform, const struct links *link
     return OK;
 }
 
-static bool is_pci_bus(const struct fdt_node *node)
+static bool is_pci_bus(const struct dt_node *node)
 {
-    return fdt_string_index(node, "device_type", "pci") >= 0;
+    return dt_string_index(node, "device_type", "pci") >= 0;
 }
 
-static enum error parse_nodes(struct platform *platform, const struct fdt_tree *tree,
+static enum error parse_nodes(struct platform *platform, const struct dt_tree *tree,
                               const struct links *links)
 {
     uint32_t hosts = 0;
     size_t index;
 
-    for (const struct fdt_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
+    for (const struct dt_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
         TRY(parse_smmu(platform, node, &index));
         /* Even a disabled one: firmware may have left it at work. */
-        TRY(parse_master(platform, links, fdt_property(node, "iommus")));
-        if (node->parent && is_pci_bus(node) && !is_pci_bus(node->parent) && fdt_is_enabled(node))
+        TRY(parse_master(platform, links, dt_property(node, "iommus")));
+        if (node->parent && is_pci_bus(node) && !is_pci_bus(node->parent) && dt_is_enabled(node))
             TRY(parse_host(platform, links, node, hosts++));
     }
     return OK;
 }
 
-enum error fdt_parse_iommus(struct platform *platform, const struct fdt_tree *tree)
+enum error dt_parse_iommus(struct platform *platform, const struct dt_tree *tree)
 {
     struct links links = {calloc(tree->count, sizeof(*links.items)), 0};
 
     if (!links.items)
         return ERR_NO_MEMORY;
     for (size_t i = 0; i < tree->count; i++) {
-        uint32_t phandle = fdt_u32(&tree->nodes[i], "phandle", 0);
+        uint32_t phandle = dt_u32(&tree->nodes[i], "phandle", 0);
 
         if (phandle)
             links.items[links.count++] = (struct link){.phandle = phandle, .node = &tree->nodes[i]};

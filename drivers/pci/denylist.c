@@ -1,5 +1,5 @@
 /* Classes are from the PCI Code and ID Assignment Specification, and IDs from the PCI ID list. */
-#include "drivers/pci/hazard.h"
+#include "drivers/pci/denylist.h"
 
 #include <string.h>
 
@@ -74,7 +74,7 @@ static bool applies(const struct rule *rule, const struct pci_function *function
            is_within(function->class_code >> 8, rule->classes);
 }
 
-const char *pci_hazard(const struct pci_function *function, unsigned bar, const char *driver)
+const char *pci_denylisted(const struct pci_function *function, unsigned bar, const char *driver)
 {
     /* Not a driver's registers, but a buffer or a persistent region: the gate asks the drive. */
     if (function->class_code == PCI_CLASS_NVME && bar > 0 && function->bars[bar].prefetchable)

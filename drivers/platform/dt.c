@@ -1,9 +1,9 @@
 /* What a device tree's nodes mean: Devicetree Specification 0.4, chapter 3, and device bindings. */
-#include "drivers/platform/fdt.h"
+#include "drivers/platform/dt.h"
 
 #include "drivers/console/log.h"
 #include "drivers/platform/builder.h"
-#include "drivers/platform/fdt_iommu.h"
+#include "drivers/platform/dt_iommu.h"
 
 #define SOURCE "device tree"
 
@@ -23,12 +23,12 @@ static const char *const pl011_models[] = {"arm,pl011", "arm,sbsa-uart", NULL};
 static const char *const ns16550_models[] = {"ns16550a", "ns16550",          "ns16450", "ns16750",
                                              "ns8250",   "snps,dw-apb-uart", NULL};
 
-static bool has_string(const struct fdt_node *node, const char *name, const char *text)
+static bool has_string(const struct dt_node *node, const char *name, const char *text)
 {
-    return fdt_string_index(node, name, text) >= 0;
+    return dt_string_index(node, name, text) >= 0;
 }
 
-static bool is_compatible(const struct fdt_node *node, const char *const *models)
+static bool is_compatible(const struct dt_node *node, const char *const *models)
 {
     for (; *models; models++) {
         if (has_string(node, "compatible", *models))
@@ -37,36 +37,36 @@ static bool is_compatible(const struct fdt_node *node, const char *const *models
     return false;
 }
 
-static const struct fdt_node *find_enabled(const struct fdt_tree *tree, const char *const *models)
+static const struct dt_node *find_enabled(const struct dt_tree *tree, const char *const *models)
 {
     for (size_t i = 0; i < tree->count; i++) {
-        if (is_compatible(&tree->nodes[i], models) && fdt_is_enabled(&tree->nodes[i]))
+        if (is_compatible(&tree->nodes[i], models) && dt_is_enabled(&tree->nodes[i]))
             return &tree->nodes[i];
     }
     return NULL;
 }
 
-static const struct fdt_node *find_path(const struct fdt_tree *tree, const char *path)
+static const struct dt_node *find_path(const struct dt_tree *tree, const char *path)
 {
-    return fdt_find(tree, path, strlen(path));
+    return dt_find(tree, path, strlen(path));
 }
 
-static void note_ignored(const struct fdt_node *node, const char *property)
+static void note_ignored(const struct dt_node *node, const char *property)
 {
     log_note(SOURCE ": ignored %.32s: no usable %s", node->name, property);
 }
 
-static enum error parse_cpu(struct platform *platform, const struct fdt_node *node)
+static enum error parse_cpu(struct platform *platform, const struct dt_node *node)
 {
     struct phys_range reg;
 
-    if (!fdt_reg(node, 0, &reg)) {
+    if (!dt_reg(node, 0, &reg)) {
         note_ignored(node, "reg");
         return OK;
     }
 
     struct machine_cpu cpu = {.id = reg.base.value & MPIDR_AFFINITY};
-    struct span release = fdt_property(node, "cpu-release-addr");
+    struct span release = dt_property(node, "cpu-release-addr");
     if (has_string(node, "enable-method", "spin-table") && release.bytes <= sizeof(uint64_t))
         cpu.release_address = paddr(span_be(release, 0, release.bytes));
     /* It is written with the MMU off, where a misaligned store faults. */
@@ -77,25 +77,25 @@ static enum error parse_cpu(struct platform *platform, const struct fdt_node *no
     return platform_add_cpu(platform, cpu);
 }
 
-static enum error parse_cpus(struct platform *platform, const struct fdt_tree *tree)
+static enum error parse_cpus(struct platform *platform, const struct dt_tree *tree)
 {
     static const char prefix[] = "cpu@";
-    const struct fdt_node *cpus = find_path(tree, "/cpus"), *node = NULL;
+    const struct dt_node *cpus = find_path(tree, "/cpus"), *node = NULL;
 
-    while ((node = fdt_next_child(cpus, node))) {
+    while ((node = dt_next_child(cpus, node))) {
         bool is_cpu = has_string(node, "device_type", "cpu") ||
                       strncmp(node->name, prefix, strlen(prefix)) == 0;
 
-        if (is_cpu && fdt_is_enabled(node))
+        if (is_cpu && dt_is_enabled(node))
             TRY(parse_cpu(platform, node));
     }
     return platform_drop_duplicate_cpus(platform);
 }
 
 /* PSCI 0.1 does not count: it has no fixed function numbers. */
-static enum psci_conduit find_psci_conduit(const struct fdt_tree *tree)
+static enum psci_conduit find_psci_conduit(const struct dt_tree *tree)
 {
-    const struct fdt_node *node = find_enabled(tree, psci_models);
+    const struct dt_node *node = find_enabled(tree, psci_models);
 
     if (has_string(node, "method", "smc"))
         return PSCI_SMC;
@@ -103,38 +103,38 @@ static enum psci_conduit find_psci_conduit(const struct fdt_tree *tree)
 }
 
 /* The ID of the node's interrupt at that index, or 0 unless it is a private one of this GIC. */
-static unsigned private_irq(const struct fdt_node *gic, const struct fdt_node *node, int index)
+static unsigned private_irq(const struct dt_node *gic, const struct dt_node *node, int index)
 {
-    size_t cells = fdt_u32(gic, "#interrupt-cells", 0);
-    uint32_t phandle = fdt_u32(gic, "phandle", fdt_u32(gic, "linux,phandle", 0));
+    size_t cells = dt_u32(gic, "#interrupt-cells", 0);
+    uint32_t phandle = dt_u32(gic, "phandle", dt_u32(gic, "linux,phandle", 0));
 
     if (!node || index < 0 || cells < GIC_MIN_INTERRUPT_CELLS || node->interrupt_parent != phandle)
         return 0;
 
-    size_t bytes = cells * FDT_CELL_BYTES;
-    struct span specifier = span_part(fdt_property(node, "interrupts"), index * bytes, bytes);
-    uint64_t number = span_be(specifier, FDT_CELL_BYTES, 4);
+    size_t bytes = cells * DT_CELL_BYTES;
+    struct span specifier = span_part(dt_property(node, "interrupts"), index * bytes, bytes);
+    uint64_t number = span_be(specifier, DT_CELL_BYTES, 4);
     if (span_be(specifier, 0, 4) != GIC_TYPE_PPI || number >= GIC_PPI_COUNT)
         return 0;
     return GIC_FIRST_PPI + (unsigned)number;
 }
 
-static unsigned timer_irq(const struct fdt_node *gic, const struct fdt_node *timer,
-                          const char *name, int unnamed_index)
+static unsigned timer_irq(const struct dt_node *gic, const struct dt_node *timer, const char *name,
+                          int unnamed_index)
 {
-    if (fdt_property(timer, "interrupt-names").data)
-        return private_irq(gic, timer, fdt_string_index(timer, "interrupt-names", name));
+    if (dt_property(timer, "interrupt-names").data)
+        return private_irq(gic, timer, dt_string_index(timer, "interrupt-names", name));
     return private_irq(gic, timer, unnamed_index);
 }
 
 /* Each core has a model name of its own, such as "arm,cortex-a72-pmu". */
-static bool is_cpu_pmu(const struct fdt_node *node)
+static bool is_cpu_pmu(const struct dt_node *node)
 {
     static const char suffix[] = "-pmu";
-    struct span list = fdt_property(node, "compatible");
+    struct span list = dt_property(node, "compatible");
     const char *model;
 
-    while ((model = fdt_next_string(&list))) {
+    while ((model = dt_next_string(&list))) {
         const char *tail = strrchr(model, '-');
 
         if (strcmp(model, "arm,armv8-pmuv3") == 0 || (tail && strcmp(tail, suffix) == 0))
@@ -143,10 +143,10 @@ static bool is_cpu_pmu(const struct fdt_node *node)
     return false;
 }
 
-static void parse_private_irqs(struct machine_gic *result, const struct fdt_tree *tree,
-                               const struct fdt_node *gic)
+static void parse_private_irqs(struct machine_gic *result, const struct dt_tree *tree,
+                               const struct dt_node *gic)
 {
-    const struct fdt_node *timer = find_enabled(tree, timer_models);
+    const struct dt_node *timer = find_enabled(tree, timer_models);
 
     result->el1_timer_irq = timer_irq(gic, timer, "phys", 1);
     result->virtual_timer_irq = timer_irq(gic, timer, "virt", 2);
@@ -154,23 +154,23 @@ static void parse_private_irqs(struct machine_gic *result, const struct fdt_tree
 
     /* Power management units are "-pmu" too, but they have registers. */
     for (size_t i = 0; i < tree->count && !result->pmu_irq; i++) {
-        const struct fdt_node *node = &tree->nodes[i];
+        const struct dt_node *node = &tree->nodes[i];
 
-        if (is_cpu_pmu(node) && fdt_is_enabled(node) && !fdt_property(node, "reg").data)
+        if (is_cpu_pmu(node) && dt_is_enabled(node) && !dt_property(node, "reg").data)
             result->pmu_irq = private_irq(gic, node, 0);
     }
 }
 
-static enum error parse_gic(struct platform *platform, const struct fdt_tree *tree)
+static enum error parse_gic(struct platform *platform, const struct dt_tree *tree)
 {
     struct machine_gic *gic = &platform->machine.gic;
-    const struct fdt_node *v3 = find_enabled(tree, gic_v3_models);
-    const struct fdt_node *node = v3 ? v3 : find_enabled(tree, gic_v2_models);
+    const struct dt_node *v3 = find_enabled(tree, gic_v3_models);
+    const struct dt_node *node = v3 ? v3 : find_enabled(tree, gic_v2_models);
     struct phys_range distributor, second;
 
     if (!node)
         return OK;
-    if (!fdt_cpu_reg(node, 0, &distributor) || !fdt_cpu_reg(node, 1, &second)) {
+    if (!dt_cpu_reg(node, 0, &distributor) || !dt_cpu_reg(node, 1, &second)) {
         note_ignored(node, "reg");
         return OK;
     }
@@ -182,7 +182,7 @@ static enum error parse_gic(struct platform *platform, const struct fdt_tree *tr
         return OK;
     }
 
-    struct span cells = fdt_property(node, "redistributor-stride");
+    struct span cells = dt_property(node, "redistributor-stride");
     uint64_t stride_bytes = cells.bytes <= sizeof(uint64_t) ? span_be(cells, 0, cells.bytes) : 1;
     if (stride_bytes > UINT32_MAX || !is_aligned(stride_bytes, GIC_FRAME_BYTES)) {
         note_ignored(node, "redistributor-stride");
@@ -190,42 +190,42 @@ static enum error parse_gic(struct platform *platform, const struct fdt_tree *tr
     }
     gic->redistributor_stride_bytes = (uint32_t)stride_bytes;
 
-    size_t regions = fdt_u32(node, "#redistributor-regions", 1);
+    size_t regions = dt_u32(node, "#redistributor-regions", 1);
     struct phys_range region;
     if (regions > PLATFORM_MAX_RANGES)
         return ERR_TOO_LARGE;
-    for (size_t i = 1; i <= regions && fdt_cpu_reg(node, i, &region); i++)
+    for (size_t i = 1; i <= regions && dt_cpu_reg(node, i, &region); i++)
         TRY(platform_add_redistributors(platform, region));
     return OK;
 }
 
 /* 3.6: a path or an alias, and after a colon the line settings, which stay as they are. */
-static const struct fdt_node *find_stdout(const struct fdt_tree *tree)
+static const struct dt_node *find_stdout(const struct dt_tree *tree)
 {
-    const struct fdt_node *chosen = find_path(tree, "/chosen");
-    struct span value = fdt_property(chosen, "stdout-path");
+    const struct dt_node *chosen = find_path(tree, "/chosen");
+    struct span value = dt_property(chosen, "stdout-path");
 
     if (!value.data)
-        value = fdt_property(chosen, "linux,stdout-path");
+        value = dt_property(chosen, "linux,stdout-path");
 
-    const char *path = fdt_next_string(&value);
+    const char *path = dt_next_string(&value);
     if (!path)
         return NULL;
 
-    const struct fdt_node *node = fdt_find(tree, path, strcspn(path, ":"));
+    const struct dt_node *node = dt_find(tree, path, strcspn(path, ":"));
     if (!node)
         log_note(SOURCE ": stdout-path names no node: %.36s", path);
     return node;
 }
 
-static void parse_console(struct platform *platform, const struct fdt_tree *tree)
+static void parse_console(struct platform *platform, const struct dt_tree *tree)
 {
-    const struct fdt_node *node = find_stdout(tree);
+    const struct dt_node *node = find_stdout(tree);
     struct phys_range reg;
 
-    if (!node || !fdt_is_enabled(node))
+    if (!node || !dt_is_enabled(node))
         return;
-    if (!fdt_cpu_reg(node, 0, &reg)) {
+    if (!dt_cpu_reg(node, 0, &reg)) {
         note_ignored(node, "reg");
         return;
     }
@@ -234,27 +234,27 @@ static void parse_console(struct platform *platform, const struct fdt_tree *tree
     if (is_compatible(node, pl011_models)) {
         uart.kind = UART_PL011;
         uart.stride_bytes = uart.access_bytes = 4;
-    } else if (is_compatible(node, ns16550_models) && !fdt_property(node, "big-endian").data) {
-        uint32_t shift = fdt_u32(node, "reg-shift", 0);
+    } else if (is_compatible(node, ns16550_models) && !dt_property(node, "big-endian").data) {
+        uint32_t shift = dt_u32(node, "reg-shift", 0);
 
         uart.kind = UART_16550;
-        uart.address += fdt_u32(node, "reg-offset", 0);
+        uart.address += dt_u32(node, "reg-offset", 0);
         uart.stride_bytes = shift < 32 ? 1u << shift : 0;
-        uart.access_bytes = fdt_u32(node, "reg-io-width", 1);
+        uart.access_bytes = dt_u32(node, "reg-io-width", 1);
     }
     platform_offer_console(platform, uart);
 }
 
 /* Unlike the MCFG's base, `reg` starts at the first bus. It may hold fewer buses than stated. */
-static enum error parse_ecam_host(struct platform *platform, const struct fdt_node *node)
+static enum error parse_ecam_host(struct platform *platform, const struct dt_node *node)
 {
-    struct span buses = fdt_property(node, "bus-range");
+    struct span buses = dt_property(node, "bus-range");
     uint64_t first = span_be(buses, 0, 4);
-    uint64_t last = buses.data ? span_be(buses, FDT_CELL_BYTES, 4) : UINT8_MAX;
-    uint32_t segment = fdt_u32(node, "linux,pci-domain", (uint32_t)platform->ecam_count);
+    uint64_t last = buses.data ? span_be(buses, DT_CELL_BYTES, 4) : UINT8_MAX;
+    uint32_t segment = dt_u32(node, "linux,pci-domain", (uint32_t)platform->ecam_count);
     struct phys_range reg;
 
-    if (!fdt_cpu_reg(node, 0, &reg) || reg.bytes < ECAM_BYTES_PER_BUS) {
+    if (!dt_cpu_reg(node, 0, &reg) || reg.bytes < ECAM_BYTES_PER_BUS) {
         note_ignored(node, "reg");
         return OK;
     }
@@ -272,31 +272,31 @@ static enum error parse_ecam_host(struct platform *platform, const struct fdt_no
     return platform_add_ecam(platform, window);
 }
 
-static enum error parse_ecam_hosts(struct platform *platform, const struct fdt_tree *tree)
+static enum error parse_ecam_hosts(struct platform *platform, const struct dt_tree *tree)
 {
     for (size_t i = 0; i < tree->count; i++) {
-        if (is_compatible(&tree->nodes[i], ecam_models) && fdt_is_enabled(&tree->nodes[i]))
+        if (is_compatible(&tree->nodes[i], ecam_models) && dt_is_enabled(&tree->nodes[i]))
             TRY(parse_ecam_host(platform, &tree->nodes[i]));
     }
     return OK;
 }
 
 /* 3.5. A tree that forgets `ranges` here still means these addresses, and must be obeyed. */
-static enum error parse_no_map(struct platform *platform, const struct fdt_tree *tree)
+static enum error parse_no_map(struct platform *platform, const struct dt_tree *tree)
 {
-    const struct fdt_node *reserved = find_path(tree, "/reserved-memory"), *node = NULL;
+    const struct dt_node *reserved = find_path(tree, "/reserved-memory"), *node = NULL;
     struct phys_range range;
 
-    while ((node = fdt_next_child(reserved, node))) {
-        if (!fdt_property(node, "no-map").data || !fdt_is_enabled(node))
+    while ((node = dt_next_child(reserved, node))) {
+        if (!dt_property(node, "no-map").data || !dt_is_enabled(node))
             continue;
-        for (size_t i = 0; fdt_cpu_reg(node, i, &range) || fdt_reg(node, i, &range); i++)
+        for (size_t i = 0; dt_cpu_reg(node, i, &range) || dt_reg(node, i, &range); i++)
             TRY(platform_add_no_map(platform, range));
     }
     return OK;
 }
 
-static enum error parse_tree(struct platform *platform, const struct fdt_tree *tree)
+static enum error parse_tree(struct platform *platform, const struct dt_tree *tree)
 {
     platform->described_by = SOURCE;
     platform->machine.psci = find_psci_conduit(tree);
@@ -304,16 +304,16 @@ static enum error parse_tree(struct platform *platform, const struct fdt_tree *t
     TRY(parse_no_map(platform, tree));
     TRY(parse_cpus(platform, tree));
     TRY(parse_gic(platform, tree));
-    TRY(fdt_parse_iommus(platform, tree));
+    TRY(dt_parse_iommus(platform, tree));
     return parse_ecam_hosts(platform, tree);
 }
 
-enum error fdt_parse(struct platform *platform, const void *blob, size_t bytes)
+enum error dt_parse(struct platform *platform, const void *blob, size_t bytes)
 {
-    struct fdt_tree tree;
+    struct dt_tree tree;
 
-    TRY(fdt_tree_open(&tree, blob, bytes));
+    TRY(dt_tree_open(&tree, blob, bytes));
     enum error error = parse_tree(platform, &tree);
-    fdt_tree_close(&tree);
+    dt_tree_close(&tree);
     return error;
 }

@@ -1,8 +1,8 @@
-#include "drivers/platform/fdt_tree.h"
+#include "drivers/platform/dt_tree.h"
 
 #include <stdlib.h>
 
-#include "drivers/platform/fdt.h"
+#include "drivers/platform/dt.h"
 
 /* 5.2 */
 #define MAGIC 0xd00dfeed
@@ -34,7 +34,7 @@ struct token {
     struct span value;
 };
 
-const char *fdt_next_string(struct span *list)
+const char *dt_next_string(struct span *list)
 {
     const uint8_t *start = list->data;
     const uint8_t *end = list->bytes ? memchr(start, '\0', list->bytes) : NULL;
@@ -48,13 +48,13 @@ const char *fdt_next_string(struct span *list)
 /* Takes one token off the stream. False if it is unknown or cut short. */
 static bool next_token(struct span *stream, struct token *token)
 {
-    struct span rest = span_from(*stream, FDT_CELL_BYTES);
-    size_t bytes = FDT_CELL_BYTES;
+    struct span rest = span_from(*stream, DT_CELL_BYTES);
+    size_t bytes = DT_CELL_BYTES;
 
     *token = (struct token){.kind = (uint32_t)span_be(*stream, 0, 4)};
     switch (token->kind) {
     case TOKEN_BEGIN_NODE:
-        token->node_name = fdt_next_string(&rest);
+        token->node_name = dt_next_string(&rest);
         if (!token->node_name)
             return false;
         bytes = stream->bytes - rest.bytes;
@@ -73,11 +73,11 @@ static bool next_token(struct span *stream, struct token *token)
     default:
         return false;
     }
-    *stream = span_from(*stream, align_up(bytes, FDT_CELL_BYTES));
+    *stream = span_from(*stream, align_up(bytes, DT_CELL_BYTES));
     return true;
 }
 
-static struct span find_property(const struct fdt_node *node, const char *name, size_t length)
+static struct span find_property(const struct dt_node *node, const char *name, size_t length)
 {
     struct span stream = node ? node->properties : (struct span){0};
     struct token token;
@@ -93,24 +93,24 @@ static struct span find_property(const struct fdt_node *node, const char *name, 
     return (struct span){0};
 }
 
-struct span fdt_property(const struct fdt_node *node, const char *name)
+struct span dt_property(const struct dt_node *node, const char *name)
 {
     return find_property(node, name, strlen(name));
 }
 
-uint32_t fdt_u32(const struct fdt_node *node, const char *name, uint32_t absent)
+uint32_t dt_u32(const struct dt_node *node, const char *name, uint32_t absent)
 {
-    struct span value = fdt_property(node, name);
+    struct span value = dt_property(node, name);
 
-    return value.bytes == FDT_CELL_BYTES ? (uint32_t)span_be(value, 0, 4) : absent;
+    return value.bytes == DT_CELL_BYTES ? (uint32_t)span_be(value, 0, 4) : absent;
 }
 
-int fdt_string_index(const struct fdt_node *node, const char *name, const char *text)
+int dt_string_index(const struct dt_node *node, const char *name, const char *text)
 {
-    struct span list = fdt_property(node, name);
+    struct span list = dt_property(node, name);
     const char *string;
 
-    for (int index = 0; (string = fdt_next_string(&list)); index++) {
+    for (int index = 0; (string = dt_next_string(&list)); index++) {
         if (strcmp(string, text) == 0)
             return index;
     }
@@ -136,7 +136,7 @@ static enum error check_structure(struct span stream, struct span strings, size_
         if (token.kind == TOKEN_END_NODE)
             depth--;
         if (token.kind == TOKEN_BEGIN_NODE) {
-            if (++depth > FDT_MAX_DEPTH)
+            if (++depth > DT_MAX_DEPTH)
                 return ERR_TOO_LARGE;
             ++*count;
         }
@@ -145,26 +145,26 @@ static enum error check_structure(struct span stream, struct span strings, size_
 }
 
 /* The defaults are those of 2.3.5; a node's interrupt parent is inherited (2.4.1.2). */
-static void cache_bus_properties(struct fdt_node *node)
+static void cache_bus_properties(struct dt_node *node)
 {
-    node->address_cells = fdt_u32(node, "#address-cells", 2);
-    node->size_cells = fdt_u32(node, "#size-cells", 1);
-    node->ranges = fdt_property(node, "ranges");
+    node->address_cells = dt_u32(node, "#address-cells", 2);
+    node->size_cells = dt_u32(node, "#size-cells", 1);
+    node->ranges = dt_property(node, "ranges");
     node->interrupt_parent =
-        fdt_u32(node, "interrupt-parent", node->parent ? node->parent->interrupt_parent : 0);
+        dt_u32(node, "interrupt-parent", node->parent ? node->parent->interrupt_parent : 0);
 }
 
-static void index_structure(struct fdt_tree *tree, struct span stream, struct span strings)
+static void index_structure(struct dt_tree *tree, struct span stream, struct span strings)
 {
-    struct fdt_node *open[FDT_MAX_DEPTH];
+    struct dt_node *open[DT_MAX_DEPTH];
     unsigned depth = 0;
     struct token token;
 
     while (next_token(&stream, &token) && token.kind != TOKEN_END) {
-        struct fdt_node *next = &tree->nodes[tree->count];
+        struct dt_node *next = &tree->nodes[tree->count];
 
         if (token.kind == TOKEN_BEGIN_NODE) {
-            *next = (struct fdt_node){
+            *next = (struct dt_node){
                 .name = token.node_name,
                 .parent = depth ? open[depth - 1] : NULL,
                 .properties = stream,
@@ -180,23 +180,23 @@ static void index_structure(struct fdt_tree *tree, struct span stream, struct sp
     }
 }
 
-size_t fdt_total_bytes(const void *blob)
+size_t dt_total_bytes(const void *blob)
 {
     struct span start = {blob, HEADER_STRUCTURE};
 
     return span_be(start, 0, 4) == MAGIC ? span_be(start, HEADER_TOTAL_BYTES, 4) : 0;
 }
 
-enum error fdt_tree_open(struct fdt_tree *tree, const void *blob, size_t bytes)
+enum error dt_tree_open(struct dt_tree *tree, const void *blob, size_t bytes)
 {
-    *tree = (struct fdt_tree){0};
-    if (bytes < FDT_HEADER_BYTES)
+    *tree = (struct dt_tree){0};
+    if (bytes < DT_HEADER_BYTES)
         return ERR_MALFORMED;
 
-    struct span all = {blob, fdt_total_bytes(blob)};
-    if (all.bytes < FDT_HEADER_BYTES || all.bytes > bytes)
+    struct span all = {blob, dt_total_bytes(blob)};
+    if (all.bytes < DT_HEADER_BYTES || all.bytes > bytes)
         return ERR_MALFORMED;
-    if (all.bytes > FDT_MAX_BYTES)
+    if (all.bytes > DT_MAX_BYTES)
         return ERR_TOO_LARGE;
     if (span_be(all, HEADER_VERSION, 4) < VERSION ||
         span_be(all, HEADER_OLDEST_COMPATIBLE, 4) > VERSION)
@@ -216,29 +216,28 @@ enum error fdt_tree_open(struct fdt_tree *tree, const void *blob, size_t bytes)
     return OK;
 }
 
-void fdt_tree_close(struct fdt_tree *tree)
+void dt_tree_close(struct dt_tree *tree)
 {
     free(tree->nodes);
-    *tree = (struct fdt_tree){0};
+    *tree = (struct dt_tree){0};
 }
 
-const struct fdt_node *fdt_next_child(const struct fdt_node *parent,
-                                      const struct fdt_node *previous)
+const struct dt_node *dt_next_child(const struct dt_node *parent, const struct dt_node *previous)
 {
     if (!parent)
         return NULL;
 
-    const struct fdt_node *next = previous ? previous + previous->descendants + 1 : parent + 1;
+    const struct dt_node *next = previous ? previous + previous->descendants + 1 : parent + 1;
     return next <= parent + parent->descendants ? next : NULL;
 }
 
 /* An exact name wins over one that only differs by its unit address (2.2.3). */
-static const struct fdt_node *find_child(const struct fdt_node *parent, const char *name,
-                                         size_t length)
+static const struct dt_node *find_child(const struct dt_node *parent, const char *name,
+                                        size_t length)
 {
-    const struct fdt_node *child = NULL, *loose_match = NULL;
+    const struct dt_node *child = NULL, *loose_match = NULL;
 
-    while ((child = fdt_next_child(parent, child))) {
+    while ((child = dt_next_child(parent, child))) {
         if (strncmp(child->name, name, length) != 0)
             continue;
         if (child->name[length] == '\0')
@@ -256,7 +255,7 @@ static size_t component_length(const char *path, size_t length)
     return slash ? (size_t)(slash - path) : length;
 }
 
-static const struct fdt_node *descend(const struct fdt_node *node, const char *path, size_t length)
+static const struct dt_node *descend(const struct dt_node *node, const char *path, size_t length)
 {
     for (size_t at = 0; node && at < length; at++) {
         size_t name_length = component_length(path + at, length - at);
@@ -268,16 +267,16 @@ static const struct fdt_node *descend(const struct fdt_node *node, const char *p
     return node;
 }
 
-const struct fdt_node *fdt_find(const struct fdt_tree *tree, const char *path, size_t length)
+const struct dt_node *dt_find(const struct dt_tree *tree, const char *path, size_t length)
 {
     static const char aliases[] = "aliases";
-    const struct fdt_node *start = tree->nodes;
+    const struct dt_node *start = tree->nodes;
     size_t alias_length = component_length(path, length);
 
     if (alias_length) {
-        const struct fdt_node *list = find_child(start, aliases, strlen(aliases));
+        const struct dt_node *list = find_child(start, aliases, strlen(aliases));
         struct span value = find_property(list, path, alias_length);
-        const char *target = fdt_next_string(&value);
+        const char *target = dt_next_string(&value);
 
         start = target ? descend(start, target, strlen(target)) : NULL;
     }
@@ -287,7 +286,7 @@ const struct fdt_node *fdt_find(const struct fdt_tree *tree, const char *path, s
 /* Takes a number of up to two cells off the list. */
 static bool take_cells(struct span *list, uint32_t cells, uint64_t *value)
 {
-    size_t bytes = (size_t)cells * FDT_CELL_BYTES;
+    size_t bytes = (size_t)cells * DT_CELL_BYTES;
 
     if (bytes > sizeof(*value) || bytes > list->bytes)
         return false;
@@ -296,27 +295,27 @@ static bool take_cells(struct span *list, uint32_t cells, uint64_t *value)
     return true;
 }
 
-bool fdt_reg(const struct fdt_node *node, size_t index, struct phys_range *range)
+bool dt_reg(const struct dt_node *node, size_t index, struct phys_range *range)
 {
-    const struct fdt_node *bus = node->parent;
+    const struct dt_node *bus = node->parent;
     if (!bus || bus->address_cells == 0)
         return false;
 
-    size_t entry_bytes = ((size_t)bus->address_cells + bus->size_cells) * FDT_CELL_BYTES;
-    struct span entry = span_from(fdt_property(node, "reg"), index * entry_bytes);
+    size_t entry_bytes = ((size_t)bus->address_cells + bus->size_cells) * DT_CELL_BYTES;
+    struct span entry = span_from(dt_property(node, "reg"), index * entry_bytes);
     return take_cells(&entry, bus->address_cells, &range->base.value) &&
            take_cells(&entry, bus->size_cells, &range->bytes);
 }
 
 /* 2.3.8: empty `ranges` pass every address as it is, and absent ones pass none. */
-static bool translate_to_parent(const struct fdt_node *bus, paddr_t *address)
+static bool translate_to_parent(const struct dt_node *bus, paddr_t *address)
 {
     struct span list = bus->ranges;
     uint64_t child, parent, bytes;
 
     if (list.bytes == 0)
         return list.data != NULL;
-    for (unsigned i = 0; i < FDT_MAX_BUS_RANGES; i++) {
+    for (unsigned i = 0; i < DT_MAX_BUS_RANGES; i++) {
         if (!take_cells(&list, bus->address_cells, &child) ||
             !take_cells(&list, bus->parent->address_cells, &parent) ||
             !take_cells(&list, bus->size_cells, &bytes))
@@ -329,19 +328,19 @@ static bool translate_to_parent(const struct fdt_node *bus, paddr_t *address)
     return false;
 }
 
-bool fdt_cpu_reg(const struct fdt_node *node, size_t index, struct phys_range *range)
+bool dt_cpu_reg(const struct dt_node *node, size_t index, struct phys_range *range)
 {
-    if (!fdt_reg(node, index, range))
+    if (!dt_reg(node, index, range))
         return false;
-    for (const struct fdt_node *bus = node->parent; bus->parent; bus = bus->parent) {
+    for (const struct dt_node *bus = node->parent; bus->parent; bus = bus->parent) {
         if (!translate_to_parent(bus, &range->base))
             return false;
     }
     return true;
 }
 
-bool fdt_is_enabled(const struct fdt_node *node)
+bool dt_is_enabled(const struct dt_node *node)
 {
-    return !fdt_property(node, "status").data || fdt_string_index(node, "status", "okay") >= 0 ||
-           fdt_string_index(node, "status", "ok") >= 0;
+    return !dt_property(node, "status").data || dt_string_index(node, "status", "okay") >= 0 ||
+           dt_string_index(node, "status", "ok") >= 0;
 }

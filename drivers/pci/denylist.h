@@ -7,7 +7,7 @@
  * What a stray write there could wreck, to follow "belongs to", or NULL. `driver` is the one that
  * would do the writing, or NULL for a test pattern.
  */
-const char *pci_hazard(const struct pci_function *function, unsigned bar, const char *driver);
+const char *pci_denylisted(const struct pci_function *function, unsigned bar, const char *driver);
 
 /* An Intel Volume Management Device, whose BARs hold another PCI hierarchy. */
 bool pci_is_vmd(const struct pci_function *function);

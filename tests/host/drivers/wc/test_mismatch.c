@@ -1,5 +1,5 @@
 /* Each way in which a window can go wrong gets its own name, and the right offset. */
-#include "drivers/wc/damage.h"
+#include "drivers/wc/mismatch.h"
 
 #include "tests/host/drivers/wc/window_model.h"
 
@@ -19,43 +19,43 @@ static bool is_struck(struct model_write write)
            bad_passes & BIT((window_model.fences - 1) / 2);
 }
 
-static struct damage provoke(model_path *path, unsigned passes)
+static struct mismatch provoke(model_path *path, unsigned passes)
 {
     struct window window = model_start(path);
 
     bad_passes = passes;
     window_model.drains_in_order = true;
-    return damage_provoke(&window, store_block, MODEL_KEY);
+    return mismatch_write_and_find(&window, store_block, MODEL_KEY);
 }
 
-static void expect_damage(struct damage damage, enum damage_kind kind, uint64_t offset,
-                          const char *words)
+static void expect_mismatch(struct mismatch mismatch, enum mismatch_kind kind, uint64_t offset,
+                            const char *words)
 {
-    assert_contains(damage_describe(&damage).text, words);
-    assert_int_equal(damage.kind, kind);
-    assert_int_equal(damage.offset, MODEL_BAR_OFFSET + offset);
-    assert_int_equal(damage.in_guard, offset < STORE_BLOCK_BYTES || offset >= LAST_BLOCK);
+    assert_contains(mismatch_describe(&mismatch).text, words);
+    assert_int_equal(mismatch.kind, kind);
+    assert_int_equal(mismatch.offset, MODEL_BAR_OFFSET + offset);
+    assert_int_equal(mismatch.in_guard, offset < STORE_BLOCK_BYTES || offset >= LAST_BLOCK);
 }
 
 /* At each place: always, and only in the second pass. */
-static void expect_everywhere(model_path *path, enum damage_kind kind, uint64_t offset_in_block,
+static void expect_everywhere(model_path *path, enum mismatch_kind kind, uint64_t offset_in_block,
                               uint64_t bad_words, const char *words)
 {
     for (size_t i = 0; i < 2 * COUNT_OF(places); i++) {
         victim = places[i / 2];
 
-        struct damage damage = provoke(path, 2 + i % 2);
-        expect_damage(damage, kind, victim + offset_in_block, words);
-        assert_int_equal(damage.bad_words, bad_words);
+        struct mismatch mismatch = provoke(path, 2 + i % 2);
+        expect_mismatch(mismatch, kind, victim + offset_in_block, words);
+        assert_int_equal(mismatch.bad_words, bad_words);
     }
 }
 
-CASE(a_sound_window_has_no_damage_and_ends_up_with_the_pattern)
+CASE(a_sound_window_has_no_mismatch_and_ends_up_with_the_pattern)
 {
-    struct damage damage = provoke(NULL, 0);
+    struct mismatch mismatch = provoke(NULL, 0);
 
-    assert_int_equal(damage.kind, DAMAGE_NONE);
-    assert_string_equal(damage_describe(&damage).text, "");
+    assert_int_equal(mismatch.kind, MISMATCH_NONE);
+    assert_string_equal(mismatch_describe(&mismatch).text, "");
     model_expect_pattern(MODEL_KEY);
     model_expect_counted();
 }
@@ -68,13 +68,13 @@ static void drop(struct model_write write)
 
 CASE(a_dropped_block)
 {
-    expect_everywhere(drop, DAMAGE_DROPPED, 0, 8, "dropped");
+    expect_everywhere(drop, MISMATCH_DROPPED, 0, 8, "dropped");
 }
 
 CASE(a_loss_over_unknown_contents_gets_no_more_than_can_be_known)
 {
     victim = 0x4440;
-    expect_damage(provoke(drop, 1), DAMAGE_UNEXPLAINED, victim, "not known");
+    expect_mismatch(provoke(drop, 1), MISMATCH_UNEXPLAINED, victim, "not known");
 }
 
 static void lose_second_half(struct model_write write)
@@ -91,8 +91,8 @@ static void lose_upper_halves(struct model_write write)
 
 CASE(a_torn_block)
 {
-    expect_everywhere(lose_second_half, DAMAGE_TORN, 32, 4, "mask 0xffffffff00000000");
-    expect_everywhere(lose_upper_halves, DAMAGE_TORN, 0, 8, "mask 0xf0f0f0f0f0f0f0f0");
+    expect_everywhere(lose_second_half, MISMATCH_TORN, 32, 4, "mask 0xffffffff00000000");
+    expect_everywhere(lose_upper_halves, MISMATCH_TORN, 0, 8, "mask 0xf0f0f0f0f0f0f0f0");
 }
 
 static void flip_a_bit(struct model_write write)
@@ -109,9 +109,9 @@ static void scramble(struct model_write write)
 
 CASE(a_corrupt_word)
 {
-    expect_everywhere(flip_a_bit, DAMAGE_CORRUPT, 16, 1, "bits 0x0000002000000000 are wrong");
-    expect_damage(provoke(flip_a_bit, 1), DAMAGE_CORRUPT, victim + 16, "corrupt");
-    expect_everywhere(scramble, DAMAGE_CORRUPT, 0, 8, "corrupt");
+    expect_everywhere(flip_a_bit, MISMATCH_CORRUPT, 16, 1, "bits 0x0000002000000000 are wrong");
+    expect_mismatch(provoke(flip_a_bit, 1), MISMATCH_CORRUPT, victim + 16, "corrupt");
+    expect_everywhere(scramble, MISMATCH_CORRUPT, 0, 8, "corrupt");
 }
 
 static void divert(struct model_write write)
@@ -133,11 +133,11 @@ CASE(a_misplaced_block_is_traced_in_either_direction_and_into_the_guards)
         victim = 0x8000;
         stray_target = places[i / 2];
 
-        struct damage damage = provoke(i % 2 ? divert : duplicate, 3);
-        expect_damage(damage, DAMAGE_MISPLACED,
-                      i % 2 ? min_u64(victim, stray_target) : stray_target,
-                      "misplaced: the word written to 0x38000 is at");
-        assert_int_equal(damage.found_at, MODEL_BAR_OFFSET + stray_target);
+        struct mismatch mismatch = provoke(i % 2 ? divert : duplicate, 3);
+        expect_mismatch(mismatch, MISMATCH_MISPLACED,
+                        i % 2 ? min_u64(victim, stray_target) : stray_target,
+                        "misplaced: the word written to 0x38000 is at");
+        assert_int_equal(mismatch.found_at, MODEL_BAR_OFFSET + stray_target);
     }
 }
 
@@ -159,21 +159,22 @@ CASE(addresses_that_alias_show_as_misplaced)
 
     window_model.distort = read_without_that_bit;
 
-    struct damage damage = damage_provoke(&window, store_block, MODEL_KEY);
-    assert_int_equal(damage.kind, DAMAGE_MISPLACED);
-    assert_int_equal(damage.written_to ^ damage.found_at, BIT(12));
+    struct mismatch mismatch = mismatch_write_and_find(&window, store_block, MODEL_KEY);
+    assert_int_equal(mismatch.kind, MISMATCH_MISPLACED);
+    assert_int_equal(mismatch.written_to ^ mismatch.found_at, BIT(12));
 }
 
 CASE(a_bar_that_rejects_writes_fails_even_if_it_holds_the_pattern)
 {
     struct window window = model_start(model_discard);
 
-    expect_damage(damage_provoke(&window, store_block, MODEL_KEY), DAMAGE_REJECTED, 0, "rejected");
+    expect_mismatch(mismatch_write_and_find(&window, store_block, MODEL_KEY), MISMATCH_REJECTED, 0,
+                    "rejected");
     window_model.path = model_land;
     window_fill(&window, store_block, MODEL_KEY, WINDOW_ASCENDING);
     window_model.path = model_discard;
-    expect_damage(damage_provoke(&window, store_block, MODEL_KEY), DAMAGE_REJECTED, 0,
-                  "8192 words differ");
+    expect_mismatch(mismatch_write_and_find(&window, store_block, MODEL_KEY), MISMATCH_REJECTED, 0,
+                    "8192 words differ");
 }
 
 #define COMPLETION_TIMEOUT_US 50000
@@ -193,11 +194,11 @@ CASE(a_device_that_stops_answering_is_given_up_in_bounded_time)
 
         window_model.distort = time_out;
 
-        struct damage damage = damage_provoke(&window, store_block, MODEL_KEY);
-        expect_damage(damage, DAMAGE_ALL_ONES, victim, "all ones");
-        assert_contains(damage_describe(&damage).text, "at least ");
+        struct mismatch mismatch = mismatch_write_and_find(&window, store_block, MODEL_KEY);
+        expect_mismatch(mismatch, MISMATCH_ALL_ONES, victim, "all ones");
+        assert_contains(mismatch_describe(&mismatch).text, "at least ");
         assert_in_range(window_model.reads - victim / 8, 1,
-                        DAMAGE_PATIENCE_US / COMPLETION_TIMEOUT_US + 2 * STORE_BLOCK_WORDS);
+                        MISMATCH_SCAN_LIMIT_US / COMPLETION_TIMEOUT_US + 2 * STORE_BLOCK_WORDS);
     }
 }
 
@@ -208,11 +209,11 @@ CASE(a_block_that_kept_its_ones_is_no_dead_device)
     victim = 0x4440;
     bad_passes = 3;
     memset(window_model.bytes, 0xff, sizeof(window_model.bytes));
-    expect_damage(damage_provoke(&window, store_block, MODEL_KEY), DAMAGE_DROPPED, victim,
-                  "dropped");
+    expect_mismatch(mismatch_write_and_find(&window, store_block, MODEL_KEY), MISMATCH_DROPPED,
+                    victim, "dropped");
 }
 
-CASE(damage_to_any_word_is_counted_and_the_first_is_described)
+CASE(mismatch_to_any_word_is_counted_and_the_first_is_described)
 {
     struct window whole = model_start(NULL);
     struct window window = window_part(&whole, 0, 4 * KIB);
@@ -221,9 +222,9 @@ CASE(damage_to_any_word_is_counted_and_the_first_is_described)
     for (uint64_t count = 1, offset = 4 * KIB - 8; offset < 4 * KIB; count++, offset -= 8) {
         window_model.bytes[offset + count % 8] ^= 1;
 
-        struct damage damage = damage_find(&window, MODEL_KEY);
-        assert_int_equal(damage.bad_words, count);
-        assert_int_equal(damage.offset, MODEL_BAR_OFFSET + offset);
-        assert_int_equal(damage.kind, DAMAGE_CORRUPT);
+        struct mismatch mismatch = mismatch_find(&window, MODEL_KEY);
+        assert_int_equal(mismatch.bad_words, count);
+        assert_int_equal(mismatch.offset, MODEL_BAR_OFFSET + offset);
+        assert_int_equal(mismatch.kind, MISMATCH_CORRUPT);
     }
 }

@@ -52,7 +52,7 @@ Single files
 
 Variables
   BUILD=DIR          where the output goes
-  THIRD_PARTY=DIR    the cache of newlib, gnu-efi and lwIP, which all BUILD folders share
+  THIRD_PARTY=DIR    the cache of newlib, gnu-efi, lwIP and libfdt, which all BUILD folders share
   TARBALLS=DIR       take the files of tools/build/sources.txt from here, not from apt
   WITHOUT='A.c B/%'  leave sources out, such as one that does not compile yet
   EXTRA_TESTS='A.c'  add tests from outside the tree to the images

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "arch/lib/message.h"
-#include "drivers/platform/platform.h"
+#include "drivers/platform/dma_route.h"
 #include "mm/dma.h"
 #include "mm/space.h"
 

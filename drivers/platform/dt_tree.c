@@ -1,38 +1,10 @@
 #include "drivers/platform/dt_tree.h"
 
+#include <libfdt.h>
 #include <stdlib.h>
 
-#include "drivers/platform/dt.h"
-
-/* 5.2 */
-#define MAGIC 0xd00dfeed
-#define HEADER_TOTAL_BYTES 4
-#define HEADER_STRUCTURE 8
-#define HEADER_STRINGS 12
-#define HEADER_VERSION 20
-#define HEADER_OLDEST_COMPATIBLE 24
-#define HEADER_STRINGS_BYTES 32
-#define HEADER_STRUCTURE_BYTES 36
-#define VERSION 17
-
-/* 5.4.1 */
-enum token_kind {
-    TOKEN_BEGIN_NODE = 1,
-    TOKEN_END_NODE = 2,
-    TOKEN_PROPERTY = 3,
-    TOKEN_NOP = 4,
-    TOKEN_END = 9,
-};
-#define PROPERTY_LENGTH 4
-#define PROPERTY_NAME 8
-#define PROPERTY_VALUE 12
-
-struct token {
-    uint32_t kind;
-    const char *node_name;
-    size_t name_offset; /* a property's, in the strings block */
-    struct span value;
-};
+/* The first version whose header bounds the structure block (5.2). */
+#define OLDEST_VERSION 17
 
 const char *dt_next_string(struct span *list)
 {
@@ -45,52 +17,13 @@ const char *dt_next_string(struct span *list)
     return (const char *)start;
 }
 
-/* Takes one token off the stream. False if it is unknown or cut short. */
-static bool next_token(struct span *stream, struct token *token)
-{
-    struct span rest = span_from(*stream, DT_CELL_BYTES);
-    size_t bytes = DT_CELL_BYTES;
-
-    *token = (struct token){.kind = (uint32_t)span_be(*stream, 0, 4)};
-    switch (token->kind) {
-    case TOKEN_BEGIN_NODE:
-        token->node_name = dt_next_string(&rest);
-        if (!token->node_name)
-            return false;
-        bytes = stream->bytes - rest.bytes;
-        break;
-    case TOKEN_PROPERTY:
-        token->name_offset = span_be(*stream, PROPERTY_NAME, 4);
-        token->value = span_part(*stream, PROPERTY_VALUE, span_be(*stream, PROPERTY_LENGTH, 4));
-        if (!token->value.data)
-            return false;
-        bytes = PROPERTY_VALUE + token->value.bytes;
-        break;
-    case TOKEN_END_NODE:
-    case TOKEN_NOP:
-    case TOKEN_END:
-        break;
-    default:
-        return false;
-    }
-    *stream = span_from(*stream, align_up(bytes, DT_CELL_BYTES));
-    return true;
-}
-
 static struct span find_property(const struct dt_node *node, const char *name, size_t length)
 {
-    struct span stream = node ? node->properties : (struct span){0};
-    struct token token;
+    int bytes = 0;
+    const void *value =
+        node ? fdt_getprop_namelen(node->blob, node->offset, name, (int)length, &bytes) : NULL;
 
-    while (next_token(&stream, &token) &&
-           (token.kind == TOKEN_PROPERTY || token.kind == TOKEN_NOP)) {
-        struct span found = span_part(node->strings, token.name_offset, length + 1);
-
-        if (token.kind == TOKEN_PROPERTY && span_starts_with(found, name, length) &&
-            found.data[length] == '\0')
-            return token.value;
-    }
-    return (struct span){0};
+    return (struct span){value, value ? (size_t)bytes : 0};
 }
 
 struct span dt_property(const struct dt_node *node, const char *name)
@@ -107,41 +40,53 @@ uint32_t dt_u32(const struct dt_node *node, const char *name, uint32_t absent)
 
 int dt_string_index(const struct dt_node *node, const char *name, const char *text)
 {
-    struct span list = dt_property(node, name);
-    const char *string;
-
-    for (int index = 0; (string = dt_next_string(&list)); index++) {
-        if (strcmp(string, text) == 0)
-            return index;
-    }
-    return -1;
+    return node ? fdt_stringlist_search(node->blob, node->offset, name, text) : -1;
 }
 
-/* Checks that there is one root, properly nested, and counts the nodes. */
-static enum error check_structure(struct span stream, struct span strings, size_t *count)
+/* libfdt lets a length of 2 GiB or more wrap round, and measures the name at every lookup. */
+static enum error check_property(const void *blob, int offset)
 {
-    struct token token;
+    const char *name;
+    int bytes;
+
+    if (!fdt_getprop_by_offset(blob, offset, &name, &bytes) || bytes < 0)
+        return ERR_MALFORMED;
+    return strlen(name) > DT_MAX_NAME_BYTES ? ERR_TOO_LARGE : OK;
+}
+
+/* Checks every token and the nesting, which this libfdt has no function for, and counts nodes. */
+static enum error check_structure(const void *blob, size_t *count)
+{
     unsigned depth = 0;
 
     *count = 0;
-    while (next_token(&stream, &token)) {
-        if (token.kind == TOKEN_END)
-            return depth == 0 && *count ? OK : ERR_MALFORMED;
-        if (token.kind == TOKEN_NOP)
+    for (int offset = 0, next;; offset = next) {
+        uint32_t token = fdt_next_tag(blob, offset, &next);
+
+        if (token == FDT_END)
+            return next >= 0 && depth == 0 && *count ? OK : ERR_MALFORMED;
+        if (token == FDT_NOP)
             continue;
-        if (depth == 0 && (token.kind != TOKEN_BEGIN_NODE || *count))
+        if (depth == 0 && (token != FDT_BEGIN_NODE || *count))
             return ERR_MALFORMED;
-        if (token.kind == TOKEN_PROPERTY && token.name_offset >= strings.bytes)
-            return ERR_MALFORMED;
-        if (token.kind == TOKEN_END_NODE)
+        if (token == FDT_PROP)
+            TRY(check_property(blob, offset));
+        else if (token == FDT_END_NODE)
             depth--;
-        if (token.kind == TOKEN_BEGIN_NODE) {
-            if (++depth > DT_MAX_DEPTH)
-                return ERR_TOO_LARGE;
-            ++*count;
-        }
+        else if (++depth > DT_MAX_DEPTH)
+            return ERR_TOO_LARGE;
+        *count += token == FDT_BEGIN_NODE;
     }
-    return ERR_MALFORMED;
+}
+
+static enum error check_header(const void *blob)
+{
+    int result = fdt_check_header(blob);
+
+    if (result == -FDT_ERR_BADVERSION || fdt_version(blob) < OLDEST_VERSION)
+        return ERR_UNSUPPORTED;
+    /* libfdt loads tokens as aligned words. */
+    return result == 0 && is_aligned(fdt_off_dt_struct(blob), FDT_TAGSIZE) ? OK : ERR_MALFORMED;
 }
 
 /* The defaults are those of 2.3.5; a node's interrupt parent is inherited (2.4.1.2). */
@@ -154,71 +99,63 @@ static void cache_bus_properties(struct dt_node *node)
         dt_u32(node, "interrupt-parent", node->parent ? node->parent->interrupt_parent : 0);
 }
 
-static void index_structure(struct dt_tree *tree, struct span stream, struct span strings)
+static enum error index_nodes(struct dt_tree *tree)
 {
-    struct dt_node *open[DT_MAX_DEPTH];
-    unsigned depth = 0;
-    struct token token;
+    struct dt_node *open[DT_MAX_DEPTH + 1] = {0}; /* by depth; the root is at 1 */
+    int offset = -1, depth = 0;
 
-    while (next_token(&stream, &token) && token.kind != TOKEN_END) {
-        struct dt_node *next = &tree->nodes[tree->count];
-
-        if (token.kind == TOKEN_BEGIN_NODE) {
-            *next = (struct dt_node){
-                .name = token.node_name,
-                .parent = depth ? open[depth - 1] : NULL,
-                .properties = stream,
-                .strings = strings,
-            };
-            cache_bus_properties(next);
-            open[depth++] = next;
-            tree->count++;
-        } else if (token.kind == TOKEN_END_NODE && depth) {
-            depth--;
-            open[depth]->descendants = (size_t)(next - open[depth]) - 1;
-        }
+    TRY(check_header(tree->blob));
+    TRY(check_structure(tree->blob, &tree->count));
+    tree->nodes = calloc(tree->count, sizeof(*tree->nodes));
+    if (!tree->nodes)
+        return ERR_NO_MEMORY;
+    for (struct dt_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
+        offset = fdt_next_node(tree->blob, offset, &depth);
+        *node = (struct dt_node){.blob = tree->blob,
+                                 .offset = offset,
+                                 .name = fdt_get_name(tree->blob, offset, NULL),
+                                 .parent = open[depth - 1]};
+        cache_bus_properties(node);
+        open[depth] = node;
+        for (int above = 1; above < depth; above++)
+            open[above]->descendants++;
     }
+    return OK;
 }
 
 size_t dt_total_bytes(const void *blob)
 {
-    struct span start = {blob, HEADER_STRUCTURE};
+    struct span start = {blob, DT_HEADER_BYTES};
 
-    return span_be(start, 0, 4) == MAGIC ? span_be(start, HEADER_TOTAL_BYTES, 4) : 0;
+    if (span_be(start, offsetof(struct fdt_header, magic), 4) != FDT_MAGIC)
+        return 0;
+    return span_be(start, offsetof(struct fdt_header, totalsize), 4);
 }
 
 enum error dt_tree_open(struct dt_tree *tree, const void *blob, size_t bytes)
 {
+    size_t total_bytes = bytes < DT_HEADER_BYTES ? 0 : dt_total_bytes(blob);
+
     *tree = (struct dt_tree){0};
-    if (bytes < DT_HEADER_BYTES)
+    if (total_bytes < DT_HEADER_BYTES || total_bytes > bytes)
         return ERR_MALFORMED;
-
-    struct span all = {blob, dt_total_bytes(blob)};
-    if (all.bytes < DT_HEADER_BYTES || all.bytes > bytes)
-        return ERR_MALFORMED;
-    if (all.bytes > DT_MAX_BYTES)
+    if (total_bytes > DT_MAX_BYTES)
         return ERR_TOO_LARGE;
-    if (span_be(all, HEADER_VERSION, 4) < VERSION ||
-        span_be(all, HEADER_OLDEST_COMPATIBLE, 4) > VERSION)
-        return ERR_UNSUPPORTED;
-
-    struct span structure =
-        span_part(all, span_be(all, HEADER_STRUCTURE, 4), span_be(all, HEADER_STRUCTURE_BYTES, 4));
-    struct span strings =
-        span_part(all, span_be(all, HEADER_STRINGS, 4), span_be(all, HEADER_STRINGS_BYTES, 4));
-    size_t count;
-    TRY(check_structure(structure, strings, &count));
-
-    tree->nodes = calloc(count, sizeof(*tree->nodes));
-    if (!tree->nodes)
+    tree->blob = malloc(total_bytes);
+    if (!tree->blob)
         return ERR_NO_MEMORY;
-    index_structure(tree, structure, strings);
-    return OK;
+    memcpy(tree->blob, blob, total_bytes);
+
+    enum error error = index_nodes(tree);
+    if (error != OK)
+        dt_tree_close(tree);
+    return error;
 }
 
 void dt_tree_close(struct dt_tree *tree)
 {
     free(tree->nodes);
+    free(tree->blob);
     *tree = (struct dt_tree){0};
 }
 
@@ -267,6 +204,7 @@ static const struct dt_node *descend(const struct dt_node *node, const char *pat
     return node;
 }
 
+/* Not fdt_path_offset(), which recurses for ever on an alias that names itself. */
 const struct dt_node *dt_find(const struct dt_tree *tree, const char *path, size_t length)
 {
     static const char aliases[] = "aliases";

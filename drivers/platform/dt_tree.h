@@ -1,10 +1,16 @@
-/* The flattened device-tree format: Devicetree Specification 0.4, chapters 2 and 5. */
+/*
+ * A flattened device tree (Devicetree Specification 0.4, chapters 2 and 5), read by libfdt. The
+ * nodes are indexed once, because libfdt scans the whole blob to find a node's parent.
+ */
 #pragma once
 
 #include "arch/lib/error.h"
 #include "drivers/platform/span.h"
 
 #define DT_CELL_BYTES 4
+#define DT_HEADER_BYTES 40
+#define DT_MAX_BYTES (4 * MIB)
+#define DT_MAX_NAME_BYTES 1024 /* of a property */
 #define DT_MAX_DEPTH 64
 #define DT_MAX_BUS_RANGES 256
 
@@ -12,8 +18,8 @@ struct dt_node {
     const char *name;
     const struct dt_node *parent; /* NULL for the root */
     size_t descendants;           /* they follow this node in the tree's array */
-    struct span properties;
-    struct span strings;
+    const void *blob;
+    int offset; /* libfdt's handle for the node */
 
     /* What its children need to read their addresses and interrupts, looked up once. */
     uint32_t address_cells;
@@ -23,11 +29,15 @@ struct dt_node {
 };
 
 struct dt_tree {
-    struct dt_node *nodes; /* depth first, so the root leads */
+    void *blob;            /* a copy, since libfdt needs an alignment that firmware may not give */
+    struct dt_node *nodes; /* depth first, starting with the root */
     size_t count;
 };
 
-/* Checks the whole structure and indexes it. The tree points into the blob. */
+/* The size that a blob's header states, or 0 without the magic number. */
+size_t dt_total_bytes(const void *blob);
+
+/* Checks the whole blob and indexes it. `bytes` is how much may be read. */
 enum error dt_tree_open(struct dt_tree *tree, const void *blob, size_t bytes);
 void dt_tree_close(struct dt_tree *tree);
 
@@ -44,7 +54,7 @@ uint32_t dt_u32(const struct dt_node *node, const char *name, uint32_t absent);
 /* Takes the first string off a list of them. NULL at its end. */
 const char *dt_next_string(struct span *list);
 
-/* The position of the text in a list of strings, or -1. */
+/* The position of the text in a list of strings. Negative if it is not there. */
 int dt_string_index(const struct dt_node *node, const char *name, const char *text);
 
 bool dt_is_enabled(const struct dt_node *node);
@@ -52,5 +62,5 @@ bool dt_is_enabled(const struct dt_node *node);
 /* One entry of `reg`, in the parent bus's addresses. False if absent or wider than 64 bits. */
 bool dt_reg(const struct dt_node *node, size_t index, struct phys_range *range);
 
-/* The same in the CPU's addresses. False too if some bus on the way does not pass it. */
+/* The same in the CPU's addresses. Also false if a bus above has no `ranges` entry for it. */
 bool dt_cpu_reg(const struct dt_node *node, size_t index, struct phys_range *range);

@@ -7,6 +7,18 @@
 
 #define ECAM_WINDOWS_DESCRIBED 8
 
+const char *iommu_kind_name(enum iommu_kind kind)
+{
+    static const char *const names[] = {
+        [IOMMU_VTD] = "VT-d",
+        [IOMMU_SMMU_V3] = "SMMUv3",
+        [IOMMU_SMMU_V2] = "SMMUv2",
+        [IOMMU_AMD] = "AMD-Vi",
+    };
+
+    return names[kind];
+}
+
 static const char *plural(size_t count)
 {
     return count == 1 ? "" : "s";

@@ -43,6 +43,8 @@ struct platform {
     size_t screen_count;
 };
 
+const char *iommu_kind_name(enum iommu_kind kind);
+
 /* Notes the CPUs, RAM, PCI functions and windows, IOMMUs, console and watchdogs in the log. */
 void platform_describe(const struct platform *platform);
 

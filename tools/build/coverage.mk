@@ -7,7 +7,6 @@ COVERAGE_FOLDERS := mm arch/unwind tests/harness drivers
 # Without optimisation, so that each line keeps its own code.
 coverage_FLAGS := --coverage -fprofile-update=atomic -O0
 coverage_TESTS := $(TEST_NAMES:%=$(HOST)/coverage/%)
-coverage_LWIP := $(LWIP_SOURCES:%=$(HOST)/coverage/lwip/%.o)
 $(eval $(call host_rules,coverage))
 
 .PHONY: coverage

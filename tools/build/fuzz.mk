@@ -18,7 +18,11 @@ $(FUZZ)/obj/%.o: %.c $(FUZZ)/flags
 	$(call step,CC)
 	$(Q)$(FUZZ_CC) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
 
-$(FUZZ)/libplumb.a: $(call objects,$(FUZZ),$(FUZZ_SOURCES))
+$(FUZZ)/vendor/%.o: $(LWIP_PORT) $(FUZZ)/flags
+	@mkdir -p $(@D)
+	$(Q)$(FUZZ_CC) -fsanitize=fuzzer-no-link $(VENDOR_FLAGS) -c $(VENDOR)/$*.c -o $@
+
+$(FUZZ)/libplumb.a: $(call objects,$(FUZZ),$(FUZZ_SOURCES)) $(VENDOR_OBJECTS:%=$(FUZZ)/%)
 	$(call step,AR)
 	$(Q)$(call archive,$(AR))
 

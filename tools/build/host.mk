@@ -31,7 +31,6 @@ HOST_SOURCES := $(sort $(HOST_CORE) $(INSPECT_SOURCES) $(TEST_SOURCES) $(TEST_SU
 TEST_NAMES := $(basename $(notdir $(TEST_SOURCES)))
 asan_TESTS := $(TEST_NAMES:%=$(HOST)/asan/%)
 tsan_TESTS := $(addprefix $(HOST)/tsan/,$(filter %_threads,$(TEST_NAMES)))
-asan_LWIP := $(LWIP_SOURCES:%=$(HOST)/asan/lwip/%.o)
 plain_INSPECT := $(HOST)/plumb-inspect
 asan_INSPECT := $(HOST)/asan/plumb-inspect
 
@@ -59,12 +58,12 @@ $(HOST)/$(1)/obj/%.o: %.c $(HOST)/$(1)/flags
 	$$(call step,CC)
 	$$(Q)$$(HOST_GCC) $$($(1)_FLAGS) -MD -MP -c $$< -o $$@
 
-$(HOST)/$(1)/lwip/%.o: $$(LWIP_PORT) $(HOST)/$(1)/flags
+$(HOST)/$(1)/vendor/%.o: $$(LWIP_PORT) $(HOST)/$(1)/flags
 	@mkdir -p $$(@D)
-	$$(Q)$$(HOST_GCC) $$($(1)_FLAGS) -c $$(VENDOR)/lwip/src/$$*.c -o $$@
+	$$(Q)$$(HOST_GCC) $$($(1)_FLAGS) $$(VENDOR_FLAGS) -c $$(VENDOR)/$$*.c -o $$@
 
 $(HOST)/$(1)/libplumb.a: $$(call objects,$(HOST)/$(1),$$(HOST_CORE)) $(HOST)/$(1)/members \
-    $$($(1)_LWIP)
+    $$(VENDOR_OBJECTS:%=$(HOST)/$(1)/%)
 	$$(call step,AR)
 	$$(Q)$$(call archive,$$(AR))
 

@@ -29,12 +29,11 @@ define image_rules
 $(1)_TOOLS := $(1)-linux-gnu-
 $(1)_CODE_FLAGS := $$(TARGET_FLAGS) $$($(1)_FLAGS)
 $(1)_LIBC := $$(THIRD_PARTY)/newlib-$(1)-$$(call digest,tools/build/newlib \
-    tools/build/prelude.h,$$(notdir $$(VENDOR)) $$($(1)_CODE_FLAGS) $$(GCC_FRAME_FLAGS))
+    tools/build/prelude.h,$$(NEWLIB_PINS) $$($(1)_CODE_FLAGS) $$(GCC_FRAME_FLAGS))
 $(1)_SOURCES := $$(PORTABLE_SOURCES) $$(call sources,arch/$(1)/*.c arch/$(1)/*.S) \
     $$(call below,tests/suites,*.c) $$(EXTRA_TESTS)
 $(1)_OBJECTS := $$(call objects,$(BUILD)/$(1),$$($(1)_SOURCES)) $(BUILD)/$(1)/relocate.o \
     $(BUILD)/$(1)/font.o
-$(1)_LWIP := $$(LWIP_SOURCES:%=$(BUILD)/$(1)/lwip/%.o)
 
 # What clang's tools need as well, then the whole of gcc's command.
 $(1)_CFLAGS := $$($(1)_CODE_FLAGS) $$(BUILTINS) -include tools/build/prelude.h \
@@ -72,20 +71,20 @@ $(BUILD)/$(1)/relocate.o: $$($(1)_READY)
 	$$(Q)$$($(1)_GCC) -isystem $$(VENDOR)/gnu-efi/inc/$(1) \
 	    -c $$(VENDOR)/gnu-efi/gnuefi/reloc_$(1).c -o $$@
 
-$$($(1)_LWIP): $(BUILD)/$(1)/lwip/%.o: $$(LWIP_PORT) $$($(1)_READY)
+$(BUILD)/$(1)/vendor/%.o: $$(LWIP_PORT) $$($(1)_READY)
 	@mkdir -p $$(@D)
-	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) -c $$(VENDOR)/lwip/src/$$*.c -o $$@
+	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) $$(VENDOR_FLAGS) -c $$(VENDOR)/$$*.c -o $$@
 
-$(BUILD)/$(1)/liblwip.a: $$($(1)_LWIP)
+$(BUILD)/$(1)/libvendor.a: $$(VENDOR_OBJECTS:%=$(BUILD)/$(1)/%)
 	$$(call step,AR)
 	$$(Q)$$(call archive,$$($(1)_TOOLS)ar)
 
 # The image holds tables that describe its own code. A draft is linked with empty tables, the real
 # ones are made from it, and the final link must give those same tables again.
-$(1)_LINK_INPUTS := $$($(1)_OBJECTS) $(BUILD)/$(1)/liblwip.a $(BUILD)/$(1)/link-inputs \
+$(1)_LINK_INPUTS := $$($(1)_OBJECTS) $(BUILD)/$(1)/libvendor.a $(BUILD)/$(1)/link-inputs \
     linker/$(1).ld linker/image.ld
 $(1)_LINK = $$($(1)_TOOLS)ld $$(LINK_FLAGS) $$($(1)_LINK_FLAGS) -T linker/$(1).ld -o $$@ \
-    $$($(1)_OBJECTS) $$< --start-group $(BUILD)/$(1)/liblwip.a $$($(1)_LIBC)/libc.a \
+    $$($(1)_OBJECTS) $$< --start-group $(BUILD)/$(1)/libvendor.a $$($(1)_LIBC)/libc.a \
     "$$$$($$($(1)_TOOLS)gcc -print-libgcc-file-name)" --end-group
 
 $(BUILD)/$(1)/draft-tables.s: tools/image/tables.py | need-$(1)

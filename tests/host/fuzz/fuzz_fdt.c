@@ -1,8 +1,6 @@
 /* A device tree: its format, and what its nodes mean. */
 #include <stdlib.h>
 
-#include "drivers/platform/dt.h"
-#include "drivers/platform/dt_tree.h"
 #include "tests/host/drivers/platform/fdt_blob.h"
 #include "tests/host/fuzz/fuzz.h"
 #include "tools/inspect/recording.h"
@@ -52,7 +50,7 @@ static void build_other_board(void)
     blob_begin("pcie");
     blob_text("compatible", "pci-host-ecam-generic");
     blob_text("device_type", "pci");
-    blob_property("dma-coherent", 0);
+    blob_cells("dma-coherent", NULL, 0);
     BLOB_CELLS("linux,pci-domain", 3);
     BLOB_CELLS("reg", 0x40, 0, 0x10000000);
     BLOB_CELLS("iommu-map", 0, 2, 0x100, 0x10000);
@@ -77,7 +75,7 @@ static void prepare(struct fuzz_corpus *corpus)
     fuzz_add_seed(corpus, FORM_FITTED, blob.data, blob.bytes);
     for (size_t i = 0; i < COUNT_OF(words); i++)
         fuzz_add(&corpus->words, words[i], strlen(words[i]) + 1);
-    for (uint8_t token = 1; token <= BLOB_NOP; token++)
+    for (uint8_t token = 1; token <= FDT_NOP; token++)
         fuzz_add(&corpus->words, (uint8_t[]){0, 0, 0, token}, DT_CELL_BYTES);
 }
 

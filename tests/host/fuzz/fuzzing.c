@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "drivers/platform/dma_route.h"
 #include "tests/host/drivers/platform/parser_support.h"
 #include "tests/host/fuzz/fuzz.h"
 

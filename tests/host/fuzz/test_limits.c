@@ -93,14 +93,16 @@ CASE(iommu_scopes_have_a_largest_number_and_depth)
 
 static enum error parse_no_map(struct platform *platform, size_t ranges)
 {
+    static uint32_t cells[3 * (PLATFORM_MAX_RANGES + 1)];
+
+    for (size_t i = 0; i < COUNT_OF(cells); i++)
+        cells[i] = i;
     blob_start();
     blob_begin("");
     blob_begin("reserved-memory");
     blob_begin("secure");
-    blob_property("no-map", 0);
-    blob_property("reg", 12 * ranges);
-    for (size_t i = 0; i < 3 * ranges; i++)
-        blob_emit(i);
+    blob_cells("no-map", NULL, 0);
+    blob_cells("reg", cells, 12 * ranges);
     for (unsigned depth = 3; depth > 0; depth--)
         blob_end();
     blob_finish();

@@ -1,101 +1,70 @@
 #include "tests/host/drivers/platform/fdt_blob.h"
 
-#include <string.h>
-
 #include "tests/host/drivers/platform/parser_support.h"
-
-#define BEGIN_NODE 1
-#define PROPERTY 3
-#define END 9
-
-#define STRINGS_START 56
 
 struct blob blob;
 
-void blob_put_be32(uint8_t *place, size_t value)
+void blob_start(void)
 {
-    put_le(place, 4, __builtin_bswap32((uint32_t)value));
-}
-
-void blob_emit(size_t word)
-{
-    blob_put_be32(blob.data + blob.bytes, word);
-    blob.bytes += 4;
-}
-
-static void emit_text(const char *text)
-{
-    memcpy(blob.data + blob.bytes, text, strlen(text));
-    blob.bytes += align_up(strlen(text) + 1, 4);
+    assert_int_equal(fdt_create(blob.data, sizeof(blob.data)), 0);
+    assert_int_equal(fdt_finish_reservemap(blob.data), 0);
 }
 
 void blob_begin(const char *name)
 {
-    blob_emit(BEGIN_NODE);
-    emit_text(name);
+    assert_int_equal(fdt_begin_node(blob.data, name), 0);
 }
 
 void blob_end(void)
 {
-    blob_emit(BLOB_END_NODE);
+    assert_int_equal(fdt_end_node(blob.data), 0);
 }
 
-static size_t name_offset(const char *name)
+/* libfdt cannot append a NOP, so this overwrites another token of one word. */
+void blob_nop(void)
 {
-    char *strings = (char *)blob.data + STRINGS_START;
-    size_t offset = 0;
+    uint8_t *token = blob.data + fdt_off_dt_struct(blob.data) + fdt_size_dt_struct(blob.data);
 
-    while (offset < blob.strings_bytes && strcmp(strings + offset, name) != 0)
-        offset += strlen(strings + offset) + 1;
-    blob.strings_bytes = max_u64(blob.strings_bytes, offset + strlen(name) + 1);
-    assert_true(STRINGS_START + blob.strings_bytes <= BLOB_STRUCTURE_START);
-    memcpy(strings + offset, name, strlen(name) + 1);
-    return offset;
-}
-
-void blob_property(const char *name, size_t bytes)
-{
-    blob_emit(PROPERTY);
-    blob_emit(bytes);
-    blob_emit(name_offset(name));
+    blob_end();
+    fdt32_st(token, FDT_NOP);
 }
 
 void blob_text(const char *name, const char *value)
 {
-    blob_property(name, strlen(value) + 1);
-    emit_text(value);
+    assert_int_equal(fdt_property_string(blob.data, name, value), 0);
 }
 
 void blob_cells(const char *name, const uint32_t *values, size_t bytes)
 {
-    blob_property(name, bytes);
-    for (size_t i = 0; i < bytes / 4; i++)
-        blob_emit(values[i]);
-}
+    void *value;
 
-void blob_start(void)
-{
-    memset(blob.data, 0, blob.bytes);
-    blob.strings_bytes = 0;
-    blob.bytes = BLOB_STRUCTURE_START;
+    assert_int_equal(fdt_property_placeholder(blob.data, name, (int)bytes, &value), 0);
+    for (size_t i = 0; i < bytes / DT_CELL_BYTES; i++)
+        fdt32_st((fdt32_t *)value + i, values[i]);
 }
 
 void blob_state_size(uint8_t *data, size_t bytes)
 {
-    blob_put_be32(data + 4, bytes);
-    blob_put_be32(data + 36, bytes - BLOB_STRUCTURE_START);
+    fdt_set_totalsize(data, bytes);
+    fdt_set_size_dt_struct(data, bytes - BLOB_STRUCTURE_START);
 }
 
 void blob_finish(void)
 {
-    blob_emit(END);
-    blob_put_be32(blob.data, 0xd00dfeed);
-    blob_put_be32(blob.data + 8, BLOB_STRUCTURE_START);
-    blob_put_be32(blob.data + 12, STRINGS_START);
-    blob_put_be32(blob.data + 16, 40);
-    blob_put_be32(blob.data + 20, 17);
-    blob_put_be32(blob.data + 24, 16);
-    blob_put_be32(blob.data + 32, blob.strings_bytes);
+    assert_int_equal(fdt_finish(blob.data), 0);
+
+    uint8_t *front = blob.data + fdt_off_dt_struct(blob.data);
+    uint8_t *structure = blob.data + BLOB_STRUCTURE_START;
+    size_t structure_bytes = fdt_size_dt_struct(blob.data);
+    size_t strings_bytes = fdt_size_dt_strings(blob.data);
+
+    /* libfdt puts the strings last. Move both blocks up, then the strings to the front. */
+    assert_true(front + strings_bytes <= structure);
+    memmove(structure, front, structure_bytes + strings_bytes);
+    memcpy(front, structure + structure_bytes, strings_bytes);
+    fdt_set_off_dt_strings(blob.data, fdt_off_dt_struct(blob.data));
+    fdt_set_off_dt_struct(blob.data, BLOB_STRUCTURE_START);
+    blob.bytes = BLOB_STRUCTURE_START + structure_bytes;
     blob_state_size(blob.data, blob.bytes);
 }
 
@@ -105,7 +74,7 @@ static void add_devices(void)
     BLOB_CELLS("#address-cells", 1);
     BLOB_CELLS("ranges", 0, 1, 0, 0x40000000);
     blob_begin("serial@1000");
-    blob_emit(BLOB_NOP);
+    blob_nop();
     blob_text("compatible", "ns16550a");
     BLOB_CELLS("reg", 0x1000, 0x100);
     BLOB_CELLS("reg-shift", 2);
@@ -133,7 +102,7 @@ static void add_devices(void)
 void blob_build_board(void)
 {
     blob_start();
-    blob_emit(BLOB_NOP);
+    blob_nop();
     blob_begin("");
     BLOB_CELLS("interrupt-parent", 1);
     blob_begin("aliases");
@@ -152,7 +121,7 @@ void blob_build_board(void)
     blob_end();
     blob_begin("reserved-memory");
     blob_begin("secure");
-    blob_property("no-map", 0);
+    blob_cells("no-map", NULL, 0);
     BLOB_CELLS("reg", 0, 0x80000000, 0x1000);
     blob_end();
     blob_end();

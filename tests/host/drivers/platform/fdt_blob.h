@@ -1,36 +1,29 @@
-/* Builds a flattened device tree, token by token. */
+/* Builds a flattened device tree, with libfdt, and asserts that each step works. */
 #pragma once
+
+#include <libfdt.h>
 
 #include "drivers/platform/dt.h"
 
-#define BLOB_END_NODE 2
-#define BLOB_NOP 4
-
 /* The structure block comes last, so that a cut or an overrun there leaves the allocation. */
-#define BLOB_STRUCTURE_START 512
+#define BLOB_STRUCTURE_START 1280
 
 extern struct blob {
-    uint8_t data[DT_MAX_BYTES];
+    _Alignas(8) uint8_t data[DT_MAX_BYTES];
     size_t bytes;
-    size_t strings_bytes;
 } blob;
 
 void blob_start(void);
 void blob_finish(void);
 
-void blob_emit(size_t word);
+void blob_nop(void);
 void blob_begin(const char *name);
 void blob_end(void);
-
-/* The value's words must follow. */
-void blob_property(const char *name, size_t bytes);
 void blob_text(const char *name, const char *value);
 void blob_cells(const char *name, const uint32_t *values, size_t bytes);
 
 #define BLOB_CELLS(name, ...) \
     blob_cells(name, (uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}))
-
-void blob_put_be32(uint8_t *place, size_t value);
 
 /* Makes the header of a blob, or of a copy of one, say that it has that many bytes. */
 void blob_state_size(uint8_t *data, size_t bytes);

@@ -1,9 +1,7 @@
-/* The blob format under damage. test_inspect_dtb.py checks meanings, on trees that dtc makes. */
+/* Malformed blobs. test_inspect_dtb.py checks meanings, on trees that dtc makes. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "drivers/platform/dt.h"
-#include "drivers/platform/dt_tree.h"
 #include "tests/host/drivers/platform/fdt_blob.h"
 #include "tests/host/drivers/platform/parser_support.h"
 
@@ -34,7 +32,7 @@ static void change_cell(uint32_t old, uint32_t new)
 {
     for (size_t at = BLOB_STRUCTURE_START; at < blob.bytes; at += 4) {
         if (span_be((struct span){blob.data, blob.bytes}, at, 4) == old)
-            blob_put_be32(blob.data + at, new);
+            fdt32_st(blob.data + at, new);
     }
 }
 
@@ -67,7 +65,7 @@ CASE(bad_headers_are_refused)
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         blob_build_board();
-        blob_put_be32(blob.data + cases[i].offset, cases[i].value);
+        fdt32_st(blob.data + cases[i].offset, cases[i].value);
         assert_int_equal(parse(state), cases[i].error);
     }
     blob_state_size(blob.data, DT_MAX_BYTES + 1);
@@ -82,11 +80,14 @@ static enum error parse_shape(void **state, const char *shape)
         if (*shape == '(')
             blob_begin("");
         else if (*shape == 'p')
-            blob_property("p", 0);
+            blob_cells("p", NULL, 0);
+        else if (*shape == ')')
+            blob_end();
         else
-            blob_emit(*shape == ')' ? BLOB_END_NODE : 7);
+            blob_nop();
     }
     blob_finish();
+    change_cell(FDT_NOP, 7);
     return parse(state);
 }
 
@@ -104,6 +105,48 @@ CASE(bad_nesting_is_refused)
         memset(shape + depth, ')', depth);
         assert_int_equal(parse_shape(state, shape), depth > DT_MAX_DEPTH ? ERR_TOO_LARGE : OK);
     }
+}
+
+/* The root's only property follows its token and its empty name. */
+static struct fdt_property *build_one_property(const char *name)
+{
+    blob_start();
+    blob_begin("");
+    blob_cells(name, NULL, 0);
+    blob_end();
+    blob_finish();
+    return (struct fdt_property *)(blob.data + BLOB_STRUCTURE_START + 2 * FDT_TAGSIZE);
+}
+
+/* libfdt by itself takes some of these for a step back, or for no step at all. */
+CASE(a_property_length_that_wraps_is_refused)
+{
+    for (uint32_t below = 1; below <= 32; below++) {
+        build_one_property("p")->len = cpu_to_fdt32(-below);
+        assert_int_equal(parse(state), ERR_MALFORMED);
+        build_one_property("p")->len = cpu_to_fdt32(BIT(31) - below);
+        assert_int_equal(parse(state), ERR_MALFORMED);
+    }
+}
+
+CASE(a_property_name_has_a_greatest_length)
+{
+    char name[DT_MAX_NAME_BYTES + 2] = "";
+
+    memset(name, 'n', DT_MAX_NAME_BYTES + 1);
+    build_one_property(name + 1);
+    assert_int_equal(parse(state), OK);
+    build_one_property(name);
+    assert_int_equal(parse(state), ERR_TOO_LARGE);
+}
+
+CASE(a_misaligned_structure_block_is_refused)
+{
+    build_one_property("p");
+    memmove(blob.data + BLOB_STRUCTURE_START - 1, blob.data + BLOB_STRUCTURE_START,
+            fdt_size_dt_struct(blob.data));
+    fdt_set_off_dt_struct(blob.data, BLOB_STRUCTURE_START - 1);
+    assert_int_equal(parse(state), ERR_MALFORMED);
 }
 
 static void check_damaged(const uint8_t *input, size_t bytes)

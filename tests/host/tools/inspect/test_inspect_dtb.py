@@ -87,7 +87,7 @@ def test_only_private_gic_interrupts_count(tmp_path: Path) -> None:
 def console_board(path: str, uart: str, ranges: str = "ranges;") -> str:
     return f"""
         aliases {{ serial10 = "/nowhere"; serial1 = "/soc/bus/serial@40";
-                   soc = "/soc"; }};
+                   soc = "/soc"; loop = "loop"; }};
         chosen {{ stdout-path = "{path}"; }};
         soc {{
             #address-cells = <1>; #size-cells = <1>;
@@ -132,7 +132,9 @@ def test_16550_behind_two_buses(tmp_path: Path, properties: str, offset: int,
      ""),
     (console_board("serial1", 'compatible = "ns16550a";', ""), "usable reg"),
     (console_board("serial", 'compatible = "ns16550a";'), "names no node"),
-], ids=["unknown", "big-endian", "shift", "disabled", "no-ranges", "no-alias"])
+    (console_board("loop", 'compatible = "ns16550a";'), "names no node"),
+], ids=["unknown", "big-endian", "shift", "disabled", "no-ranges", "no-alias",
+        "alias-loop"])
 def test_unusable_consoles(tmp_path: Path, board: str, note: str) -> None:
     result = run("dtb", compile_tree(tmp_path, board))
     assert "console: none\n" in result.stdout

@@ -1,18 +1,6 @@
+#include "drivers/platform/dma_route.h"
+
 #include <stdlib.h>
-
-#include "drivers/platform/platform.h"
-
-const char *iommu_kind_name(enum iommu_kind kind)
-{
-    static const char *const names[] = {
-        [IOMMU_VTD] = "VT-d",
-        [IOMMU_SMMU_V3] = "SMMUv3",
-        [IOMMU_SMMU_V2] = "SMMUv2",
-        [IOMMU_AMD] = "AMD-Vi",
-    };
-
-    return names[kind];
-}
 
 static int by_address(const void *address, const void *function)
 {

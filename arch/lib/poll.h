@@ -12,9 +12,9 @@ struct deadline deadline_in_us(uint64_t microseconds);
 bool deadline_passed(struct deadline deadline);
 
 struct poll {
-    struct deadline deadline; /* the body may move it, while `last` is false */
-    unsigned rounds;          /* the pauses so far, under POLL() */
-    bool last;                /* the deadline had passed before this round began */
+    struct deadline deadline;
+    unsigned rounds; /* the pauses so far, under POLL() */
+    bool last;       /* the deadline had passed before this round began */
 };
 
 /*
@@ -39,6 +39,13 @@ struct poll {
 #define POLL_PAUSING(until, pause)                                          \
     for (struct poll poll = {.deadline = (until)}; poll_begin_round(&poll); \
          poll.last ? (void)0 : (pause))
+
+/* For the body of a loop that has seen progress: goes on until a new deadline. */
+static inline void poll_extend(struct poll *poll, struct deadline deadline)
+{
+    poll->deadline = deadline;
+    poll->last = false;
+}
 
 static inline bool poll_begin_round(struct poll *poll)
 {

@@ -30,7 +30,7 @@
 
 /* Long enough to empty a 256-byte FIFO at 9600 baud three times over. */
 #define DRAIN_US 1000000
-/* A BMC or a hypervisor holds the port up while its own reader lags. */
+/* A BMC or a hypervisor can stall the port while its own reader lags. */
 #define SEND_US 8000000
 
 static const char option_source[] = "--console";
@@ -227,15 +227,11 @@ static bool is_idle(const struct uart_spec *spec)
 static enum error wait_until(bool (*ready)(const struct uart_spec *), const struct uart_spec *spec,
                              uint64_t limit_us)
 {
-    struct deadline deadline = deadline_in_us(limit_us);
-
-    while (!ready(spec)) {
-        /* One more look, since an SMI or a hypervisor may have taken all of the time. */
-        if (deadline_passed(deadline))
-            return ready(spec) ? OK : ERR_TIMEOUT;
-        cpu_relax();
+    POLL_SPINNING (deadline_in_us(limit_us)) {
+        if (ready(spec))
+            return OK;
     }
-    return OK;
+    return ERR_TIMEOUT;
 }
 
 static enum error send(const struct uart_spec *spec, char byte)

@@ -33,13 +33,13 @@ struct uart {
  */
 enum error uart_parse(const char *text, struct uart_spec *spec);
 
-/* Makes it a 16550 with the layout that the text, [,stride=N][,width=N], gives. */
+/* Parses [,stride=N][,width=N], and makes the spec a 16550 with that layout. */
 enum error uart_parse_layout(const char *text, struct uart_spec *spec);
 
 /* Whether a UART can be accessed as described. Errors are those of uart_parse(). */
 enum error uart_check(const struct uart_spec *spec);
 
-/* How far its registers reach. */
+/* The size of the UART's block of registers. */
 uint64_t uart_bytes(const struct uart_spec *spec);
 
 /* One line, such as "16550 at port 0x3f8, from SPCR". */

@@ -15,7 +15,7 @@
 #define REGISTER_BYTES 0xa0
 #define BUFFER 0x40000
 
-/* It drops the higher bits unless it was built otherwise, and no register tells. */
+/* By default the device ignores higher address bits, and no register gives its width. */
 #define ADDRESS_BITS 28
 #define TRANSFER_LIMIT_US 10000000
 
@@ -28,18 +28,13 @@ PCI_DRIVER(edu_driver, "edu", drives, 0);
 
 static enum error await_idle(const struct edu *edu)
 {
-    struct deadline deadline = deadline_in_us(TRANSFER_LIMIT_US);
-    uint64_t command;
+    uint64_t command = 0;
 
-    for (unsigned rounds = 0;; cpu_pause(&rounds)) {
-        bool late = deadline_passed(deadline);
-
+    POLL (deadline_in_us(TRANSFER_LIMIT_US)) {
         stats_poll(edu->stats);
         command = mmio_read64(vaddr_add(edu->registers, COMMAND));
         if (!(command & COMMAND_RUNS))
             return OK;
-        if (late)
-            break;
     }
     log_note("%s: a transfer does not end: its command reads 0x%" PRIx64, edu->device->name,
              command);

@@ -10,7 +10,7 @@ struct edu {
     struct stats_shard *stats;
 };
 
-/* It needs no closing: without bus mastering, a transfer comes to nothing. */
+/* There is no edu_close(): once bus mastering is off, the device can do no DMA. */
 MUST_CHECK enum error edu_open(struct edu *edu, struct device *device);
 
 /*

@@ -2,7 +2,7 @@
 
 #include "drivers/pci/resources.h"
 
-/* A PC takes a write here for an interrupt. */
+/* On a PC, a write to this range is an interrupt message. */
 static const struct phys_range interrupts = {{0xfee00000}, MIB};
 
 static struct phys_range bridge_window(const struct pci_function *function,

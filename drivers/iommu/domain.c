@@ -1,4 +1,4 @@
-/* A domain: the page-table engine's backend below, and DMA memory above. */
+/* A domain: a backend for the page-table engine, and an allocator of DMA memory. */
 #include <inttypes.h>
 
 #include "drivers/console/log.h"
@@ -7,7 +7,7 @@
 #include "mm/dma_direct.h"
 #include "mm/frames.h"
 
-/* A device that keeps faulting must not keep the reader. */
+/* Bounds the reading of fault records, since a device may go on faulting. */
 #define MAX_FAULTS 1024
 #define HUGE_BYTES (2 * MIB)
 
@@ -33,35 +33,39 @@ static enum error invalidate(struct mm_backend *backend, vaddr_t start, uint64_t
     struct iommu_domain *domain = domain_of(backend);
 
     return unit_submit(domain->unit,
-                       domain->unit->driver->forget_pages(domain, start.value, bytes));
+                       domain->unit->driver->invalidate_pages(domain, start.value, bytes));
 }
 
-/* Follows a change that may have made entries. */
-static enum error settle(struct iommu_domain *domain, uint64_t bus, uint64_t bytes)
+/* Call after adding entries: some units cache an entry even while it is invalid. */
+static enum error flush_new_entries(struct iommu_domain *domain, uint64_t bus, uint64_t bytes)
 {
-    return domain->unit->caches_absence ? invalidate(&domain->backend, vaddr(bus), bytes) : OK;
+    return domain->unit->caches_invalid_entries ? invalidate(&domain->backend, vaddr(bus), bytes)
+                                                : OK;
 }
 
 /* A change that splits a huge page makes entries outside its own range. */
-static enum error settle_all(struct iommu_domain *domain)
+static enum error flush_after_split(struct iommu_domain *domain)
 {
-    return settle(domain, 0, BIT(domain->space.format->address_bits));
+    return flush_new_entries(domain, 0, BIT(domain->space.format->address_bits));
 }
 
 enum error iommu_protect(struct iommu_domain *domain, uint64_t bus, uint64_t bytes,
                          page_attrs attrs)
 {
     TRY(mm_protect(&domain->space, vaddr(bus), bytes, attrs));
-    return settle_all(domain);
+    return flush_after_split(domain);
 }
 
 enum error iommu_unmap(struct iommu_domain *domain, uint64_t bus, uint64_t bytes)
 {
     TRY(mm_unmap(&domain->space, vaddr(bus), bytes));
-    return settle_all(domain);
+    return flush_after_split(domain);
 }
 
-/* The highest place below `end`, with a page to spare so that an overrun faults. Never page 0. */
+/*
+ * Maps at the highest free address below `end`, but never at page 0. It leaves an unmapped page
+ * above, so that an overrun faults.
+ */
 static enum error map_below(struct iommu_domain *domain, uint64_t end, uint64_t alignment,
                             struct mm_mapping *request)
 {
@@ -70,15 +74,15 @@ static enum error map_below(struct iommu_domain *domain, uint64_t end, uint64_t 
     while (end > own.bytes && end - own.bytes >= alignment + IOMMU_PAGE_BYTES) {
         uint64_t bus = align_down(end - own.bytes - IOMMU_PAGE_BYTES, alignment);
         struct phys_range place = {paddr(bus), own.bytes};
-        struct phys_range obstacle =
+        struct phys_range conflict =
             phys_range_overlaps(own, place)
                 ? own
                 : bus_conflict(domain->unit->platform, domain->route.segment, place);
 
         request->start = vaddr(bus);
-        end = obstacle.bytes ? obstacle.base.value : bus;
+        end = conflict.bytes ? conflict.base.value : bus;
 
-        enum error error = obstacle.bytes ? ERR_EXISTS : mm_map(&domain->space, request);
+        enum error error = conflict.bytes ? ERR_EXISTS : mm_map(&domain->space, request);
         if (error != ERR_EXISTS)
             return error;
     }
@@ -94,13 +98,13 @@ enum error iommu_map(struct iommu_domain *domain, struct phys_range range, uint6
 
     alignment = max_u64(alignment, IOMMU_PAGE_BYTES);
 
-    /* An address is used again as late as can be, so that a stale use of it faults. */
+    /* Addresses are reused as late as possible, so that DMA to a stale one faults. */
     enum error error = map_below(domain, min_u64(domain->cursor, top), alignment, &request);
     if (error == ERR_RANGE)
         error = map_below(domain, top, alignment, &request);
     TRY(error);
     *bus = domain->cursor = request.start.value;
-    error = settle(domain, *bus, range.bytes);
+    error = flush_new_entries(domain, *bus, range.bytes);
     return error == OK ? OK : error_first(error, iommu_unmap(domain, *bus, range.bytes));
 }
 
@@ -108,8 +112,8 @@ static enum error alloc_buffer(struct dma_domain *dma, uint64_t bytes, uint64_t 
                                struct dma_buffer *buffer)
 {
     struct iommu_domain *domain = (struct iommu_domain *)dma;
-    uint64_t roomy = bytes >= HUGE_BYTES ? max_u64(alignment, HUGE_BYTES) : alignment;
-    void *frames = frames_alloc(bytes, roomy);
+    uint64_t best_alignment = bytes >= HUGE_BYTES ? max_u64(alignment, HUGE_BYTES) : alignment;
+    void *frames = frames_alloc(bytes, best_alignment);
 
     if (!frames)
         frames = frames_alloc(bytes, alignment);
@@ -117,9 +121,9 @@ static enum error alloc_buffer(struct dma_domain *dma, uint64_t bytes, uint64_t 
         return ERR_NO_MEMORY;
     *buffer = (struct dma_buffer){frames, .bytes = bytes};
 
-    enum error error = iommu_map(domain, (struct phys_range){identity_paddr(frames), bytes}, roomy,
-                                 PAGE_WRITE, &buffer->bus);
-    /* Frames that had an address, however briefly, may be in the unit's caches. */
+    enum error error = iommu_map(domain, (struct phys_range){identity_paddr(frames), bytes},
+                                 best_alignment, PAGE_WRITE, &buffer->bus);
+    /* After an error, frames that were ever mapped are not freed: the IOTLB may still hold them. */
     return error == OK || buffer->bus ? error : error_first(error, frames_free(frames, bytes));
 }
 
@@ -129,7 +133,7 @@ static enum error free_buffer(struct dma_domain *dma, const struct dma_buffer *b
     return frames_free(buffer->cpu, buffer->bytes);
 }
 
-/* Regions may overlap, and be listed twice. */
+/* Maps whatever part of the range is not mapped yet, since reserved regions may overlap. */
 static enum error map_identity(struct iommu_domain *domain, uint64_t start, uint64_t end)
 {
     uint64_t middle = align_down(start + (end - start) / 2, IOMMU_PAGE_BYTES);
@@ -210,7 +214,7 @@ static enum error build(struct iommu_domain *domain, const struct platform *plat
     TRY(map_reserved(domain, platform));
     if (unit->has_descriptors)
         TRY(dma_alloc(&unit->memory, DMA_PAGE_BYTES, 0, &domain->descriptor));
-    /* Older records are logged now, so that none is taken for this domain's. */
+    /* Drains older fault records now, so that none is blamed on this domain. */
     iommu_take_fault(domain, &(struct iommu_fault){0});
     domain->space.live = true;
     TRY(iommu_attach(domain));
@@ -247,15 +251,15 @@ static enum error dismantle(struct iommu_domain *domain)
     if (domain->space.live) {
         iommu_take_fault(domain, &(struct iommu_fault){0});
         TRY(iommu_detach(domain));
-        /* Even if there was no context left: an earlier detach may have failed to invalidate it. */
-        TRY(unit_forget_all(domain->unit));
+        /* Needed even with no context left: an earlier detach may have failed to invalidate it. */
+        TRY(unit_invalidate_all(domain->unit));
     }
     domain->space.live = false;
     TRY(mm_space_destroy(&domain->space));
     return dma_free(&domain->unit->memory, &domain->descriptor);
 }
 
-enum error iommu_close(struct iommu_domain *domain, bool for_good)
+enum error iommu_close(struct iommu_domain *domain, bool keep_blocked)
 {
     struct iommu_unit *unit = domain->unit;
 
@@ -267,7 +271,7 @@ enum error iommu_close(struct iommu_domain *domain, bool for_good)
         log_note("%s: the page tables of stream 0x%" PRIx32 " stay out of use: %s", unit->name,
                  domain->route.stream, error_text(error));
     domain->unit = NULL;
-    if (!for_good || !unit->translating)
+    if (!keep_blocked || !unit->translating)
         return error_first(error, unit_leave(unit, domain->id));
     log_note("%s: it stays on, to block stream 0x%" PRIx32, unit->name, domain->route.stream);
     return error;

@@ -1,13 +1,14 @@
 /*
- * The other devices behind a unit. Firmware may still be using them, as it does USB controllers and
- * displays, so they pass through untranslated, which also keeps their reserved regions in reach.
+ * Passthrough for the other devices behind a unit. Firmware may still be using them, as it does USB
+ * controllers and displays, so their DMA stays untranslated and still reaches their reserved
+ * regions.
  */
 #include "drivers/iommu/unit.h"
 #include "drivers/pci/express.h"
 
 #define FUNCTIONS_PER_DEVICE 8
 
-/* Such a bridge sends the requests from below it under its own ID, or its secondary bus's first. */
+/* A bridge to conventional PCI replaces the requester ID of the devices below it. */
 static bool takes_ownership(const struct pci_function *bridge)
 {
     struct pci_express express;
@@ -17,7 +18,7 @@ static bool takes_ownership(const struct pci_function *bridge)
 
 static enum error pass_stream(struct iommu_unit *unit, uint64_t stream)
 {
-    /* The table reaches as far as the unit's IDs do. */
+    /* The context table covers every stream ID that the unit can see. */
     return stream < unit->shape.objects ? unit_set_context(unit, (uint32_t)stream, NULL) : OK;
 }
 
@@ -33,7 +34,7 @@ static struct dma_route sibling(const struct platform *platform, const struct dm
     return other;
 }
 
-/* With every function number: some devices hide functions, or use numbers that they do not have. */
+/* Covers all function numbers: some devices hide functions, or use numbers that they lack. */
 static enum error pass_device(struct iommu_unit *unit, uint16_t segment, uint16_t requester)
 {
     struct dma_route route = dma_route_find(unit->platform, segment, requester);
@@ -74,7 +75,10 @@ static bool serves_segment(const struct platform *platform, const struct iommu_s
     return false;
 }
 
-/* The index, or the next one in a segment that the unit has a part of. Finding a route is slow. */
+/*
+ * Skips, from `index` on, the functions of segments that the unit does not serve. That saves
+ * finding their routes, which is slow.
+ */
 static size_t next_served(const struct platform *platform, const struct iommu_spec *spec,
                           size_t index)
 {
@@ -116,7 +120,7 @@ static bool has_reserved_region(const struct platform *platform, const struct dm
     return false;
 }
 
-/* An alias that passed through would take a bus address for a physical one. */
+/* An alias in passthrough would treat the domain's bus addresses as physical ones. */
 enum error passthrough_block_aliases(struct iommu_unit *unit, const struct dma_route *route)
 {
     const struct platform *platform = unit->platform;

@@ -8,20 +8,15 @@
 enum error unit_await(const struct iommu_unit *unit, unsigned offset, uint32_t mask,
                       uint32_t wanted, const char *step)
 {
-    struct deadline deadline = deadline_in_us(IOMMU_LIMIT_US);
+    uint32_t value = 0;
 
-    for (unsigned rounds = 0;; cpu_pause(&rounds)) {
-        bool late = deadline_passed(deadline);
-        uint32_t value = unit_read(unit, offset);
-
+    POLL (deadline_in_us(IOMMU_LIMIT_US)) {
+        value = unit_read(unit, offset);
         if (value != UINT32_MAX && (value & mask) == wanted)
             return OK;
-        if (late) {
-            log_note("%s: %s timed out: register 0x%x holds 0x%" PRIx32, unit->name, step, offset,
-                     value);
-            return ERR_TIMEOUT;
-        }
     }
+    log_note("%s: %s timed out: register 0x%x holds 0x%" PRIx32, unit->name, step, offset, value);
+    return ERR_TIMEOUT;
 }
 
 static struct iommu_command *slot_at(const struct iommu_unit *unit, uint32_t position)
@@ -36,7 +31,7 @@ static void put_command(struct iommu_unit *unit, uint32_t position, struct iommu
     dma_to_device(&unit->memory, slot_at(unit, position), sizeof(command));
 }
 
-/* A rejected command stops the queue, so it makes way for a harmless one. */
+/* A rejected command stops the queue. This replaces it with a fence, and resumes. */
 static void recover(struct iommu_unit *unit, struct iommu_progress progress)
 {
     const uint64_t *words = slot_at(unit, progress.head)->words;
@@ -50,28 +45,25 @@ static void recover(struct iommu_unit *unit, struct iommu_progress progress)
 
 static enum error drain(struct iommu_unit *unit)
 {
-    struct deadline deadline = deadline_in_us(IOMMU_LIMIT_US);
+    struct iommu_progress progress = {0};
     enum error result = OK;
 
-    for (unsigned rounds = 0;; cpu_pause(&rounds)) {
-        bool late = deadline_passed(deadline);
-        struct iommu_progress progress = unit->driver->progress(unit);
-
+    POLL (deadline_in_us(IOMMU_LIMIT_US)) {
+        progress = unit->driver->progress(unit);
         stats_poll(unit->stats);
         if (progress.done)
             return result;
         if (progress.rejected && result == OK) {
             recover(unit, progress);
             result = ERR_DEVICE;
-            deadline = deadline_in_us(IOMMU_LIMIT_US);
-        } else if (late) {
-            log_note("%s: its queue does not drain: head 0x%" PRIx32 ", code 0x%" PRIx32
-                     "; no more commands go to it",
-                     unit->name, progress.head, progress.code);
-            unit->stuck = true;
-            return ERR_TIMEOUT;
+            poll_extend(&poll, deadline_in_us(IOMMU_LIMIT_US));
         }
     }
+    log_note("%s: its queue does not drain: head 0x%" PRIx32 ", code 0x%" PRIx32
+             "; no more commands go to it",
+             unit->name, progress.head, progress.code);
+    unit->stuck = true;
+    return ERR_TIMEOUT;
 }
 
 enum error unit_submit(struct iommu_unit *unit, struct iommu_command command)
@@ -85,7 +77,7 @@ enum error unit_submit(struct iommu_unit *unit, struct iommu_command command)
     unit->driver->ring(unit, false);
 
     enum error error = drain(unit);
-    /* Orders the completion before the caller's reuse of memory that the unit has let go. */
+    /* Orders the completion before the caller's reuse of memory that the unit no longer maps. */
     dma_read_barrier();
     (unit->stuck ? stats_drop : stats_end)(unit->stats);
     return error;

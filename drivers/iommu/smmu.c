@@ -19,13 +19,13 @@
 #define ATTRIBUTES 0x28
 #define OPTIONS 0x2c
 #define RECORD_BAD_STREAMS 2U
-#define PRIVATE_TLB 4U /* the CPUs' broadcast invalidations are not for it */
+#define PRIVATE_TLB 4U /* it ignores the CPUs' broadcast TLB invalidations */
 #define BYPASS 0x44
 #define BYPASS_ABORTS (1U << 20)
 #define BYPASS_UPDATE (1U << 31)
 #define INTERRUPTS 0x50
 #define INTERRUPTS_ACK 0x54
-#define ERRORS 0x60 /* one is active while its bit differs from the next register's */
+#define ERRORS 0x60 /* an error is active while its bit differs in the next register */
 #define ERRORS_ACK 0x64
 #define COMMAND_ERROR 1U
 #define EVENT_ERROR 4U
@@ -91,13 +91,13 @@ static unsigned event_shift(const struct iommu_unit *unit)
     return (unsigned)min_u64(EVENT_SHIFT, bit_field(unit->features[0], 20, 16));
 }
 
-/* As a descriptor encodes it. Pages of 4 KiB reach 48 bits at most. */
+/* The output address size, as a descriptor encodes it. 4 KiB pages reach 48 bits at most. */
 static uint64_t output_size(const struct iommu_unit *unit)
 {
     return min_u64(bit_field(unit->features[1], 2, 0), 5);
 }
 
-/* For every stream that firmware gives the unit; its own limit could take a root of 128 MiB. */
+/* Covers only the streams that firmware lists: the unit's limit could need a 128 MiB root table. */
 static unsigned stream_bits(const struct iommu_unit *unit)
 {
     const struct dma_map *map = &unit->platform->dma;
@@ -148,15 +148,15 @@ static const char *probe(struct iommu_unit *unit)
     unit->physical_bits = output_bits[output_size(unit)];
     unit->coherent = unit->spec->coherent;
     unit->has_descriptors = true;
-    unit->forget_all[0] = (struct iommu_command){{CFGI_STE_RANGE, ALL_STREAMS}};
-    unit->forget_all[1] = (struct iommu_command){{TLBI_NSNH_ALL}};
+    unit->invalidate_all[0] = (struct iommu_command){{CFGI_STE_RANGE, ALL_STREAMS}};
+    unit->invalidate_all[1] = (struct iommu_command){{TLBI_NSNH_ALL}};
     return NULL;
 }
 
 static void read_state(struct iommu_unit *unit)
 {
     unit->was_on = unit_read(unit, CONTROL_ACK) & TRANSLATION;
-    unit->blocked_everyone = !unit->was_on && unit_read(unit, BYPASS) & BYPASS_ABORTS;
+    unit->was_blocking = !unit->was_on && unit_read(unit, BYPASS) & BYPASS_ABORTS;
 }
 
 static uint64_t cacheability(const struct iommu_unit *unit)
@@ -192,7 +192,7 @@ static void acknowledge(struct iommu_unit *unit, uint32_t errors)
     unit_write(unit, ERRORS_ACK, known ^ ((known ^ unit_read(unit, ERRORS)) & errors));
 }
 
-/* What firmware's tables let through must go on while the unit is off. */
+/* Sets global bypass, so that DMA which firmware's tables allowed goes on while the SMMU is off. */
 static enum error allow_bypass(struct iommu_unit *unit)
 {
     TRY(unit_await(unit, BYPASS, BYPASS_UPDATE, 0, "firmware's change of the bypass"));
@@ -249,8 +249,8 @@ static void describe(const struct iommu_unit *unit, struct iommu_domain *domain,
     words[1] = cacheability(unit) << 2;
 }
 
-static struct iommu_command forget_pages(const struct iommu_domain *domain, uint64_t start,
-                                         uint64_t bytes)
+static struct iommu_command invalidate_pages(const struct iommu_domain *domain, uint64_t start,
+                                             uint64_t bytes)
 {
     uint64_t asid = (uint64_t)domain->id << 48;
 
@@ -258,7 +258,7 @@ static struct iommu_command forget_pages(const struct iommu_domain *domain, uint
                                      : (struct iommu_command){{TLBI_NH_ASID | asid}};
 }
 
-/* The head passes it only once all before it are complete, so it needs to signal nothing. */
+/* CMD_SYNC needs no completion signal: the head passes it only when all before it are complete. */
 static struct iommu_command fence(const struct iommu_unit *unit, uint32_t position)
 {
     (void)unit, (void)position;
@@ -278,7 +278,7 @@ static void ring(struct iommu_unit *unit, bool resume)
     unit_write(unit, COMMANDS_TAIL, wrapped(unit->tail, unit->queue_shift));
 }
 
-/* The head's code is stale unless the error is active, so that is read first. */
+/* The error code in the head register is stale unless an error is active, so check that first. */
 static struct iommu_progress progress(struct iommu_unit *unit)
 {
     uint32_t errors = unit_read(unit, ERRORS) ^ unit_read(unit, ERRORS_ACK);
@@ -320,6 +320,6 @@ static bool next_fault(struct iommu_unit *unit, struct iommu_fault *fault)
     return true;
 }
 
-const struct iommu_driver smmu_driver = {probe,     start,    stop,         set_root,
-                                         translate, describe, forget_pages, fence,
-                                         ring,      progress, next_fault,   read_state};
+const struct iommu_driver smmu_driver = {
+    probe, start, stop,     set_root,   translate, describe, invalidate_pages,
+    fence, ring,  progress, next_fault, read_state};

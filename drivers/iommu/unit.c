@@ -1,4 +1,4 @@
-/* A unit's life, and its table of contexts. */
+/* Starting and stopping a unit, and its table of contexts. */
 #include "drivers/iommu/unit.h"
 
 #include <inttypes.h>
@@ -41,13 +41,13 @@ static bool intercepts(const struct iommu_spec *spec)
     struct iommu_unit unit = {.spec = spec, .driver = unit_driver(spec)};
 
     if (own)
-        return own->blocked_everyone;
+        return own->was_blocking;
     if (!iommu_is_supported(spec) || !spec->registers.bytes || unit_read(&unit, 0) == UINT32_MAX)
         return false;
     if (!unit.driver)
         return unit_read(&unit, AMD_CONTROL) & AMD_ENABLED;
     unit.driver->read_state(&unit);
-    return unit.was_on || unit.blocked_everyone || unit.had_protection;
+    return unit.was_on || unit.was_blocking || unit.had_protection;
 }
 
 bool iommu_is_in_the_way(const struct platform *platform, const struct dma_route *route)
@@ -63,12 +63,12 @@ bool iommu_is_in_the_way(const struct platform *platform, const struct dma_route
     return false;
 }
 
-/* Contexts change rarely, and devices that pass through lose nothing by it, so all is dropped. */
-enum error unit_forget_all(struct iommu_unit *unit)
+/* A global invalidation will do: contexts change rarely, and it does not disturb passthrough. */
+enum error unit_invalidate_all(struct iommu_unit *unit)
 {
-    enum error error = unit_submit(unit, unit->forget_all[0]);
+    enum error error = unit_submit(unit, unit->invalidate_all[0]);
 
-    return error_first(error, unit_submit(unit, unit->forget_all[1]));
+    return error_first(error, unit_submit(unit, unit->invalidate_all[1]));
 }
 
 static uint64_t link_entry(void *owner, unsigned step, uint64_t bus)
@@ -84,16 +84,16 @@ static enum error set_level(void *owner, unsigned step, uint64_t stream, uint64_
     (void)stream;
     if (step == 0)
         TRY(unit->driver->set_root(unit, bus));
-    return unit_forget_all(unit);
+    return unit_invalidate_all(unit);
 }
 
-/* A unit cannot forget its root, but it reads none while it is off. */
+/* The root pointer cannot be cleared, but the unit does not use it while translation is off. */
 static enum error clear_level(void *owner, unsigned step, uint64_t stream)
 {
     struct iommu_unit *unit = owner;
 
     (void)stream;
-    return step == 0 && unit->translating ? ERR_BUSY : unit_forget_all(unit);
+    return step == 0 && unit->translating ? ERR_BUSY : unit_invalidate_all(unit);
 }
 
 static uint64_t *valid_context(const struct iommu_unit *unit, uint32_t stream)
@@ -103,12 +103,12 @@ static uint64_t *valid_context(const struct iommu_unit *unit, uint32_t stream)
     return context && *context & IOMMU_CONTEXT_VALID ? context : NULL;
 }
 
-/* The unit may read a context at any time and in any order, so each step is made to stick. */
+/* The unit may read a context's words at any time, so each store is flushed before the next. */
 static enum error store_word(struct iommu_unit *unit, uint64_t *word, uint64_t value)
 {
     __atomic_store_n(word, value, __ATOMIC_RELAXED);
     dma_to_device(&unit->memory, word, sizeof(*word));
-    return unit->translating ? unit_forget_all(unit) : OK;
+    return unit->translating ? unit_invalidate_all(unit) : OK;
 }
 
 enum error unit_clear_context(struct iommu_unit *unit, uint32_t stream)
@@ -155,16 +155,16 @@ static enum error start(struct iommu_unit *unit)
     if (unit->was_on)
         log_note("%s: firmware left it on; its tables are replaced", unit->name);
     TRY(unit->driver->start(unit));
-    /* The root stays for as long as the unit is on, even if no device has a context. */
+    /* This reference keeps the root table while the unit is on, even if no device has a context. */
     TRY(context_get(&unit->contexts, 0, &anchor));
-    if (!unit->blocked_everyone)
+    if (!unit->was_blocking)
         TRY(passthrough_set_up(unit));
-    TRY(unit_forget_all(unit));
+    TRY(unit_invalidate_all(unit));
     unit->translating = true;
     return unit->driver->translate(unit, true);
 }
 
-/* Translation goes off first, so that no device that passes through is ever without its context. */
+/* Translation goes off first, so that no device in passthrough is ever without its context. */
 static enum error stop(struct iommu_unit *unit)
 {
     if (unit->translating)
@@ -172,7 +172,7 @@ static enum error stop(struct iommu_unit *unit)
     unit->translating = false;
 
     enum error error = context_table_destroy(&unit->contexts);
-    if (unit->contexts.kept && unit_forget_all(unit) == OK)
+    if (unit->contexts.kept && unit_invalidate_all(unit) == OK)
         error = error_first(error, context_table_reclaim(&unit->contexts));
     /* Without both pages, start() never got as far as the hardware. */
     if (unit->reports.cpu)
@@ -196,10 +196,10 @@ static enum error discover(struct iommu_domain *domain, const struct platform *p
     snprintf(unit->name, sizeof(unit->name), "%s at 0x%" PRIx64, iommu_kind_name(spec->kind),
              spec->registers.base.value);
 
-    const char *obstacle =
+    const char *reason =
         unit_read(unit, 0) == UINT32_MAX ? "reads as all ones" : unit->driver->probe(unit);
-    if (obstacle) {
-        message_add(&domain->unavailable, "its IOMMU, %s, %s", unit->name, obstacle);
+    if (reason) {
+        message_add(&domain->unavailable, "its IOMMU, %s, %s", unit->name, reason);
         free(unit);
         return ERR_UNSUPPORTED;
     }
@@ -220,7 +220,7 @@ enum error unit_join(struct iommu_domain *domain, const struct platform *platfor
     }
 
     bool is_first = !unit->ids;
-    domain->id = IOMMU_PASS_ID + 1;
+    domain->id = IOMMU_PASSTHROUGH_ID + 1;
     while (unit->ids & BIT(domain->id))
         domain->id++;
     if (domain->id == IOMMU_ID_COUNT)
@@ -242,7 +242,7 @@ enum error unit_leave(struct iommu_unit *unit, unsigned id)
     if (error != OK) {
         log_note("%s: it did not stop cleanly, and what it may still reach stays out of use: %s",
                  unit->name, error_text(error));
-        /* The record stays as that memory's owner. The next domain starts the unit afresh. */
+        /* The struct stays allocated as that memory's owner. The next domain starts afresh. */
         unit->spec = NULL;
         return error;
     }

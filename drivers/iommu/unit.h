@@ -11,8 +11,8 @@
 #define IOMMU_CONTEXT_WORDS 2
 #define IOMMU_CONTEXT_VALID 1U
 
-/* Every unit has at least 16 tags. Tag 0 may be reserved, and tag 1 is for passing through. */
-#define IOMMU_PASS_ID 1
+/* Every unit has at least 16 domain IDs. ID 0 may be reserved, and ID 1 is for passthrough. */
+#define IOMMU_PASSTHROUGH_ID 1
 #define IOMMU_ID_COUNT 16
 
 struct iommu_command {
@@ -27,28 +27,28 @@ struct iommu_progress {
 };
 
 struct iommu_driver {
-    /* Only reads, and fills the unit's abilities. Gives the reason if it cannot be used. */
+    /* Reads the unit's capabilities, and writes no register. Gives why it is unusable, or NULL. */
     const char *(*probe)(struct iommu_unit *unit);
-    /* From any state to translation off with the queues running, and from there to all off. */
+    /* start() turns translation off and the queues on, from any state. stop() turns all off. */
     enum error (*start)(struct iommu_unit *unit);
     enum error (*stop)(struct iommu_unit *unit);
     enum error (*set_root)(struct iommu_unit *unit, uint64_t bus);
     enum error (*translate)(struct iommu_unit *unit, bool on);
 
-    /* A context's first words; the rest are zeros. With no domain, the device passes through. */
+    /* Fills a context's first words; the rest are zeros. A NULL domain means passthrough. */
     void (*describe)(const struct iommu_unit *unit, struct iommu_domain *domain, uint64_t *words);
-    struct iommu_command (*forget_pages)(const struct iommu_domain *domain, uint64_t start,
-                                         uint64_t bytes);
+    struct iommu_command (*invalidate_pages)(const struct iommu_domain *domain, uint64_t start,
+                                             uint64_t bytes);
 
-    /* Completes when all before it have. `position` is what `tail` will be after it. */
+    /* A command that completes after all earlier ones. `position` is `tail` once it is queued. */
     struct iommu_command (*fence)(const struct iommu_unit *unit, uint32_t position);
-    /* Announces the tail. `resume` also takes back a rejection. */
+    /* Writes the queue's tail register. `resume` also clears the error of a rejected command. */
     void (*ring)(struct iommu_unit *unit, bool resume);
     struct iommu_progress (*progress)(struct iommu_unit *unit);
 
     bool (*next_fault)(struct iommu_unit *unit, struct iommu_fault *fault);
 
-    /* Only reads, and fills `was_on` and the two after it, even of a unit that cannot be used. */
+    /* Fills was_on, was_blocking and had_protection, even for an unusable unit. It only reads. */
     void (*read_state)(struct iommu_unit *unit);
 };
 
@@ -61,24 +61,24 @@ struct iommu_unit {
     /* From probe() and read_state(). */
     uint64_t features[2]; /* the driver's own */
     struct context_shape shape;
-    uint64_t link_bits; /* beside the address, in an entry that names a chunk */
+    uint64_t link_bits; /* the flags of an entry that points to a lower table */
     struct paging_format format;
     unsigned physical_bits;
     unsigned queue_shift;
-    bool coherent;         /* its own accesses see the CPU's caches */
-    bool caches_absence;   /* a new mapping needs an invalidation too */
-    bool has_descriptors;  /* each domain needs a page for describe() */
-    bool was_on;           /* firmware left it translating */
-    bool blocked_everyone; /* or off and blocking, so that nobody needs to pass through */
-    bool had_protection;   /* or guarding ranges of memory */
-    struct iommu_command forget_all[2]; /* the contexts, then the translations */
+    bool coherent;                          /* its own accesses see the CPU's caches */
+    bool caches_invalid_entries;            /* a new mapping needs an invalidation too */
+    bool has_descriptors;                   /* each domain needs a page for describe() */
+    bool was_on;                            /* firmware left it translating */
+    bool was_blocking;                      /* firmware left it off and blocking all DMA */
+    bool had_protection;                    /* firmware left protected memory regions enabled */
+    struct iommu_command invalidate_all[2]; /* the contexts, then the translations */
 
     struct dma_domain memory;
     struct context_table contexts;
     struct dma_buffer commands, reports; /* a page each; the unit writes the second */
     uint32_t tail;                       /* counts commands, and never wraps at the ring's end */
     uint32_t last_rejection;             /* the unit's code */
-    bool stuck;                          /* the queue is out of use */
+    bool stuck;                          /* the queue timed out, and gets no more commands */
     bool translating;
     uint32_t ids; /* a bit for each open domain */
     struct stats_shard *stats;
@@ -109,27 +109,30 @@ static inline void unit_write(const struct iommu_unit *unit, uint64_t offset, ui
 MUST_CHECK enum error unit_await(const struct iommu_unit *unit, unsigned offset, uint32_t mask,
                                  uint32_t wanted, const char *step);
 
-/* Runs one command to completion. After ERR_DEVICE, a rejection, the queue still works. */
+/* Runs one command to completion. ERR_DEVICE if the unit rejects it; the queue still works. */
 MUST_CHECK enum error unit_submit(struct iommu_unit *unit, struct iommu_command command);
 
 /* Empties every cache of the unit. */
-MUST_CHECK enum error unit_forget_all(struct iommu_unit *unit);
+MUST_CHECK enum error unit_invalidate_all(struct iommu_unit *unit);
 
-/* Finds or starts the unit of the domain's route, and gives the domain a tag. */
+/* Finds or starts the unit of the domain's route, and gives the domain an ID. */
 MUST_CHECK enum error unit_join(struct iommu_domain *domain, const struct platform *platform);
 
-/* With its last domain, the unit is turned off and freed. */
+/* Releases a domain's ID. The last domain to leave turns the unit off and frees it. */
 MUST_CHECK enum error unit_leave(struct iommu_unit *unit, unsigned id);
 
-/* A valid context holds one reference on its object. These replace and remove whatever is there. */
+/*
+ * These replace or clear whatever context the stream has. A valid context holds one reference in
+ * the context table.
+ */
 MUST_CHECK enum error unit_set_context(struct iommu_unit *unit, uint32_t stream,
                                        struct iommu_domain *domain);
 MUST_CHECK enum error unit_clear_context(struct iommu_unit *unit, uint32_t stream);
 
-/* Lets every device that may be behind the unit pass through. */
+/* Sets passthrough for every device that may be behind the unit. */
 MUST_CHECK enum error passthrough_set_up(struct iommu_unit *unit);
 
-/* Blocks the function numbers beside the route's that nobody has, as they may be its aliases. */
+/* Blocks the unused function numbers of the route's device, which it may use as DMA aliases. */
 MUST_CHECK enum error passthrough_block_aliases(struct iommu_unit *unit,
                                                 const struct dma_route *route);
 

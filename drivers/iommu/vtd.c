@@ -18,7 +18,7 @@
 #define TRANSLATION (1U << 31)
 #define ROOT_POINTER (1U << 30)
 #define QUEUE (1U << 26)
-#define LASTING_COMMANDS 0x96ffffffU /* interrupt remapping is among them, and stays as it is */
+#define PERSISTENT_COMMANDS 0x96ffffffU /* includes interrupt remapping, which is kept */
 #define ROOT_TABLE 0x20
 #define FAULT_STATUS 0x34
 #define FAULT_OVERFLOW 0x01U
@@ -45,8 +45,8 @@
 
 #define CONTEXT_PASS_THROUGH (2U << 2)
 
-#define FORGET_CONTEXTS 1U
-#define FORGET_TRANSLATIONS 2U
+#define INVALIDATE_CONTEXTS 1U
+#define INVALIDATE_TRANSLATIONS 2U
 #define EVERYWHERE (1U << 4)
 #define IN_DOMAIN (2U << 4)
 #define IN_PAGES (3U << 4)
@@ -60,7 +60,7 @@
 #define ENTRY_HUGE BIT(7)
 #define ENTRY_LINK BIT(52)     /* for software, as are the next two */
 #define ENTRY_LEAF BIT(53)     /* keeps a broken entry from being zero */
-#define ENTRY_WRITABLE BIT(54) /* and lets it decode as before */
+#define ENTRY_WRITABLE BIT(54) /* keeps a broken entry's write permission */
 
 static uint64_t leaf_bits(page_attrs attrs, unsigned level)
 {
@@ -93,7 +93,7 @@ static uint64_t capability(const struct iommu_unit *unit, unsigned high, unsigne
     return bit_field(unit->features[0], high, low);
 }
 
-/* Bit n stands for tables of n + 2 levels, and n is what a context holds. */
+/* Bit n is set if tables of n + 2 levels are supported. A context holds that n. */
 static uint64_t table_depths(const struct iommu_unit *unit)
 {
     return capability(unit, 11, 9) << 1;
@@ -107,10 +107,10 @@ static size_t record_count(const struct iommu_unit *unit)
     return first < room ? min_u64(capability(unit, 47, 40) + 1, room - first) : 0;
 }
 
-/* Also drains the reads and writes that used them, where the unit can. */
-static uint64_t forget_translations(const struct iommu_unit *unit, uint64_t where)
+/* An IOTLB invalidation. Where the unit can, it also drains reads and writes in flight. */
+static uint64_t invalidate_translations(const struct iommu_unit *unit, uint64_t where)
 {
-    return FORGET_TRANSLATIONS | where | capability(unit, 55, 54) << 6;
+    return INVALIDATE_TRANSLATIONS | where | capability(unit, 55, 54) << 6;
 }
 
 static const char *probe(struct iommu_unit *unit)
@@ -148,9 +148,9 @@ static const char *probe(struct iommu_unit *unit)
     unit->queue_shift = IOMMU_QUEUE_SHIFT;
     unit->coherent = ecap & ECAP_COHERENT;
     /* An invalidation also flushes the write buffer. */
-    unit->caches_absence = cap & (CAP_CACHING_MODE | CAP_WRITE_BUFFER);
-    unit->forget_all[0].words[0] = FORGET_CONTEXTS | EVERYWHERE;
-    unit->forget_all[1].words[0] = forget_translations(unit, EVERYWHERE);
+    unit->caches_invalid_entries = cap & (CAP_CACHING_MODE | CAP_WRITE_BUFFER);
+    unit->invalidate_all[0].words[0] = INVALIDATE_CONTEXTS | EVERYWHERE;
+    unit->invalidate_all[1].words[0] = invalidate_translations(unit, EVERYWHERE);
     return NULL;
 }
 
@@ -161,10 +161,10 @@ static void read_state(struct iommu_unit *unit)
                            unit_read(unit, PROTECTION) & PROTECTION_IS_ON;
 }
 
-/* The register takes one change at a time, and does not read back. */
+/* The Global Command register takes one change at a time, and cannot be read back. */
 static enum error command(struct iommu_unit *unit, uint32_t bit, bool on, const char *step)
 {
-    uint32_t lasting = unit_read(unit, STATUS) & LASTING_COMMANDS;
+    uint32_t lasting = unit_read(unit, STATUS) & PERSISTENT_COMMANDS;
 
     if ((lasting & bit) != (on ? bit : 0))
         unit_write(unit, COMMAND, lasting ^ bit);
@@ -192,7 +192,7 @@ static enum error stop(struct iommu_unit *unit)
 {
     if (!(unit_read(unit, STATUS) & QUEUE))
         return OK;
-    /* A queue that has stopped at an error is empty only once the rest is withdrawn. */
+    /* A queue that stopped at an error never drains, so its remaining commands are withdrawn. */
     if (unit_read(unit, FAULT_STATUS) & QUEUE_ERRORS) {
         unit_write(unit, QUEUE_TAIL, unit_read(unit, QUEUE_HEAD));
         unit_write(unit, FAULT_STATUS, QUEUE_ERRORS);
@@ -225,22 +225,23 @@ static void describe(const struct iommu_unit *unit, struct iommu_domain *domain,
         words[0] = identity_paddr(domain->space.root).value | IOMMU_CONTEXT_VALID;
         words[1] = domain->id << 8 | (unit->format.levels - 2);
     } else {
-        /* Passing through must state the greatest depth that the unit has. */
+        /* A passthrough context must state the greatest table depth that the unit supports. */
         words[0] = CONTEXT_PASS_THROUGH | IOMMU_CONTEXT_VALID;
-        words[1] = IOMMU_PASS_ID << 8 | (bits_to_hold(table_depths(unit)) - 1);
+        words[1] = IOMMU_PASSTHROUGH_ID << 8 | (bits_to_hold(table_depths(unit)) - 1);
     }
 }
 
-static struct iommu_command forget_pages(const struct iommu_domain *domain, uint64_t start,
-                                         uint64_t bytes)
+static struct iommu_command invalidate_pages(const struct iommu_domain *domain, uint64_t start,
+                                             uint64_t bytes)
 {
     const struct iommu_unit *unit = domain->unit;
     /* The smallest aligned block of 2^order pages that holds the range. */
     unsigned order = bits_to_hold((start ^ (start + bytes - 1)) / IOMMU_PAGE_BYTES);
 
     if (!(unit->features[0] & CAP_PAGE_SELECTIVE) || order > capability(unit, 53, 48))
-        return (struct iommu_command){{forget_translations(unit, IN_DOMAIN | domain->id << 16)}};
-    return (struct iommu_command){{forget_translations(unit, IN_PAGES | domain->id << 16),
+        return (struct iommu_command){
+            {invalidate_translations(unit, IN_DOMAIN | domain->id << 16)}};
+    return (struct iommu_command){{invalidate_translations(unit, IN_PAGES | domain->id << 16),
                                    align_down(start, IOMMU_PAGE_BYTES << order) | order}};
 }
 
@@ -258,7 +259,7 @@ static void ring(struct iommu_unit *unit, bool resume)
                unit->tail % BIT(unit->queue_shift) * sizeof(struct iommu_command));
 }
 
-/* The head says only what has been fetched, so it is the fence's write that counts. */
+/* The head register shows only what was fetched. The wait descriptor's write shows completion. */
 static struct iommu_progress progress(struct iommu_unit *unit)
 {
     const volatile uint32_t *status = unit->reports.cpu;
@@ -303,6 +304,6 @@ static bool next_fault(struct iommu_unit *unit, struct iommu_fault *fault)
     return false;
 }
 
-const struct iommu_driver vtd_driver = {probe,     start,    stop,         set_root,
-                                        translate, describe, forget_pages, fence,
-                                        ring,      progress, next_fault,   read_state};
+const struct iommu_driver vtd_driver = {
+    probe, start, stop,     set_root,   translate, describe, invalidate_pages,
+    fence, ring,  progress, next_fault, read_state};

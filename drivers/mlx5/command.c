@@ -92,7 +92,7 @@ static const struct meaning statuses[] = {
     {0, "unknown"},
 };
 
-static const struct meaning ailments[] = {
+static const struct meaning health_syndromes[] = {
     {0x01, "internal error"},
     {0x07, "dead embedded processor"},
     {0x08, "fatal hardware error"},
@@ -141,28 +141,24 @@ enum error mlx5_check_health(const struct mlx5 *mlx5, const char *step)
     if (!syndrome)
         return OK;
     log_note("%s: during %s, the device reports health syndrome 0x%02x (%s), extended 0x%04x",
-             mlx5->device->name, step, syndrome, meaning_of(ailments, syndrome), (uint16_t)word);
+             mlx5->device->name, step, syndrome, meaning_of(health_syndromes, syndrome),
+             (uint16_t)word);
     return ERR_DEVICE;
 }
 
 static enum error wait_for_firmware(const struct mlx5 *mlx5)
 {
-    struct deadline deadline = deadline_in_us(WAIT_LIMIT_US);
-
-    for (unsigned rounds = 0;; cpu_pause(&rounds)) {
-        bool late = deadline_passed(deadline);
+    POLL (deadline_in_us(WAIT_LIMIT_US)) {
         uint32_t state = read_segment(mlx5, SEGMENT_STATE);
 
         TRY(check_is_present(mlx5, state, "start-up"));
         if (!(state & STATE_INITIALISING))
             return mlx5_check_health(mlx5, "start-up");
-        if (late) {
-            log_note("%s: its firmware is still initialising after %d s", mlx5->device->name,
-                     WAIT_LIMIT_US / 1000000);
-            TRY(mlx5_check_health(mlx5, "start-up"));
-            return ERR_TIMEOUT;
-        }
     }
+    log_note("%s: its firmware is still initialising after %" PRIu64 " s", mlx5->device->name,
+             WAIT_LIMIT_US / US_PER_SECOND);
+    TRY(mlx5_check_health(mlx5, "start-up"));
+    return ERR_TIMEOUT;
 }
 
 enum error mlx5_start_commands(struct mlx5 *mlx5)
@@ -237,7 +233,7 @@ static enum error make_room(struct mlx5 *mlx5)
     if (mailbox_bytes(mlx5) <= mailboxes->bytes)
         return OK;
 
-    /* The old ones stay until there are new ones: a teardown must not need memory. */
+    /* Allocates before it frees, so that a failure still leaves mailboxes for the teardown. */
     enum error error =
         dma_alloc(mlx5->device->dma, max_u64(mailbox_bytes(mlx5), 16 * KIB), 0, &larger);
     if (error != OK) {
@@ -323,8 +319,7 @@ static void hand_over(struct mlx5 *mlx5)
     }
     entry->status_and_owner = OWNED_BY_DEVICE;
     entry->signature = signature_of(entry, sizeof(*entry));
-    /* Orders the message, which memset() may have cleared with non-temporal stores, before all
-     * else. */
+    /* Orders the message before the doorbell: memset() may have used non-temporal stores. */
     store_fence();
     dma_to_device(mlx5->device->dma, the_blocks(mlx5), mailbox_bytes(mlx5));
     dma_to_device(mlx5->device->dma, entry, sizeof(*entry));
@@ -334,24 +329,19 @@ static void hand_over(struct mlx5 *mlx5)
 
 static enum error await_entry(struct mlx5 *mlx5, struct stats_shard *shard)
 {
-    struct deadline deadline = deadline_in_us(WAIT_LIMIT_US);
     const struct entry *entry = the_entry(mlx5);
 
-    for (unsigned polls = 0;; cpu_pause(&polls)) {
-        bool late = deadline_passed(deadline);
-
+    POLL (deadline_in_us(WAIT_LIMIT_US)) {
         stats_poll(shard);
         dma_from_device(mlx5->device->dma, entry, sizeof(*entry));
         if (!(entry->status_and_owner & OWNED_BY_DEVICE))
             return OK;
-        if (late || polls % POLLS_PER_HEALTH_CHECK == POLLS_PER_HEALTH_CHECK - 1)
+        if (poll.last || (poll.rounds + 1) % POLLS_PER_HEALTH_CHECK == 0)
             TRY(mlx5_check_health(mlx5, mlx5->command.name));
-        if (late) {
-            log_note("%s: %s did not complete in %d s", mlx5->device->name, mlx5->command.name,
-                     WAIT_LIMIT_US / 1000000);
-            return ERR_TIMEOUT;
-        }
     }
+    log_note("%s: %s did not complete in %" PRIu64 " s", mlx5->device->name, mlx5->command.name,
+             WAIT_LIMIT_US / US_PER_SECOND);
+    return ERR_TIMEOUT;
 }
 
 enum error mlx5_execute(struct mlx5 *mlx5)

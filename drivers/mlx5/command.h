@@ -35,11 +35,11 @@ MUST_CHECK enum error mlx5_begin(struct mlx5 *mlx5, struct mlx5_command command)
 void mlx5_put(struct mlx5 *mlx5, size_t offset, uint32_t value);
 void mlx5_put64(struct mlx5 *mlx5, size_t offset, uint64_t value);
 
-/* After ERR_DEVICE, command.status is not 0 if the device is well but refused the command. */
+/* Sends the message. If the device refuses it, this gives ERR_DEVICE and sets command.status. */
 MUST_CHECK enum error mlx5_execute(struct mlx5 *mlx5);
 uint32_t mlx5_get(const struct mlx5 *mlx5, size_t offset);
 
-/* All of that, for a command whose only argument is the word at 0x08. */
+/* Begins and executes a command whose only argument is the word at 0x08. */
 MUST_CHECK enum error mlx5_run(struct mlx5 *mlx5, struct mlx5_command command, uint32_t argument);
 
 enum mlx5_page_need {
@@ -54,11 +54,6 @@ MUST_CHECK enum error mlx5_reclaim_pages(struct mlx5 *mlx5);
 /* Frees the chunks that firmware holds no page of. ERR_BUSY if there are others. */
 MUST_CHECK enum error mlx5_free_pages(struct mlx5 *mlx5);
 
-/* From objects.c. Destroying goes on after a failure, and gives the first. */
+/* From objects.c. Destroying goes on after a failure, and returns the first error. */
 MUST_CHECK enum error mlx5_create_objects(struct mlx5 *mlx5);
 MUST_CHECK enum error mlx5_destroy_objects(struct mlx5 *mlx5);
-
-static inline enum error mlx5_first_error(enum error first, enum error next)
-{
-    return first != OK ? first : next;
-}

@@ -49,7 +49,7 @@ static enum error choose_interface_step(struct mlx5 *mlx5)
 {
     enum error error = mlx5_run(mlx5, (struct mlx5_command){"QUERY_ISSI", 0x10a, 0, 0x10, 0x70}, 0);
 
-    /* Old firmware knows only step 0. */
+    /* Old firmware refuses the query, and has only interface step (ISSI) 0. */
     if (error != OK)
         return mlx5->command.status ? OK : error;
     if (!(mlx5_get(mlx5, 0x6c) & BIT(1)))
@@ -75,7 +75,7 @@ static void clear(uint32_t *words, size_t offset, unsigned high, unsigned low)
     words[(offset - MLX5_HEADER_BYTES) / 4] &= ~BITS(high, low);
 }
 
-/* For 64-byte completions and UARs of 4 KiB, where a card starts otherwise. The rest stays. */
+/* Selects 64-byte completions and 4 KiB UARs, if the card does not start with them. */
 static enum error set_capabilities(struct mlx5 *mlx5)
 {
     uint32_t words[SETTABLE_WORDS];
@@ -111,7 +111,7 @@ static enum error initialise(struct mlx5 *mlx5)
     return OK;
 }
 
-static const char *find_obstacle(const struct mlx5 *mlx5)
+static const char *why_unavailable(const struct mlx5 *mlx5)
 {
     uint32_t log_blueflame = capability(mlx5, LOG_BLUEFLAME_BYTES);
 
@@ -131,7 +131,7 @@ static const char *find_obstacle(const struct mlx5 *mlx5)
 static enum error read_capabilities(struct mlx5 *mlx5)
 {
     TRY(query_capabilities(mlx5));
-    mlx5->unavailable = find_obstacle(mlx5);
+    mlx5->unavailable = why_unavailable(mlx5);
     if (mlx5->unavailable)
         return ERR_UNSUPPORTED;
 
@@ -200,7 +200,7 @@ enum error mlx5_map_uar(struct mlx5 *mlx5, enum page_type type)
     return error;
 }
 
-/* Each step is tried whatever the one before did, as each can only let go of more. */
+/* Every step runs even if an earlier one failed, since each can only release more. */
 static enum error tear_down(struct mlx5 *mlx5)
 {
     enum error first = mlx5_destroy_objects(mlx5);
@@ -210,30 +210,30 @@ static enum error tear_down(struct mlx5 *mlx5)
             mlx5_run(mlx5, (struct mlx5_command){"TEARDOWN_HCA", 0x103, 0, 0x10, 0x10}, 0);
 
         mlx5->initialised = error != OK;
-        first = mlx5_first_error(first, error);
+        first = error_first(first, error);
     }
-    first = mlx5_first_error(first, mlx5_reclaim_pages(mlx5));
+    first = error_first(first, mlx5_reclaim_pages(mlx5));
     if (mlx5->enabled) {
         enum error error = mlx5_run(
             mlx5, (struct mlx5_command){"DISABLE_HCA", 0x105, 0, 0x10, 0x0c}, mlx5->embedded);
 
         mlx5->enabled = error != OK;
-        first = mlx5_first_error(first, error);
+        first = error_first(first, error);
     }
     return first;
 }
 
-/* Bus mastering is off by now, but whoever turns it on again would set the device loose. */
+/* Frees only what the device has given up: its DMA would resume with bus mastering. */
 static enum error free_what_is_safe(struct mlx5 *mlx5)
 {
     struct dma_domain *dma = mlx5->device->dma;
     enum error first = mlx5_free_pages(mlx5);
 
     if (!mlx5->initialised)
-        first = mlx5_first_error(first, dma_free(dma, &mlx5->rings));
+        first = error_first(first, dma_free(dma, &mlx5->rings));
     if (!mlx5->command.pending && !mlx5->enabled) {
-        first = mlx5_first_error(first, dma_free(dma, &mlx5->command.mailboxes));
-        first = mlx5_first_error(first, dma_free(dma, &mlx5->command.queue));
+        first = error_first(first, dma_free(dma, &mlx5->command.mailboxes));
+        first = error_first(first, dma_free(dma, &mlx5->command.queue));
     }
     return first;
 }
@@ -245,22 +245,22 @@ enum error mlx5_close(struct mlx5 *mlx5)
     if (!mlx5->registers.value)
         return OK;
 
-    /* Until shown otherwise: the watchdog may end the teardown. */
+    /* Set in advance, because the watchdog may abandon the teardown. */
     device->out_of_control = true;
 
     enum error first = unmap(mlx5, &mlx5->uar);
-    first = mlx5_first_error(first, mlx5->command.pending ? ERR_BUSY : tear_down(mlx5));
+    first = error_first(first, mlx5->command.pending ? ERR_BUSY : tear_down(mlx5));
     if (mlx5->command.pending)
         stats_drop(stats_local(mlx5->command.statistics));
 
-    enum error fenced = device->allow_dma(device, false);
+    enum error dma_off = device->allow_dma(device, false);
     device->out_of_control =
-        fenced != OK || mlx5->enabled || mlx5->command.pending || mlx5->pages_lent;
+        dma_off != OK || mlx5->enabled || mlx5->command.pending || mlx5->pages_lent;
     if (device->out_of_control) {
         log_note("%s: it was not torn down; what it may still use, %" PRIu32
                  " pages of firmware's among it, stays out of use",
                  device->name, mlx5->pages_lent);
     }
-    first = mlx5_first_error(first, fenced == OK ? free_what_is_safe(mlx5) : fenced);
-    return mlx5_first_error(first, unmap(mlx5, &mlx5->registers));
+    first = error_first(first, dma_off == OK ? free_what_is_safe(mlx5) : dma_off);
+    return error_first(first, unmap(mlx5, &mlx5->registers));
 }

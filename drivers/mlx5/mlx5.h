@@ -14,7 +14,7 @@
 #define MLX5_ENTRY_BYTES 64
 #define MLX5_MAX_CHUNKS 64
 
-/* In the order of their making. */
+/* In the order of their creation. */
 enum mlx5_object {
     MLX5_EVENT_UAR,
     MLX5_SEND_UAR,
@@ -46,8 +46,8 @@ struct mlx5_rings {
 struct mlx5 {
     struct device *device;
     vaddr_t registers;
-    const char *unavailable; /* with ERR_UNSUPPORTED */
-    uint32_t embedded;       /* the flag that four commands echo */
+    const char *unavailable; /* the reason for ERR_UNSUPPORTED */
+    uint32_t embedded;       /* the embedded CPU flag, which four commands must repeat */
 
     struct {
         struct dma_buffer queue, mailboxes;
@@ -84,11 +84,11 @@ struct mlx5 {
     struct stats_source *statistics;
 };
 
-/* For the boot CPU. Whatever the first returns, the second must follow; twice is harmless. */
+/* Boot CPU only. Call mlx5_close() whatever mlx5_open() returns. A second close does nothing. */
 MUST_CHECK enum error mlx5_open(struct mlx5 *mlx5, struct device *device);
 MUST_CHECK enum error mlx5_close(struct mlx5 *mlx5);
 
-/* Runs the command that does nothing. */
+/* Runs the NOP command. */
 MUST_CHECK enum error mlx5_ping(struct mlx5 *mlx5);
 
 /* Maps the send queue's UAR page, and no other, in place of any earlier mapping of it. */
@@ -104,8 +104,8 @@ enum mlx5_pace {
 
 /*
  * Writes MLX5_ATTEMPTS NOPs to BlueFlame, and counts those that the device took from there, which
- * it does only if one arrives whole. Any one CPU at a time may call it. ERR_FAULT, with the cause,
- * if the sequence traps; the queue is still in order then.
+ * it does only if one arrives whole. Any CPU may call it, one at a time. If the sequence traps, it
+ * gives ERR_FAULT and fills `fault`; the queue can still be used.
  */
 MUST_CHECK enum error mlx5_count_hits(struct mlx5 *mlx5, const struct store_sequence *sequence,
                                       enum mlx5_pace pace, unsigned *hits, struct fault *fault);

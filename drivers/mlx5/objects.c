@@ -43,7 +43,7 @@ static void list_pages(struct mlx5 *mlx5, uint64_t ring)
         mlx5_put64(mlx5, PAGE_LIST + i * sizeof(uint64_t), ring + i * MLX5_PAGE_BYTES);
 }
 
-/* Nothing reads it, but a completion queue has to name one. */
+/* Nothing reads the event queue, but a completion queue has to name one. */
 static void describe_event_queue(struct mlx5 *mlx5)
 {
     mlx5_put(mlx5, 0x10, EVENTS_IGNORE_OVERRUN);
@@ -170,7 +170,7 @@ enum error mlx5_destroy_objects(struct mlx5 *mlx5)
 
         enum error error = mlx5_run(mlx5, command, number_of(mlx5, object));
         mlx5->objects[object].exists = error != OK;
-        first = mlx5_first_error(first, error);
+        first = error_first(first, error);
     }
     return first;
 }

@@ -47,7 +47,7 @@ static enum error begin_managing(struct mlx5 *mlx5, enum action action, uint32_t
     return OK;
 }
 
-/* In as few chunks as memory allows. */
+/* Allocates the pages in as few chunks as memory allows. */
 static enum error add_chunks(struct mlx5 *mlx5, uint32_t pages)
 {
     for (uint32_t size = pages; pages > 0;) {
@@ -93,7 +93,7 @@ static enum error give(struct mlx5 *mlx5, size_t first_chunk)
         for (uint64_t at = 0; at < memory->bytes; at += MLX5_PAGE_BYTES, offset += sizeof(uint64_t))
             mlx5_put64(mlx5, offset, memory->bus + at);
     }
-    /* They count as lent unless the device clearly says no. */
+    /* The pages count as lent unless the device answers with a refusal. */
     mark_lent(mlx5, first_chunk, true);
 
     enum error error = mlx5_execute(mlx5);
@@ -109,7 +109,7 @@ enum error mlx5_lend_pages(struct mlx5 *mlx5, enum mlx5_page_need need)
     TRY(mlx5_run(mlx5, (struct mlx5_command){"QUERY_PAGES", QUERY_PAGES, need, 0x10, 0x10},
                  mlx5->embedded));
 
-    /* Below zero, firmware offers some back, which can wait for the teardown. */
+    /* A negative count offers pages back. Those can wait for the teardown. */
     int32_t wanted = (int32_t)mlx5_get(mlx5, 0x0c);
     if (wanted <= 0)
         return OK;
@@ -124,7 +124,7 @@ enum error mlx5_lend_pages(struct mlx5 *mlx5, enum mlx5_page_need need)
     log_note("%s: cannot lend the %" PRId32 " pages that its firmware asks for: %s",
              mlx5->device->name, wanted, error_text(error));
     TRY(begin_managing(mlx5, CANNOT_GIVE, 0));
-    return mlx5_first_error(error, mlx5_execute(mlx5));
+    return error_first(error, mlx5_execute(mlx5));
 }
 
 static enum error accept_page(struct mlx5 *mlx5, uint64_t bus)
@@ -164,32 +164,26 @@ static enum error reclaim_some(struct mlx5 *mlx5)
     return OK;
 }
 
-/* A refusal may pass, so it is asked again; the caller still hears of it. */
+/* A refusal may be temporary, so the command is repeated. The first error is still returned. */
 enum error mlx5_reclaim_pages(struct mlx5 *mlx5)
 {
-    struct deadline deadline = deadline_in_us(RECLAIM_IDLE_LIMIT_US);
     enum error first = OK;
     unsigned refusals = 0;
 
-    while (mlx5->pages_lent) {
+    POLL_PAUSING (deadline_in_us(RECLAIM_IDLE_LIMIT_US), clock_delay_us(RECLAIM_PAUSE_US)) {
         uint32_t before = mlx5->pages_lent;
-        bool late = deadline_passed(deadline);
-        enum error error = reclaim_some(mlx5);
+        enum error error = before ? reclaim_some(mlx5) : OK;
 
-        first = mlx5_first_error(first, error);
-        if (error != OK && (!mlx5->command.status || ++refusals == RECLAIM_REFUSALS))
-            break;
-        if (mlx5->pages_lent < before) {
-            deadline = deadline_in_us(RECLAIM_IDLE_LIMIT_US);
-        } else if (late) {
-            log_note("%s: it has given back no page for %d s", mlx5->device->name,
-                     RECLAIM_IDLE_LIMIT_US / 1000000);
-            return ERR_TIMEOUT;
-        } else {
-            clock_delay_us(RECLAIM_PAUSE_US);
-        }
+        first = error_first(first, error);
+        if (!mlx5->pages_lent ||
+            (error != OK && (!mlx5->command.status || ++refusals == RECLAIM_REFUSALS)))
+            return first;
+        if (mlx5->pages_lent < before)
+            poll_extend(&poll, deadline_in_us(RECLAIM_IDLE_LIMIT_US));
     }
-    return first;
+    log_note("%s: it has given back no page for %" PRIu64 " s", mlx5->device->name,
+             RECLAIM_IDLE_LIMIT_US / US_PER_SECOND);
+    return ERR_TIMEOUT;
 }
 
 static bool is_lent(const struct mlx5_chunk *chunk)
@@ -209,7 +203,7 @@ enum error mlx5_free_pages(struct mlx5 *mlx5)
         struct mlx5_chunk *chunk = &mlx5->chunks[--mlx5->chunk_count];
 
         if (!is_lent(chunk))
-            first = mlx5_first_error(first, dma_free(mlx5->device->dma, &chunk->memory));
+            first = error_first(first, dma_free(mlx5->device->dma, &chunk->memory));
         free(chunk->lent);
     }
     return first;

@@ -5,6 +5,7 @@
  * BlueFlame asks for one. The device runs the second only if it gets all 64 bytes at once, and
  * takes anything less for a doorbell. A closing NOP that always completes shows where a round ends.
  */
+#include <inttypes.h>
 #include <string.h>
 
 #include "arch/clock.h"
@@ -88,20 +89,16 @@ static const volatile uint8_t *next_completion(const struct mlx5 *mlx5)
 
 static enum error await_completion(const struct round *round, const volatile uint8_t **entry)
 {
-    struct deadline deadline = deadline_in_us(COMPLETION_LIMIT_US);
-
-    /* The clock is read first, so there is always one more look after the deadline. */
-    for (bool late = false; !late; cpu_relax()) {
-        late = deadline_passed(deadline);
+    POLL_SPINNING (deadline_in_us(COMPLETION_LIMIT_US)) {
         stats_poll(round->shard);
         *entry = next_completion(round->mlx5);
         if (*entry)
             return OK;
     }
     TRY(mlx5_check_health(round->mlx5, "a NOP"));
-    log_note("%s: NOP %u, which asks for a completion either way, got none in %d s",
+    log_note("%s: NOP %u, which asks for a completion either way, got none in %" PRIu64 " s",
              round->mlx5->device->name, (uint16_t)(round->mlx5->posted - 1),
-             COMPLETION_LIMIT_US / 1000000);
+             COMPLETION_LIMIT_US / US_PER_SECOND);
     return ERR_TIMEOUT;
 }
 
@@ -148,7 +145,7 @@ static enum error read_completions(struct round *round)
     return OK;
 }
 
-/* Rings for the closing NOP with 8 bytes, and reads every completion up to its own. */
+/* Posts the closing NOP with an 8-byte doorbell, and reads every completion up to its own. */
 static enum error close_round(struct round *round)
 {
     struct mlx5 *mlx5 = round->mlx5;

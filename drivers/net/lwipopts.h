@@ -31,19 +31,14 @@
 #define SERVER_SLOTS 24
 #define SERVER_SEGMENTS 12
 
-/* Its assertions cost 13 KiB of the image. The host tests run with them. */
-#ifndef PLUMB_HOST
-#define LWIP_NOASSERT
-#endif
-
 /* Probing the offered address would add a second to every boot; servers probe it themselves. */
 #define DHCP_DOES_ARP_CHECK 0
 
-/* Otherwise each boot would start from the same number, and be taken for the one before. */
+/* A random initial sequence number, or a peer would take this boot for the one before. */
 #define LWIP_HOOK_TCP_ISN(local_ip, local_port, remote_ip, remote_port) \
     ((void)(local_port), LWIP_RAND())
 
-/* Pools of its own, so that traffic cannot use up the heap that the log lives in. */
+/* lwIP has its own pools, so that traffic cannot use up the heap that holds the log. */
 #define MEM_ALIGNMENT 8
 #define MEM_SIZE ((256 + 2 * SERVER_SLOTS * SERVER_SEGMENTS) * 1024)
 #define MEMP_NUM_TCP_PCB (16 + SERVER_SLOTS)
@@ -54,5 +49,5 @@
 #define TCP_MSS 1460
 #define TCP_WND (16 * TCP_MSS)
 #define TCP_SND_BUF (16 * TCP_MSS)
-/* So that receivers that have stopped reading leave some for the others. */
+/* Enough that receivers which have stopped reading leave segments for the others. */
 #define MEMP_NUM_TCP_SEG (6 * TCP_SND_QUEUELEN + SERVER_SLOTS * SERVER_SEGMENTS)

@@ -113,7 +113,7 @@ static void watch_link(void)
     }
 }
 
-/* Not a failure: some NICs hold their frames while the link is down or the switch says pause. */
+/* A stall is no failure: some NICs hold frames while the link is down or the switch pauses them. */
 static void watch_transmitter(void)
 {
     if (!nic_unsent(net.nic) || net.nic->tx.retired != net.sent_before) {
@@ -150,14 +150,14 @@ const char *net_unavailable(void)
 
 static void note_changes(void)
 {
-    const char *obstacle = net_unavailable();
+    const char *reason = net_unavailable();
     char gateway[IP4ADDR_STRLEN_MAX] = "none";
 
-    if (net.was_up == !obstacle)
+    if (net.was_up == !reason)
         return;
-    net.was_up = !obstacle;
-    if (obstacle) {
-        log_note("net: down: %s", obstacle);
+    net.was_up = !reason;
+    if (reason) {
+        log_note("net: down: %s", reason);
         return;
     }
     if (!ip4_addr_isany(netif_ip4_gw(&net.netif)))
@@ -174,7 +174,7 @@ static bool poll_once(void)
         return false;
     watch_transmitter();
 
-    /* Before the timers: after a long test, the answers that they wait for are in the ring. */
+    /* Frames come before timers: after a long test, a timer's answer may already be in the ring. */
     bool arrived = receive_frames();
 
     sys_check_timeouts();
@@ -202,22 +202,16 @@ bool net_poll(void)
 
 bool net_wait(bool (*condition)(void *argument), void *argument, uint64_t limit_us)
 {
-    struct deadline deadline = deadline_in_us(limit_us);
-    unsigned rounds = 0;
-
-    for (;;) {
-        /* Read first, so that a poll follows however long this CPU was held up. */
-        bool late = deadline_passed(deadline);
-
+    POLL_PAUSING (deadline_in_us(limit_us), net.pause ? net.pause(&poll.rounds) : (void)0) {
+        /* While frames arrive, the pause only spins. */
         if (net_poll())
-            rounds = 0;
+            poll.rounds = 0;
         if (condition(argument))
             return true;
-        if (late || !net_is_open())
-            return false;
-        if (net.pause)
-            net.pause(&rounds);
+        if (!net_is_open())
+            break;
     }
+    return false;
 }
 
 static err_t describe_interface(struct netif *netif)
@@ -295,7 +289,7 @@ void net_close(void)
         return;
     net.tasks = NULL;
     net_wait(has_sent_all, NULL, LAST_FRAMES_US);
-    /* First, so that the lease is not given up: firmware may hold the same one. */
+    /* Cleared first, so that no DHCP release is sent: firmware may hold the same lease. */
     net.nic = NULL;
     if (!net.polling) {
         dhcp_release_and_stop(&net.netif);

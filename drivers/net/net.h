@@ -1,7 +1,7 @@
 /*
- * The network: lwIP on one NIC. It moves only inside net_poll(), on the boot CPU, which may step
- * out to firmware: never call that in a timed region or a handler. Between polls, and in lwIP's
- * callbacks, the raw interface of drivers/net/lwip.h is free to use.
+ * The network: lwIP on one NIC. It makes progress only inside net_poll(), on the boot CPU. A poll
+ * may call firmware, so never poll in a timed region or a handler. The raw interface of
+ * drivers/net/lwip.h may be used between polls and in lwIP's callbacks.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ void net_open(struct nic *nic, const struct net_settings *settings, uint64_t ent
 /* Polls until there is a link and an address, for up to --net-wait, and notes what is missing. */
 void net_wait_until_up(void);
 
-/* Gives the last frames a moment to leave, and stops the NIC. Nothing, if it is not open. */
+/* Gives the last frames a moment to leave, and stops the NIC. Does nothing if it is not open. */
 void net_close(void);
 
 /* From net_open() until net_close(), or until the NIC fails. */

@@ -7,26 +7,26 @@
 #define FLUSH_US 100000
 #define RETRY_US 500000
 #define ANSWER_US 2000000
-/* Tests may lie between two polls, and a handshake takes several. */
+/* Tests may run between two polls, and a handshake takes several polls. */
 #define ANSWER_POLLS 8
-#define PATIENCE_US 10000000
+#define NO_PROGRESS_LIMIT_US 10000000
 
 struct report {
     struct attempt attempt;
     const struct report_protocol *protocol;
     struct lookup lookup;
     enum {
-        RESTING,
+        IDLE,
         RESOLVING,
         SENDING
     } phase;
     enum attempt_state state;
     struct deadline deadline; /* for the next attempt, or for an answer to this one */
     unsigned polls;
-    size_t settled_bytes; /* delivered, or given up on */
+    size_t finished_bytes; /* delivered, or given up on */
     size_t best_progress;
-    const char *trouble; /* since it last worked */
-    bool excused;        /* from being waited for, until it has caught up */
+    const char *problem; /* the latest failure, or NULL once it works */
+    bool lagging;        /* flush() does not wait for it until it has caught up */
 };
 
 static struct reports {
@@ -37,40 +37,40 @@ static struct reports {
     bool advanced;
 } reports;
 
-/* A note after the end line would make the saved log differ from the one that is on its way. */
-static void note_trouble(struct report *report, const char *trouble)
+/* Logs nothing after the end line, or the saved log would differ from the one being sent. */
+static void note_problem(struct report *report, const char *problem)
 {
-    if (!trouble != !report->trouble && !reports.log.final)
+    if (!problem != !report->problem && !reports.log.final)
         log_note("report: %s: %s%s", report->attempt.url->text,
-                 trouble ? trouble : "it answers now", trouble ? "; Plumb keeps trying" : "");
-    report->trouble = trouble;
+                 problem ? problem : "it answers now", problem ? "; Plumb keeps trying" : "");
+    report->problem = problem;
 }
 
-static void rest(struct report *report)
+static void end_attempt(struct report *report)
 {
     if (report->phase == SENDING)
         report->protocol->end(&report->attempt);
-    report->phase = RESTING;
+    report->phase = IDLE;
     report->deadline = deadline_in_us(RETRY_US);
 }
 
 static void fail(struct report *report, const char *why)
 {
-    note_trouble(report, why);
-    rest(report);
+    note_problem(report, why);
+    end_attempt(report);
 }
 
 static bool has_work(const struct report *report)
 {
-    return report->settled_bytes < reports.log.bytes &&
+    return report->finished_bytes < reports.log.bytes &&
            (report->protocol->live || reports.log.final);
 }
 
 static void give_up(struct report *report, const char *why)
 {
     log_note("report: %s: not delivered: %s", report->attempt.url->text, why);
-    report->settled_bytes = reports.log.bytes;
-    rest(report);
+    report->finished_bytes = reports.log.bytes;
+    end_attempt(report);
 }
 
 static void await_answer(struct report *report)
@@ -96,15 +96,15 @@ static void advance(struct report *report)
     case ATTEMPT_BEHIND:
         break;
     case ATTEMPT_CAUGHT_UP:
-        report->excused = false;
-        /* Not before: a relay accepts a connection and only then finds nobody behind it. */
-        if (report->trouble && deadline_passed(report->deadline))
-            note_trouble(report, NULL);
+        report->lagging = false;
+        /* Recovery is noted late: a relay accepts a connection before it finds nobody behind it. */
+        if (report->problem && deadline_passed(report->deadline))
+            note_problem(report, NULL);
         break;
     case ATTEMPT_DELIVERED:
-        report->settled_bytes = reports.log.bytes;
-        report->trouble = NULL;
-        rest(report);
+        report->finished_bytes = reports.log.bytes;
+        report->problem = NULL;
+        end_attempt(report);
         break;
     case ATTEMPT_FAILED:
         fail(report, report->attempt.failure);
@@ -117,7 +117,7 @@ static void advance(struct report *report)
 
 static void step(struct report *report)
 {
-    if (report->phase == RESTING) {
+    if (report->phase == IDLE) {
         if (!has_work(report) || net_unavailable() || !deadline_passed(report->deadline))
             return;
         lookup_start(&report->lookup, &report->attempt.url->host);
@@ -150,12 +150,12 @@ static void step_all(struct net_task *task)
 
 static bool is_awaited(const struct report *report)
 {
-    return report->phase != RESTING && report->state != ATTEMPT_CAUGHT_UP && !report->excused;
+    return report->phase != IDLE && report->state != ATTEMPT_CAUGHT_UP && !report->lagging;
 }
 
-static bool is_unsettled(const struct report *report)
+static bool has_undelivered(const struct report *report)
 {
-    return report->settled_bytes < reports.log.bytes;
+    return report->finished_bytes < reports.log.bytes;
 }
 
 static bool any(bool (*holds)(const struct report *report))
@@ -178,7 +178,7 @@ static void flush(uint64_t limit_us)
     if (net_wait(is_flushed, NULL, limit_us))
         return;
     for (size_t i = 0; i < reports.count; i++)
-        reports.each[i].excused |= is_awaited(&reports.each[i]);
+        reports.each[i].lagging |= is_awaited(&reports.each[i]);
 }
 
 void report_open(void)
@@ -203,20 +203,20 @@ void report_flush(void)
     flush(FLUSH_US);
 }
 
-static bool has_news(void *argument)
+static bool has_progressed(void *argument)
 {
     (void)argument;
-    return reports.advanced || !any(is_unsettled);
+    return reports.advanced || !any(has_undelivered);
 }
 
-static const char *last_trouble(const struct report *report)
+static const char *last_problem(const struct report *report)
 {
     if (net_unavailable())
         return net_unavailable();
-    if (report->phase == SENDING && report->state == ATTEMPT_BEHIND && !report->trouble)
+    if (report->phase == SENDING && report->state == ATTEMPT_BEHIND && !report->problem)
         return report->attempt.progress < reports.log.bytes ? "it is too slow to take the log"
                                                             : "it did not confirm the log";
-    return report->trouble ? report->trouble : "it does not answer";
+    return report->problem ? report->problem : "it does not answer";
 }
 
 void report_deliver(void)
@@ -231,11 +231,11 @@ void report_deliver(void)
     reports.log.final = true;
     do {
         reports.advanced = false;
-    } while (net_wait(has_news, NULL, min_u64(PATIENCE_US, limit_us)) && any(is_unsettled) &&
-             !deadline_passed(deadline));
+    } while (net_wait(has_progressed, NULL, min_u64(NO_PROGRESS_LIMIT_US, limit_us)) &&
+             any(has_undelivered) && !deadline_passed(deadline));
     for (size_t i = 0; i < reports.count; i++) {
-        if (is_unsettled(&reports.each[i]))
-            give_up(&reports.each[i], last_trouble(&reports.each[i]));
+        if (has_undelivered(&reports.each[i]))
+            give_up(&reports.each[i], last_problem(&reports.each[i]));
         reports.each[i].best_progress = 0;
     }
     reports.log.final = false;
@@ -244,5 +244,5 @@ void report_deliver(void)
 void report_close(void)
 {
     for (; reports.count; reports.count--)
-        rest(&reports.each[reports.count - 1]);
+        end_attempt(&reports.each[reports.count - 1]);
 }

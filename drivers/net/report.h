@@ -4,14 +4,14 @@
  */
 #pragma once
 
-/* Once the network is open. It gives the receivers a moment to answer. */
+/* Call once the network is open. It gives the receivers a moment to answer. */
 void report_open(void);
 
 /* Polls, until new lines are on the wire. A receiver that has fallen behind is not waited for. */
 void report_flush(void);
 
-/* After an end line: delivers all of the log so far, or notes why it could not. It may repeat. */
+/* Call after each end line. Delivers the whole log so far, or notes why it could not. */
 void report_deliver(void);
 
-/* Before the network closes. */
+/* Call before the network closes. */
 void report_close(void);

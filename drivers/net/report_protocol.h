@@ -1,4 +1,4 @@
-/* What report.c, which keeps trying, asks of the protocols, which each make one attempt. */
+/* A protocol makes one attempt to deliver the log. report.c repeats the attempts. */
 #pragma once
 
 #include "arch/clock.h"
@@ -13,7 +13,7 @@ enum attempt_state {
     ATTEMPT_CAUGHT_UP,
     ATTEMPT_DELIVERED,
     ATTEMPT_FAILED,
-    ATTEMPT_REJECTED, /* another would fare no better */
+    ATTEMPT_REJECTED, /* a retry would not help */
 };
 
 /* The part of the log to be sent. */
@@ -24,7 +24,7 @@ struct report_text {
 };
 
 struct attempt {
-    struct stream stream; /* first, so that its callback finds the rest */
+    struct stream stream; /* first, so that its callback can cast to the attempt */
     const struct report_url *url;
     ip_addr_t address;
     const char *failure;
@@ -45,7 +45,7 @@ struct attempt {
 
 struct report_protocol {
     bool live; /* it sends lines as they come, and not only the finished log */
-    /* The attempt is as the last one left it, or zeros, but for its URL and address. */
+    /* The attempt's URL and address are set. Its other fields are zeros, or left from the last. */
     void (*begin)(struct attempt *attempt, struct report_text log);
     enum attempt_state (*advance)(struct attempt *attempt, struct report_text log);
     void (*end)(struct attempt *attempt);

@@ -5,7 +5,7 @@
 #include "drivers/net/net.h"
 #include "drivers/net/report_protocol.h"
 
-/* A listener need not close its side, so one that has acknowledged everything gets this long. */
+/* How long to wait for a listener to close, once it has acknowledged everything. */
 #define LINGER_US 1000000
 
 static enum attempt_state fail(struct attempt *attempt, const char *why)
@@ -59,7 +59,7 @@ static enum attempt_state advance_stream(struct attempt *attempt, struct report_
         return state;
     if (!had_all)
         attempt->timer = deadline_in_us(LINGER_US);
-    /* Closing in answer to the close shows that it read to the end; with data unread it resets. */
+    /* A peer that closes after our close has read everything: with data unread it would reset. */
     if (stream->shut && attempt->progress == log.bytes &&
         (stream->state == STREAM_ENDED ||
          (stream->state == STREAM_OPEN && deadline_passed(attempt->timer))))

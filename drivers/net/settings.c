@@ -21,7 +21,7 @@ static enum error scan_decimal(const char **cursor, uint64_t least, uint64_t mos
     return *value >= least && *value <= most ? OK : ERR_RANGE;
 }
 
-/* One that another machine can have. */
+/* Accepts only an address that another machine can have. */
 static enum error scan_address(const char **cursor, uint32_t *address)
 {
     uint64_t octet;
@@ -140,7 +140,7 @@ enum error net_parse_host(const char *text, struct net_host *host)
     return OK;
 }
 
-/* It goes into the request line as it is. */
+/* The path is copied into the HTTP request line without escaping. */
 static bool is_path(const char *text)
 {
     for (const char *letter = text; *letter; letter++) {

@@ -56,7 +56,7 @@ struct net_settings {
     size_t report_count;
 };
 
-/* ERR_MALFORMED or ERR_RANGE. Results go on pointing to the text. */
+/* These fail with ERR_MALFORMED or ERR_RANGE. The text must outlive the result. */
 enum error net_parse_addressing(const char *text, struct net_addressing *addressing);
 enum error net_parse_nic(const char *text, struct nic_request *request);
 enum error net_parse_host(const char *text, struct net_host *host);

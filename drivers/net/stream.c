@@ -41,7 +41,7 @@ static void on_error(void *argument, err_t error)
     stream->pcb = NULL;
 }
 
-/* Gives what a callback must return for it. */
+/* Closes the connection, and gives the result that an lwIP callback must then return. */
 static err_t let_go(struct stream *stream)
 {
     struct tcp_pcb *pcb = stream->pcb;

@@ -1,10 +1,10 @@
-/* Reaching another machine without ever waiting: its address, then a TCP connection to it. */
+/* Non-blocking DNS lookups and TCP connections. */
 #pragma once
 
 #include "drivers/net/lwip.h"
 #include "drivers/net/settings.h"
 
-/* It must last, as an answer may come at any later poll. */
+/* A lookup must stay in place, because its answer may come at any later poll. */
 struct lookup {
     enum {
         LOOKUP_PENDING,
@@ -48,5 +48,5 @@ bool stream_is_flushed(const struct stream *stream);
 /* Tells the other side that no more is coming. Until `shut` is set, call it again. */
 void stream_shut(struct stream *stream);
 
-/* In any state. It resets a connection that still owes the other side data. */
+/* Works in any state. It resets a connection that still has data to deliver. */
 void stream_close(struct stream *stream);

@@ -77,7 +77,7 @@
 
 /* Twice the slots, so that the tail never meets the head of a full ring. */
 #define DESCRIPTORS (2 * NIC_SLOTS)
-/* As many as share a cache line. Writing one back could undo the device's write to another. */
+/* One cache line of descriptors. Refilling fewer could undo the device's write to the others. */
 #define REFILL_BATCH 8
 
 struct descriptor {
@@ -124,7 +124,7 @@ static enum error reset(void)
     put(CTRL, control | CTRL_GIO_MASTER_DISABLE);
     TRY(await(STATUS, STATUS_GIO_MASTER_ENABLE, false, "finish its DMA"));
     put(CTRL, control | CTRL_RST);
-    /* It does not answer at first. */
+    /* The device does not answer just after a reset. */
     clock_delay_us(RESET_US);
     TRY(await(CTRL, CTRL_RST, false, "reset"));
     TRY(await(EEC, EEC_AUTO_RD, true, "load its NVM"));
@@ -229,7 +229,10 @@ static uint64_t read_control(struct nic *nic, volatile struct descriptor *queue,
     return descriptor->control;
 }
 
-/* From the newest back: they finish in order, and posting one may wipe its neighbour's DD. */
+/*
+ * Searches from the newest descriptor back. They finish in order, and posting one may wipe its
+ * neighbour's DD bit.
+ */
 static enum error collect_sent(struct nic *nic)
 {
     uint32_t end = nic->tx.announced;

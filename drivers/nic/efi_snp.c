@@ -19,7 +19,7 @@
 #define BACKLOG_WAIT_US 2000000
 
 static struct snp {
-    struct nic nic; /* first, so that its functions find the rest */
+    struct nic nic; /* first, so that its callbacks can cast to the port */
     struct dma_domain heap;
     EFI_HANDLE handle;
     EFI_SIMPLE_NETWORK_PROTOCOL *protocol;
@@ -30,10 +30,10 @@ static struct snp {
     struct {
         bool counted; /* the driver's statistics say how many frames have left */
         uint32_t first_count;
-        uint32_t frames; /* at most this many have not */
+        uint32_t frames; /* an upper bound on the frames not yet sent */
         uint32_t handed_over;
         bool waiting;
-        struct deadline patience;
+        struct deadline deadline;
     } backlog;
     enum error (*step)(void);
     enum error result;
@@ -157,7 +157,7 @@ static bool count_sent(uint32_t *count)
     UINTN bytes = sizeof(statistics);
     EFI_STATUS status = snp.protocol->Statistics(snp.protocol, FALSE, &bytes, &statistics);
 
-    /* They are optional, as a whole and one by one. */
+    /* A driver may lack statistics altogether, or any one counter. */
     *count = (uint32_t)statistics.TxTotalFrames;
     return !EFI_ERROR(status) && statistics.TxTotalFrames != UINT64_MAX;
 }
@@ -176,10 +176,10 @@ static bool driver_is_behind(void)
     count -= snp.backlog.first_count;
     snp.backlog.frames = snp.backlog.handed_over - min_u64(count, snp.backlog.handed_over);
     if (!snp.backlog.waiting)
-        snp.backlog.patience = deadline_in_us(BACKLOG_WAIT_US);
+        snp.backlog.deadline = deadline_in_us(BACKLOG_WAIT_US);
     snp.backlog.waiting = snp.backlog.counted && snp.backlog.frames >= MAX_BACKLOG;
     /* A count that stays behind is wrong, and must not stop the network. */
-    if (snp.backlog.waiting && deadline_passed(snp.backlog.patience))
+    if (snp.backlog.waiting && deadline_passed(snp.backlog.deadline))
         snp.backlog.counted = false;
     return snp.backlog.waiting;
 }
@@ -285,7 +285,7 @@ static enum error restore_state(void)
 {
     EFI_SIMPLE_NETWORK_PROTOCOL *protocol = snp.protocol;
 
-    /* Even if it was initialized before: this makes it let go of Plumb's buffers. */
+    /* Shuts down even a port that firmware had initialized, so that it drops Plumb's buffers. */
     if (protocol->Mode->State == EfiSimpleNetworkInitialized)
         TRY(efi_check("Snp.Shutdown", protocol->Shutdown(protocol)));
     TRY(nic_free(&snp.nic));
@@ -302,7 +302,7 @@ static enum error stop_outside(void)
 
     TRY(efi_check("CloseProtocol",
                   efi.boot->CloseProtocol(snp.handle, &SNP_GUID, efi.image, NULL)));
-    /* Firmware need not have a stack to put back. */
+    /* A failure is harmless: firmware may have no network stack to reconnect. */
     (void)connect_drivers(snp.handle);
     return error;
 }
@@ -341,7 +341,7 @@ static enum error start(void)
 
 static enum error open_outside(void)
 {
-    /* Exclusively, or firmware's stack would take frames from under Plumb's. */
+    /* Opens the port exclusively, or firmware's stack would take some of the received frames. */
     TRY(efi_check("OpenProtocol",
                   efi.boot->OpenProtocol(snp.handle, &SNP_GUID, (void **)&snp.protocol, efi.image,
                                          NULL, EFI_OPEN_PROTOCOL_EXCLUSIVE)));

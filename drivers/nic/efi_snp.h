@@ -11,10 +11,10 @@ struct snp_port {
     bool booted; /* the image came through it */
 };
 
-/* These three are for firmware's world. Lists the ports that have a driver, by reads alone. */
+/* Call these three in firmware's world. This one lists the ports with a driver, and only reads. */
 size_t efi_snp_list(const struct platform *platform, struct snp_port *ports, size_t capacity);
 
-/* A fast boot leaves NICs without their drivers. False if firmware had none to start. */
+/* Starts firmware's driver, which a fast boot leaves out. False if firmware has none. */
 bool efi_snp_connect(const struct pci_function *function);
 void efi_snp_disconnect(const struct pci_function *function);
 

@@ -27,22 +27,18 @@ enum error native_gone(const struct native_nic *native)
 enum error native_await(const struct native_nic *native, vaddr_t address, unsigned bytes,
                         uint32_t mask, uint32_t value, const char *step)
 {
-    struct deadline deadline = deadline_in_us(AWAIT_US);
+    uint32_t found = 0;
 
-    for (unsigned rounds = 0;; cpu_pause(&rounds)) {
-        bool late = deadline_passed(deadline);
-        uint32_t found = bytes == 1 ? mmio_read8(address) : mmio_read32(address);
-
+    POLL (deadline_in_us(AWAIT_US)) {
+        found = bytes == 1 ? mmio_read8(address) : mmio_read32(address);
         if (found == BITS(8 * bytes - 1, 0))
             return native_gone(native);
         if ((found & mask) == value)
             return OK;
-        if (late) {
-            log_note("%s: it did not %s in %d ms; the register holds 0x%" PRIx32,
-                     native->nic.driver, step, AWAIT_US / 1000, found);
-            return ERR_TIMEOUT;
-        }
     }
+    log_note("%s: it did not %s in %d ms; the register holds 0x%" PRIx32, native->nic.driver, step,
+             AWAIT_US / 1000, found);
+    return ERR_TIMEOUT;
 }
 
 static enum error stop(struct nic *nic)
@@ -50,12 +46,12 @@ static enum error stop(struct nic *nic)
     struct native_nic *native = (struct native_nic *)nic;
     struct device *device = native->device;
     enum error reset = native->reset();
-    enum error fenced = device->allow_dma(device, false);
+    enum error dma_off = device->allow_dma(device, false);
 
-    /* Its memory then stays allocated, so that a late write lands nowhere else. */
-    if (reset != OK || fenced != OK) {
+    /* If the device did not stop, its memory stays allocated, so that late DMA does no harm. */
+    if (reset != OK || dma_off != OK) {
         device->out_of_control = true;
-        return reset != OK ? reset : fenced;
+        return error_first(reset, dma_off);
     }
     TRY(dma_free(nic->dma, &native->descriptors));
     return nic_free(nic);

@@ -11,9 +11,9 @@ const struct pci_driver *native_driver_for(const struct pci_function *function);
 MUST_CHECK enum error e1000e_open(struct device *device, struct nic **nic);
 MUST_CHECK enum error virtio_net_open(struct device *device, struct nic **nic);
 
-/* For those drivers: what they have in common. */
+/* What the drivers have in common. */
 struct native_nic {
-    struct nic nic; /* first, so that its functions find the rest */
+    struct nic nic; /* first, so that its callbacks can cast to the driver's state */
     struct device *device;
     struct dma_buffer descriptors;
     enum error (*reset)(void); /* once this returns OK, the device does no DMA */

@@ -33,7 +33,7 @@ struct nic {
     uint8_t mac[NIC_MAC_BYTES];
     size_t header_bytes; /* before each frame; zeros in those that are sent */
     struct dma_domain *dma;
-    /* Each logs its own failure, after which only stop() may be called. */
+    /* Each callback logs its own failure. After one, only stop() may be called. */
     enum error (*exchange)(struct nic *nic);
     enum error (*read_link)(struct nic *nic, bool *up);
     enum error (*stop)(struct nic *nic); /* and frees the memory, if the device did stop */
@@ -58,8 +58,9 @@ static inline uint64_t nic_slot_bus(const struct nic_ring *ring, uint32_t counte
 }
 
 /*
- * The device is done with a slot, in any order; `bytes` is what it received there, or 0 for a bad
- * frame. ERR_DEVICE, with a note, if it did not hold that slot or overran it.
+ * Marks a slot as finished by the device; slots may finish in any order. `bytes` is the length
+ * received, or 0 for a bad frame. ERR_DEVICE, logged, if the device did not hold that slot or
+ * overran it.
  */
 MUST_CHECK enum error nic_finish(struct nic *nic, struct nic_ring *ring, uint64_t slot,
                                  uint64_t bytes);

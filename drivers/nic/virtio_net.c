@@ -120,7 +120,7 @@ static vaddr_t common(uint64_t offset)
     return vaddr_add(virtio.common.start, offset);
 }
 
-/* The first of its type that can be mapped: one in I/O space may come before it. */
+/* Maps the first area of that type that can be mapped: one in I/O space may come before it. */
 static enum error map_area(struct device *device, uint8_t type, uint32_t least_bytes,
                            struct area *area)
 {
@@ -274,7 +274,7 @@ static void announce(struct nic *nic, uint16_t number)
         mmio_write16(queue->doorbell, number);
 }
 
-/* A wild index ends at the first slot that the device did not hold. */
+/* If the used index is wrong, this stops at the first slot that the device did not hold. */
 static enum error collect(struct nic *nic, uint16_t number)
 {
     struct queue *queue = &virtio.queues[number];

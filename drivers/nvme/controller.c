@@ -47,7 +47,7 @@ static bool drives(const struct pci_function *function)
 
 PCI_DRIVER(nvme_driver, "nvme", drives, 0);
 
-uint32_t nvme_register(const struct nvme *nvme, unsigned offset)
+static uint32_t read32(const struct nvme *nvme, unsigned offset)
 {
     return mmio_read32(vaddr_add(nvme->registers, offset));
 }
@@ -60,9 +60,9 @@ static void write32(const struct nvme *nvme, unsigned offset, uint32_t value)
 /* In halves, as some root complexes lose 64-bit accesses. */
 static uint64_t read64(const struct nvme *nvme, unsigned offset)
 {
-    uint32_t low = nvme_register(nvme, offset);
+    uint32_t low = read32(nvme, offset);
 
-    return (uint64_t)nvme_register(nvme, offset + 4) << 32 | low;
+    return (uint64_t)read32(nvme, offset + 4) << 32 | low;
 }
 
 static void write64(const struct nvme *nvme, unsigned offset, uint64_t value)
@@ -93,28 +93,24 @@ static enum error check_status(const struct nvme *nvme, uint32_t status, uint32_
 
 enum error nvme_check_health(const struct nvme *nvme, const char *step)
 {
-    return check_status(nvme, nvme_register(nvme, STATUS), STATUS_FATAL, step);
+    return check_status(nvme, read32(nvme, STATUS), STATUS_FATAL, step);
 }
 
-/* A fatal error is no reason to stop waiting for a bit to clear: a reset is the cure for it. */
+/* A wait for a bit to clear ignores CSTS.CFS, since a reset is the cure for a fatal error. */
 static enum error wait_for_status(const struct nvme *nvme, uint32_t bit, bool set,
                                   uint64_t limit_us, const char *step)
 {
-    struct deadline deadline = deadline_in_us(limit_us);
+    uint32_t status = 0;
 
-    for (unsigned rounds = 0;; cpu_pause(&rounds)) {
-        bool late = deadline_passed(deadline);
-        uint32_t status = nvme_register(nvme, STATUS);
-
+    POLL (deadline_in_us(limit_us)) {
+        status = read32(nvme, STATUS);
         TRY(check_status(nvme, status, set ? STATUS_FATAL : 0, step));
         if (!!(status & bit) == set)
             return OK;
-        if (late) {
-            log_note("%s: %s did not end in %" PRIu64 " ms: CSTS 0x%" PRIx32, nvme->device->name,
-                     step, limit_us / 1000, status);
-            return ERR_TIMEOUT;
-        }
     }
+    log_note("%s: %s did not end in %" PRIu64 " ms: CSTS 0x%" PRIx32, nvme->device->name, step,
+             limit_us / 1000, status);
+    return ERR_TIMEOUT;
 }
 
 static enum error wait_for_ready(const struct nvme *nvme, bool ready, const char *step)
@@ -124,7 +120,7 @@ static enum error wait_for_ready(const struct nvme *nvme, bool ready, const char
     return wait_for_status(nvme, STATUS_READY, ready, limit_us, step);
 }
 
-/* The settings may change only while it is disabled, so they get a write of their own. */
+/* CC's other fields may change only while CC.EN is clear, so they get a write of their own. */
 static enum error enable(const struct nvme *nvme)
 {
     write32(nvme, CONFIGURATION, CONFIGURATION_ENTRY_SIZES);
@@ -135,14 +131,14 @@ static enum error enable(const struct nvme *nvme)
 static enum error reset(const struct nvme *nvme)
 {
     write32(nvme, CONFIGURATION,
-            nvme_register(nvme, CONFIGURATION) & ~(CONFIGURATION_ENABLE | CONFIGURATION_SHUT_DOWN |
-                                                   CONFIGURATION_SHUT_DOWN_ABRUPTLY));
+            read32(nvme, CONFIGURATION) & ~(CONFIGURATION_ENABLE | CONFIGURATION_SHUT_DOWN |
+                                            CONFIGURATION_SHUT_DOWN_ABRUPTLY));
     return wait_for_ready(nvme, false, "reset");
 }
 
-static enum error unsupported(struct nvme *nvme, const char *obstacle)
+static enum error unsupported(struct nvme *nvme, const char *reason)
 {
-    nvme->unavailable = obstacle;
+    nvme->unavailable = reason;
     return ERR_UNSUPPORTED;
 }
 
@@ -155,7 +151,7 @@ static enum error map_registers(struct nvme *nvme)
     nvme->registers = first_look;
     nvme->capabilities = read64(nvme, CAPABILITIES);
 
-    enum error error = check_status(nvme, nvme_register(nvme, STATUS), 0, "the first look");
+    enum error error = check_status(nvme, read32(nvme, STATUS), 0, "the first look");
     nvme->registers = vaddr(0);
     TRY(device->unmap(device, first_look));
     TRY(error);
@@ -177,7 +173,7 @@ static enum error enable_buffer_space(const struct nvme *nvme, uint64_t bus)
 {
     write64(nvme, BUFFER_CONTROL, bus | BUFFER_REGISTERS_ON);
     write64(nvme, BUFFER_CONTROL, bus | BUFFER_REGISTERS_ON | BUFFER_SPACE_ON);
-    if (!(nvme_register(nvme, BUFFER_STATUS) & BUFFER_ADDRESS_INVALID))
+    if (!(read32(nvme, BUFFER_STATUS) & BUFFER_ADDRESS_INVALID))
         return OK;
     log_note("%s: the controller refuses 0x%" PRIx64 " as its buffer's address", nvme->device->name,
              bus);
@@ -195,8 +191,8 @@ static enum error place_in_controller(struct nvme *nvme)
         write64(nvme, BUFFER_CONTROL, BUFFER_REGISTERS_ON);
     }
 
-    uint32_t size = nvme_register(nvme, BUFFER_SIZE);
-    uint32_t location = nvme_register(nvme, BUFFER_LOCATION);
+    uint32_t size = read32(nvme, BUFFER_SIZE);
+    uint32_t location = read32(nvme, BUFFER_LOCATION);
     uint64_t unit = 4 * KIB << 4 * min_u64(bit_field(size, 11, 8), 6);
     uint64_t offset = bit_field(location, 31, 12) * unit;
     uint64_t skipped = align_up(offset, device->page_bytes) - offset;
@@ -278,7 +274,7 @@ enum error nvme_open(struct nvme *nvme, struct device *device, enum nvme_placeme
 
     nvme->started = true;
     /* A reset in the middle of a start-up has undefined results, so it is the last resort. */
-    if (nvme_register(nvme, CONFIGURATION) & CONFIGURATION_ENABLE &&
+    if (read32(nvme, CONFIGURATION) & CONFIGURATION_ENABLE &&
         wait_for_ready(nvme, true, "an earlier start-up") != OK)
         log_note("%s: resetting it all the same", device->name);
     TRY(reset(nvme));
@@ -300,16 +296,16 @@ enum error nvme_open(struct nvme *nvme, struct device *device, enum nvme_placeme
     return create_io_queue(nvme);
 }
 
-/* With notice, or a power-off afterwards would count as unsafe. Its failure has been logged. */
+/* Shuts down before the reset, or the drive would count a later power-off as unsafe. */
 static enum error stop(struct nvme *nvme)
 {
-    uint32_t state = nvme_register(nvme, STATUS) &
+    uint32_t state = read32(nvme, STATUS) &
                      (STATUS_READY | STATUS_FATAL | STATUS_SHUTTING_DOWN | STATUS_SHUT_DOWN);
 
     if (state == STATUS_READY) {
-        /* The abrupt kind does not wait for a command that never completed. */
+        /* An abrupt shutdown does not wait for a command that never completed. */
         write32(nvme, CONFIGURATION,
-                nvme_register(nvme, CONFIGURATION) |
+                read32(nvme, CONFIGURATION) |
                     (nvme->waiting ? CONFIGURATION_SHUT_DOWN_ABRUPTLY : CONFIGURATION_SHUT_DOWN));
         if (wait_for_status(nvme, STATUS_SHUT_DOWN, true, SHUTDOWN_LIMIT_US, "shutdown") != OK)
             log_note("%s: resetting it all the same", nvme->device->name);
@@ -340,17 +336,17 @@ enum error nvme_close(struct nvme *nvme)
     if (!nvme->started)
         return OK;
     nvme->started = false;
-    /* Until shown otherwise: the watchdog may end these waits. */
+    /* Set in advance, because the watchdog may abandon the waits below. */
     device->out_of_control = true;
 
     enum error stopped = stop(nvme);
-    enum error fenced = device->allow_dma(device, false);
+    enum error dma_off = device->allow_dma(device, false);
 
     if (nvme->waiting)
         stats_drop(nvme->commands);
-    device->out_of_control = stopped != OK || fenced != OK;
+    device->out_of_control = stopped != OK || dma_off != OK;
     if (!device->out_of_control)
         return release(nvme);
     log_note("%s: its queues' memory stays out of use", device->name);
-    return stopped != OK ? stopped : fenced;
+    return error_first(stopped, dma_off);
 }

@@ -34,7 +34,7 @@ struct nvme_completion {
 struct nvme_queue {
     uint16_t number;
     struct dma_buffer completions;
-    struct dma_buffer submissions; /* only takes stray data if there is a window */
+    struct dma_buffer submissions; /* with a window, only a target for stray DMA */
     vaddr_t window;                /* the ring, if it is in the controller's memory */
     uint64_t submissions_bus;
     uint16_t position; /* in both rings, as one command runs at a time */
@@ -54,7 +54,7 @@ struct nvme {
     bool has_saved_buffer_control;
     uint64_t saved_buffer_control;
     struct stats_shard *commands, *window_writes;
-    const char *unavailable; /* with ERR_UNSUPPORTED */
+    const char *unavailable; /* the reason for ERR_UNSUPPORTED */
 };
 
 enum nvme_placement {
@@ -84,8 +84,8 @@ struct nvme_command nvme_identify(enum nvme_identity what, uint32_t namespace, u
 struct nvme_command nvme_read_block(uint32_t namespace, uint64_t block, uint64_t data);
 
 /*
- * Runs one of those two, which brings `bytes` from the device, and gives its status. OK means that
- * it completed, even with a status other than 0. The caller syncs the data.
+ * Runs a command that brings `bytes` from the device, and gives its status. OK means that it
+ * completed, even with a status other than 0. The caller syncs the data.
  */
 MUST_CHECK enum error nvme_run(struct nvme *nvme, struct nvme_command command, uint64_t bytes,
                                uint16_t *status);
@@ -99,10 +99,12 @@ enum nvme_opcode {
     NVME_SET_FEATURES = 0x09,
 };
 
-uint32_t nvme_register(const struct nvme *nvme, unsigned offset);
 void nvme_ring(const struct nvme *nvme, const struct nvme_queue *queue, bool completions);
 
-/* Makes every slot harmless, before the first doorbell. ERR_DEVICE, logged, if that fails. */
+/*
+ * Fills the ring in the controller's memory with commands that do nothing. Call it before the first
+ * doorbell. ERR_DEVICE, logged, if they do not read back.
+ */
 MUST_CHECK enum error nvme_blank_window(struct nvme *nvme, const struct nvme_queue *queue);
 
 /* ERR_DEVICE, logged, if the controller is gone or has reported a fatal error. */

@@ -44,9 +44,10 @@ struct nvme_command nvme_read_block(uint32_t namespace, uint64_t block, uint64_t
 }
 
 /*
- * Where a doorbell overtakes its command, the controller runs what the slot held before, which may
- * be a Write that an operating system left there. Opcode 0 names no namespace and no queue here,
- * so both queues refuse it; and half of a new command finds a data pointer that does no harm.
+ * If a doorbell overtakes its command, the controller runs what the slot held before, which may be
+ * a Write that an operating system left there. So each slot starts as opcode 0 with no namespace or
+ * queue, which both queues refuse. Its data pointer is harmless if only half of a new command
+ * arrives.
  */
 static uint32_t blank_word(const struct nvme_queue *queue, size_t offset)
 {
@@ -103,26 +104,19 @@ static void submit(struct nvme *nvme, struct nvme_queue *queue, const struct nvm
 static enum error await(struct nvme *nvme, const struct nvme_queue *queue,
                         const volatile struct nvme_completion *slot, const char *name)
 {
-    struct deadline deadline = deadline_in_us(COMMAND_LIMIT_US);
-
-    for (unsigned polls = 0;;) {
-        bool late = deadline_passed(deadline);
-
+    POLL (deadline_in_us(COMMAND_LIMIT_US)) {
         stats_poll(nvme->commands);
         dma_from_device(nvme->device->dma, slot, sizeof(*slot));
         if ((slot->status & PHASE) != queue->phase)
             return OK;
-        if (late || polls % POLLS_PER_HEALTH_CHECK == POLLS_PER_HEALTH_CHECK - 1)
+        if (poll.last || (poll.rounds + 1) % POLLS_PER_HEALTH_CHECK == 0)
             TRY(nvme_check_health(nvme, name));
-        if (late) {
-            log_note("%s: %s did not complete in %d s; the command %s", nvme->device->name, name,
-                     COMMAND_LIMIT_US / 1000000,
-                     queue->window.value ? "was written to the controller's memory buffer"
-                                         : "lay in host memory, so DMA may be blocked");
-            return ERR_TIMEOUT;
-        }
-        cpu_pause(&polls);
     }
+    log_note("%s: %s did not complete in %" PRIu64 " s; the command %s", nvme->device->name, name,
+             COMMAND_LIMIT_US / US_PER_SECOND,
+             queue->window.value ? "was written to the controller's memory buffer"
+                                 : "lay in host memory, so DMA may be blocked");
+    return ERR_TIMEOUT;
 }
 
 enum error nvme_run(struct nvme *nvme, struct nvme_command command, uint64_t bytes,

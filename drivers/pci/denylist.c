@@ -20,7 +20,7 @@ enum kind {
 
 static const struct {
     const char *text;
-    char driver[8]; /* that is made for such registers */
+    const char *driver; /* the one that may write such a BAR, or "" */
 } kinds[] = {
     [STORAGE] = {"a storage controller", "nvme"},
     [FLASH] = {"a device that reaches flash or an EEPROM", ""},
@@ -34,7 +34,7 @@ struct bounds {
 };
 
 static const struct rule {
-    uint8_t kind;
+    enum kind kind;
     uint8_t bars; /* a bit for each */
     uint16_t vendor;
     struct bounds devices;
@@ -76,7 +76,7 @@ static bool applies(const struct rule *rule, const struct pci_function *function
 
 const char *pci_denylisted(const struct pci_function *function, unsigned bar, const char *driver)
 {
-    /* Not a driver's registers, but a buffer or a persistent region: the gate asks the drive. */
+    /* Such a BAR is a memory buffer or a persistent region. The gate asks the drive which. */
     if (function->class_code == PCI_CLASS_NVME && bar > 0 && function->bars[bar].prefetchable)
         return driver ? kinds[STORAGE].text : NULL;
     if (pci_is_vmd(function))

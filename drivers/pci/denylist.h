@@ -4,8 +4,8 @@
 #include "drivers/pci/pci.h"
 
 /*
- * What a stray write there could wreck, to follow "belongs to", or NULL. `driver` is the one that
- * would do the writing, or NULL for a test pattern.
+ * What the BAR belongs to, such as "a storage controller", or NULL if it is not on the list.
+ * `driver` names the driver that would write to it, or is NULL for a test pattern.
  */
 const char *pci_denylisted(const struct pci_function *function, unsigned bar, const char *driver);
 

@@ -11,7 +11,7 @@ struct nic;
 struct pci_driver {
     const char *name; /* as --bind spells it */
     bool (*drives)(const struct pci_function *function);
-    unsigned bar; /* the one with its registers, unless --bind says otherwise */
+    unsigned bar; /* the BAR with the registers, unless --bind names another */
 
     /*
      * Set only by a NIC's driver, which gets its device from --net, never from --device or --bind.
@@ -39,12 +39,12 @@ struct device {
     unsigned bar;
     struct dma_domain *dma;
     struct iommu_domain *iommu; /* for tests of the IOMMU itself; drivers need only `dma` */
-    char name[16]; /* the driver's, with a number from the second device on; for statistics */
+    char name[16]; /* for statistics: the driver's name, numbered from the second device on */
 
     /*
-     * Maps part of a BAR until the test ends. ERR_RANGE if that is not all in the BAR. A
-     * write-combining mapping never takes in more than was asked for: ERR_ALIGNMENT if that is not
-     * whole pages, ERR_DENIED if it has MSI-X structures, and ERR_BUSY if another type maps it.
+     * Maps part of a BAR until the test ends. ERR_RANGE if the part is not all in the BAR. A
+     * write-combining mapping is never rounded out: ERR_ALIGNMENT if the part is not whole pages,
+     * ERR_DENIED if it holds MSI-X structures, and ERR_BUSY if it is mapped with another type.
      */
     enum error (*map)(struct device *device, unsigned bar, uint64_t offset, uint64_t bytes,
                       enum page_type type, vaddr_t *start);
@@ -52,9 +52,9 @@ struct device {
     enum error (*unmap)(struct device *device, vaddr_t start);
     uint64_t page_bytes;
 
-    /* Bus mastering, which is off until the driver has made the device forget its old queues. */
+    /* Turns bus mastering on or off. It starts off: reset the device's old queues first. */
     enum error (*allow_dma)(struct device *device, bool allowed);
 
-    /* A driver sets this if it cannot stop the device, which firmware then does not get back. */
+    /* A driver sets this if it cannot stop the device. Firmware then does not get it back. */
     bool out_of_control;
 };

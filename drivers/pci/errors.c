@@ -147,7 +147,7 @@ bool pci_errors_from_probing(const struct pci_errors *errors)
         if (errors->bits[i] & ~registers[i].from_probing)
             return false;
     }
-    /* Device Status alone says "correctable" of a bad packet on the link too. */
+    /* Device Status alone cannot tell probing from a bad packet: both set "correctable". */
     return errors->bits[PCI_ERRORS_DEVICE] != BIT(0) || errors->bits[PCI_ERRORS_CORRECTABLE];
 }
 

@@ -1,4 +1,4 @@
-/* The status bits in which a function logs errors. They clear when written, so these only read. */
+/* The status bits in which a function logs errors. Plumb only reads them: a write clears them. */
 #pragma once
 
 #include "arch/lib/message.h"
@@ -40,7 +40,7 @@ bool pci_errors_from_probing(const struct pci_errors *errors);
 /* Appends " REGISTER=ERROR,ERROR" for each register that has any. */
 void pci_errors_describe(const struct pci_errors *errors, struct message *text);
 
-/* The same, or each register's bits as a number if the names would not fit in one line. */
+/* Like pci_errors_describe(), but gives each register as a number if the names would not fit. */
 void pci_errors_summarise(const struct pci_errors *errors, struct message *text);
 
 struct pci_aer {

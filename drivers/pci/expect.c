@@ -10,7 +10,7 @@
 #define SPEED_CODES 16
 #define WIDTHS (BIT(1) | BIT(2) | BIT(4) | BIT(8) | BIT(12) | BIT(16) | BIT(32))
 
-/* Only a speed that links have, so that a generation's number is not taken for one. */
+/* Accepts only real link speeds, so that a generation's number is not taken for one. */
 static enum error scan_speed(const char **cursor, unsigned *speed_mts)
 {
     size_t length = strcspn(*cursor, ",");

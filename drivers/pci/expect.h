@@ -14,7 +14,7 @@ struct pci_expectation {
     unsigned speed_mts;
 };
 
-/* The expectation goes on pointing to the text. ERR_MALFORMED or ERR_RANGE. */
+/* The text must outlive the expectation. Fails with ERR_MALFORMED or ERR_RANGE. */
 enum error pci_expectation_parse(const char *text, struct pci_expectation *expectation);
 
 /* Prints a line for each way in which it is not met, and returns whether it is. */

@@ -37,7 +37,7 @@ static void check_buses(const struct pci_printer *printer, const struct pci_node
                  PCI_ADDRESS_ARGS(node->parent->function->address));
 }
 
-/* From the port, so that a device with several functions is reported once. */
+/* Checks from the port's side, so that a device with several functions is reported once. */
 static void check_link(const struct pci_printer *printer, const struct pci_node *port,
                        const struct pci_express *express)
 {
@@ -96,7 +96,7 @@ static void check_errors(const struct pci_printer *printer, const struct pci_nod
     struct pci_errors errors = pci_errors_logged(node->function);
     struct message names = {0};
 
-    /* Every bridge that has been scanned has this one, so it tells nothing. */
+    /* Enumeration sets Received Master Abort in every bridge, so that bit is ignored. */
     errors.bits[PCI_ERRORS_SECONDARY] &= ~STATUS_RECEIVED_MASTER_ABORT;
     if (!pci_errors_any(&errors))
         return;

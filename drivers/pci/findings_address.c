@@ -35,7 +35,7 @@ static bool is_assigned(const struct pci_bar *bar)
     return bar->kind != PCI_BAR_NONE && bar->bus_address != 0;
 }
 
-/* Without a size from firmware, it claims the least that a BAR can. */
+/* A BAR whose size firmware did not give claims the smallest size that a BAR can have. */
 static size_t add_bars(struct claim *claims, const struct pci_node *node, enum claim_source source,
                        const struct pci_bar *bars)
 {
@@ -126,7 +126,7 @@ static void check_reach(const struct pci_printer *printer, const struct claim *c
         bridge->class_code == CLASS_SUBTRACTIVE_BRIDGE ||
         forwards(bridge, claim->kind, claim->span))
         return;
-    /* What may be prefetched need not be. The reverse does not hold. */
+    /* A prefetchable range may lie in the non-prefetchable window, but not the reverse. */
     if (claim->kind == PCI_WINDOW_PREFETCHABLE && forwards(bridge, PCI_WINDOW_MEMORY, claim->span))
         return;
     pci_warn(printer, claim->node, "outside-window",
@@ -158,7 +158,7 @@ static uint32_t bus_domain(const struct claim *claim)
            (claim->kind == PCI_WINDOW_IO);
 }
 
-/* Whatever overlaps an earlier claim overlaps the one that reaches furthest. */
+/* In sorted order, each claim need only be compared with the earlier one that reaches furthest. */
 static void check_overlaps(const struct pci_printer *printer, struct claim *claims, size_t count)
 {
     const struct claim *furthest = claims;

@@ -10,7 +10,7 @@
 #define BUS_FORMAT "%04x:%02x"
 #define SPAN_FORMAT "0x%" PRIx64 "-0x%" PRIx64
 
-/* So that a line always fits. `parent=` gives the tree exactly. */
+/* Limits the indentation, so that a line always fits. `parent=` gives the exact tree. */
 #define MAX_INDENTED_DEPTH 12
 #define LONG_LINE_BYTES 160
 
@@ -39,7 +39,7 @@ static const char *yes_or_no(bool value)
     return value ? "yes" : "no";
 }
 
-/* `amount` is in the unit at that index. Exact, and as the options take sizes. */
+/* Appends an exact size, spelled as the options take it. `amount` is in the unit at that index. */
 static void add_size(struct message *line, const char *prefix, uint64_t amount, size_t unit)
 {
     static const char *const units[] = {"", "K", "M", "G", "T", "P", "E"};

@@ -75,7 +75,7 @@ static inline bool pci_is_network(const struct pci_function *function)
     return function->class_code >> 16 == 0x02;
 }
 
-/* Its IDs read as all ones, and its BARs are in its physical function. */
+/* A virtual function's IDs read as all ones, and its BARs are in its physical function. */
 static inline bool pci_is_virtual(const struct pci_function *function)
 {
     return function->vendor_id == UINT16_MAX;
@@ -98,7 +98,7 @@ uint32_t pci_config_u32(const struct pci_function *function, size_t offset);
  */
 enum error pci_function_decode(struct pci_function *function);
 
-/* The same for `count` registers from `offset` on. It changes only the BARs that are there. */
+/* Decodes `count` BAR registers from `offset` on. It changes only the BARs that are there. */
 void pci_bars_decode(const struct pci_function *function, size_t offset, unsigned count,
                      struct pci_bar *bars);
 
@@ -144,7 +144,7 @@ struct pci_capability_walk {
 /* Moves to the next capability, or returns false at the end. No offset comes twice. */
 bool pci_capability_next(struct pci_capability_walk *walk);
 
-/* Of the capability that the walk stands on. NULL if Plumb has no name for it. */
+/* The name of the walk's current capability, or NULL if Plumb has none for it. */
 const char *pci_capability_name(const struct pci_capability_walk *walk);
 
 /* Whether that much of the capability lies in the copy, and in the space of its own list. */

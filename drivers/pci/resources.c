@@ -64,7 +64,7 @@ bool pci_window_read(const struct pci_function *function, enum pci_window_kind k
         window->first |= (uint64_t)pci_config_u32(function, PREFETCHABLE_BASE_UPPER) << 32;
         window->last |= (uint64_t)pci_config_u32(function, PREFETCHABLE_LIMIT_UPPER) << 32;
     }
-    /* Zeros, which would mean the first MiB, are a window that is absent or was never set. */
+    /* Registers of all zeros would mean the first MiB. Such a window is absent or was never set. */
     return window->last != BITS(19, 0) && window->first <= window->last;
 }
 

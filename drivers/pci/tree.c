@@ -12,8 +12,8 @@ struct bus_owners {
 };
 
 /*
- * Virtual functions may spill over onto buses that are no bridge's secondary one. These go to the
- * deepest bridge whose range has them, which in address order is the last.
+ * Virtual functions may lie on buses that are no bridge's secondary bus. Such a bus goes to the
+ * deepest bridge whose range has it, which is the last in address order.
  */
 static void claim_buses(struct bus_owners *owners, const struct pci_function *function)
 {

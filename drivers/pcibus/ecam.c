@@ -1,7 +1,5 @@
 #include "drivers/pcibus/ecam.h"
 
-#include <string.h>
-
 #include "arch/io.h"
 
 #define BUS_SHIFT 20
@@ -14,27 +12,12 @@ struct phys_range ecam_range(const struct ecam_window *window)
                                (uint64_t)(window->last_bus - window->first_bus + 1) << BUS_SHIFT};
 }
 
-bool ecam_is_trusted(const struct platform *platform)
-{
-    /* The start of an MCFG's OEM ID and table ID. Altra takes dword reads, so it is not here. */
-    static const char quirks[][sizeof(platform->mcfg_oem) + 1] = {
-        "AMAZONGRAVITON", "APM   XGENE", "CAVIUMTHUNDERX", "HISI  HIP05",
-        "HISI  HIP06",    "HISI  HIP07", "NVIDIATEGRA194", "QCOM  QDF2432",
-    };
-
-    for (size_t i = 0; i < COUNT_OF(quirks); i++) {
-        if (memcmp(platform->mcfg_oem, quirks[i], strlen(quirks[i])) == 0)
-            return false;
-    }
-    return true;
-}
-
 enum error ecam_locate(const struct platform *platform, struct pci_address address, vaddr_t *space)
 {
     /* Functions are mostly visited in order, so the search starts where the last one ended. */
     static size_t latest;
 
-    if (!ecam_is_trusted(platform))
+    if (platform->ecam_quirk)
         return ERR_NOT_FOUND;
     for (size_t i = 0; i < platform->ecam_count; i++) {
         const struct ecam_window *window = &platform->ecam[(latest + i) % platform->ecam_count];

@@ -6,9 +6,6 @@
 /* The addresses that the window's buses take. */
 struct phys_range ecam_range(const struct ecam_window *window);
 
-/* False on chips whose MCFG names windows with another layout, or that take no 16-bit write. */
-bool ecam_is_trusted(const struct platform *platform);
-
 /* Where the function's configuration space begins. ERR_NOT_FOUND without a trusted window. */
 MUST_CHECK enum error ecam_locate(const struct platform *platform, struct pci_address address,
                                   vaddr_t *space);

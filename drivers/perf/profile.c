@@ -85,12 +85,12 @@ const char *profile_start(struct profile *profile)
     profile->claimed = profile->ticks = 0;
     running = profile;
 
-    const char *obstacle = alarm_start_ticks(profile->source, profile->hz, on_tick);
-    if (obstacle)
+    const char *reason = alarm_start_ticks(profile->source, profile->hz, on_tick);
+    if (reason)
         running = NULL;
     else
         trap_set_observer(on_fault);
-    return obstacle;
+    return reason;
 }
 
 void profile_stop(struct profile *profile)

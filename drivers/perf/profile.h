@@ -1,4 +1,4 @@
-/* The sampling profiler. It is started and stopped by the boot CPU, while that is the only one. */
+/* The sampling profiler. The boot CPU starts and stops it, while no other CPU is busy. */
 #pragma once
 
 #include "arch/alarm.h"
@@ -26,5 +26,5 @@ void profile_stop(struct profile *profile);
 /* How many samples it holds. */
 size_t profile_count(const struct profile *profile);
 
-/* After it has stopped, and once. */
+/* Logs the profile. Call it once, after profile_stop(). */
 void profile_report(struct profile *profile);

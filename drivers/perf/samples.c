@@ -142,7 +142,7 @@ static void report_pages(const struct set *set, const char *title, bool of_data)
         log_note("%s:%s", title, line.text);
 }
 
-/* The outermost function first. If the line would be too long, those are the ones to go. */
+/* Logs the outermost function first. A line that is too long loses its outermost ones. */
 static void report_chain(const struct set *set, const struct sample *sample, size_t count)
 {
     struct message line = {0};

@@ -1,4 +1,4 @@
-/* Profile samples, and the summary that the log gets. Pure, but for the log. */
+/* Profile samples, and their summary in the log. */
 #pragma once
 
 #include "arch/lib/base.h"

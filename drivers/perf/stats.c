@@ -64,7 +64,7 @@ static uint64_t total_of(const struct stats_source *source, size_t counter)
     return total;
 }
 
-/* From the last counter to the first, which reads the ends before the beginnings. */
+/* Reads the counters from last to first, so that ends are read before beginnings. */
 static struct stats_values read_totals(const struct stats_source *source)
 {
     struct stats_values values;
@@ -81,7 +81,7 @@ struct stats_values stats_read(const struct stats_source *source)
 {
     uint64_t baseline[STATS_COUNTER_COUNT];
 
-    /* Before the totals, so that no reset in between can put it above them. */
+    /* Reads the baseline first, so that a reset in between cannot put it above the totals. */
     for (size_t i = 0; i < STATS_COUNTER_COUNT; i++)
         baseline[i] = source->baseline[i];
 

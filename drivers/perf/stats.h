@@ -29,7 +29,7 @@ enum stats_counter {
 #define STATS_IO BITS(STATS_WRITE_BYTES, STATS_READS)
 #define STATS_POLLING BITS(STATS_POLL_CALLS, STATS_COMPLETIONS)
 
-/* One CPU's part of a source. Handlers must not use one that the code below them may be using. */
+/* One CPU's part of a source. A handler must not use a shard that it may have interrupted. */
 struct stats_shard {
     _Atomic uint64_t counters[STATS_COUNTER_COUNT];
 } __attribute__((aligned(128)));
@@ -48,14 +48,14 @@ struct stats_values {
     uint64_t in_flight;
 };
 
-/* Finds or makes the source, which lasts. NULL if there is no memory. For the boot CPU. */
+/* Finds or creates the source, which is never freed. NULL without memory. Boot CPU only. */
 struct stats_source *stats_source(const char *name);
 
 /* NULL if there is none. The first is the oldest, and `next` leads to the rest. */
 struct stats_source *stats_find(const char *name);
 struct stats_source *stats_first(void);
 
-/* Keep it for as long as the code stays on this CPU. */
+/* This CPU's shard. It is valid for as long as the caller stays on this CPU. */
 static inline struct stats_shard *stats_local(struct stats_source *source)
 {
     return &source->shards[cpu_self()->index];
@@ -99,13 +99,14 @@ static ALWAYS_INLINE void stats_poll(struct stats_shard *shard)
     stats_add(shard, STATS_POLL_CALLS, 1, memory_order_relaxed);
 }
 
-/* Many transfers that are already over, as after a timed loop. */
+/* Counts many finished transfers at once, as after a timed loop. */
 void stats_record(struct stats_shard *shard, enum stats_direction direction, uint64_t count,
                   uint64_t total_bytes);
 
 /*
- * Since the last reset. The counters are read one by one, so under load a count and its bytes may
- * be apart by what began meanwhile, and so may the gauge be too high. At rest all are exact.
+ * The counts since the last reset. They are read one by one, so under load a count and its bytes
+ * may disagree by the transfers that began meanwhile, and the gauge may be too high by as many. At
+ * rest all are exact.
  */
 struct stats_values stats_read(const struct stats_source *source);
 

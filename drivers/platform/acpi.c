@@ -43,6 +43,22 @@ static enum error parse_fadt(struct platform *platform, struct span table)
     return OK;
 }
 
+/* These chips' windows have another layout than ECAM's, or take no 16-bit write. */
+static bool has_ecam_quirk(struct span oem)
+{
+    /* The start of the MCFG's OEM ID and table ID. Altra takes dword reads, so it is not here. */
+    static const char *const quirks[] = {
+        "AMAZONGRAVITON", "APM   XGENE", "CAVIUMTHUNDERX", "HISI  HIP05",
+        "HISI  HIP06",    "HISI  HIP07", "NVIDIATEGRA194", "QCOM  QDF2432",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(quirks); i++) {
+        if (span_starts_with(oem, quirks[i], strlen(quirks[i])))
+            return true;
+    }
+    return false;
+}
+
 static enum error parse_mcfg(struct platform *platform, struct span table)
 {
     if (platform->ecam_count) {
@@ -50,6 +66,7 @@ static enum error parse_mcfg(struct platform *platform, struct span table)
         return OK;
     }
     memcpy(platform->mcfg_oem, table.data + HEADER_OEM, sizeof(platform->mcfg_oem));
+    platform->ecam_quirk = has_ecam_quirk(span_from(table, HEADER_OEM));
     for (size_t at = MCFG_ENTRIES; span_holds(table, at, MCFG_ENTRY_BYTES);
          at += MCFG_ENTRY_BYTES) {
         struct ecam_window window = {

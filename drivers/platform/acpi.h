@@ -25,7 +25,7 @@ enum error acpi_parse_root(struct platform *platform, paddr_t rsdp,
 bool acpi_table_is_wanted(const void *signature);
 
 /*
- * Parses one table, which may be followed by padding. Tables may come in any order, except that of
- * two with one signature the first that gives anything wins. ERR_MALFORMED if it is cut short.
+ * Parses one table, which may be followed by padding. Tables may come in any order. Of two with the
+ * same signature, the first with usable contents wins. ERR_MALFORMED if it is cut short.
  */
 enum error acpi_parse_table(struct platform *platform, const void *table, size_t bytes);

@@ -61,7 +61,10 @@ static bool is_amd_chipset_uart(uint64_t address)
            address == 0xfedcf000;
 }
 
-/* The register width gives the stride. If only it or the access size is sane, that one serves. */
+/*
+ * The register width gives the stride. If either it or the access size is invalid, the other is
+ * used for both.
+ */
 static void set_16550_widths(struct uart_spec *uart, uint64_t type, struct span gas)
 {
     unsigned bits = (unsigned)span_le(gas, GAS_BIT_WIDTH, 1);

@@ -107,7 +107,7 @@ static enum error parse_dmar_record(struct platform *platform, struct span recor
 
         if (record.bytes < RESERVED_SCOPES)
             return ERR_MALFORMED;
-        /* Firmware leaves empty ones for the devices that it has turned off. */
+        /* Firmware leaves empty regions for the devices that it has turned off. */
         if (last <= base.value)
             return OK;
         scope.reserved = (struct phys_range){base, last - base.value + 1};
@@ -128,7 +128,7 @@ static enum error parse_dmar_record(struct platform *platform, struct span recor
     return parse_dmar_scopes(platform, span_from(record, UNIT_SCOPES), scope);
 }
 
-/* Only reported, so which of a segment's units has which device is left out. */
+/* Plumb only reports AMD's units, so it does not record which devices each one has. */
 static enum error parse_ivrs_record(struct platform *platform, struct span record)
 {
     struct iommu_spec unit = {

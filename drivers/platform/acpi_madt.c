@@ -144,7 +144,9 @@ static struct machine_pit_route find_pit_route(struct span table)
     return route;
 }
 
-/* These tell an unstated version. A CPU interface does not: a GICv3 may have one for old software.
+/*
+ * Redistributors imply GICv3 if the MADT states no version. A CPU interface implies nothing: a
+ * GICv3 may have one for old software.
  */
 static bool has_redistributors(const struct machine *machine)
 {

@@ -23,7 +23,7 @@ static bool is_frame(paddr_t address)
     return address.value && is_aligned(address.value, SBSA_WATCHDOG_FRAME_BYTES);
 }
 
-/* A secure one is secure firmware's to refresh, and an access from here would abort. */
+/* Ignores a secure watchdog: secure firmware refreshes it, and an access from here would abort. */
 static void offer_watchdog(struct platform *platform, struct span timer)
 {
     struct sbsa_watchdog found = {.refresh = paddr(span_le(timer, WATCHDOG_REFRESH_FRAME, 8)),

@@ -123,7 +123,7 @@ enum error platform_add_iommu(struct platform *platform, struct iommu_spec unit,
         if (map->iommus[*index].registers.base.value == base)
             return OK;
     }
-    /* It stays in the list, so that its devices are not taken for another unit's. */
+    /* A unit with bad registers stays listed, so that its devices are not given to another. */
     if (!base || phys_range_end(unit.registers) < base ||
         !is_aligned(base, unit.kind == IOMMU_SMMU_V3 ? SMMU_PAGE_BYTES : 4 * KIB))
         unit.registers.bytes = 0;

@@ -9,7 +9,10 @@
 /* One bus takes this much of an ECAM window: PCI Express Base Specification 5.0, 7.2.2. */
 #define ECAM_BYTES_PER_BUS MIB
 
-/* For an array whose capacity is its count, rounded up to a power of two. NULL as realloc(). */
+/*
+ * Grows an array if it is full. Its capacity is its count, rounded up to a power of two. Gives NULL
+ * on failure, as realloc() does.
+ */
 void *with_room_for_one_more(void *items, size_t count, size_t item_bytes);
 
 enum error platform_add_cpu(struct platform *platform, struct machine_cpu cpu);
@@ -17,7 +20,7 @@ enum error platform_add_cpu(struct platform *platform, struct machine_cpu cpu);
 /* Keeps the first CPU with each ID, and their order. */
 enum error platform_drop_duplicate_cpus(struct platform *platform);
 
-/* These leave out, with a note, what no hardware could be. */
+/* These ignore, with a note, a range that no hardware could have. */
 enum error platform_add_ecam(struct platform *platform, struct ecam_window window);
 enum error platform_add_redistributors(struct platform *platform, struct phys_range region);
 
@@ -27,7 +30,7 @@ enum error platform_add_no_map(struct platform *platform, struct phys_range rang
 enum error platform_add_iommu(struct platform *platform, struct iommu_spec unit, size_t *index);
 enum error platform_add_dma_scope(struct platform *platform, struct dma_scope scope);
 
-/* Takes a parser's result. Bad input only marks the map as damaged, with a note. */
+/* Takes an IOMMU parser's result. Bad input only marks the map as incomplete, with a note. */
 enum error platform_end_dma_map(struct platform *platform, enum error error);
 
 /* Takes the UART as the console unless it is a placeholder or cannot be accessed as described. */

@@ -1,5 +1,4 @@
-/* What firmware says lies between each device and memory, from DMAR, IORT, IVRS or a device tree.
- */
+/* The IOMMUs and the devices behind each, from DMAR, IORT, IVRS or a device tree. */
 #pragma once
 
 #include "drivers/pci/pci.h"
@@ -22,7 +21,7 @@ struct iommu_spec {
     bool coherent;               /* an SMMU's own accesses see the caches */
 };
 
-/* From the weakest claim to the strongest. */
+/* In rising precedence, where several scopes match a device. */
 enum dma_scope_kind {
     DMA_SCOPE_STREAMS, /* first to last are the IOMMU's own IDs, of devices of any kind */
     DMA_SCOPE_SEGMENT, /* whatever no other scope has */
@@ -37,7 +36,7 @@ struct dma_inbound {
     uint64_t bus;
 };
 
-/* Some requesters, and either their way to memory or a region that they must go on reaching. */
+/* A set of requesters, with either their route to memory or a reserved region that they need. */
 struct dma_scope {
     enum dma_scope_kind kind;
     uint16_t segment;
@@ -47,7 +46,7 @@ struct dma_scope {
 
     size_t iommu;         /* an index, or DMA_NO_IOMMU */
     bool coherent;        /* the devices see the caches */
-    uint8_t address_bits; /* that the root complex carries, or 0 if not stated */
+    uint8_t address_bits; /* the root complex's address width, or 0 if not stated */
     struct dma_inbound inbound;
     struct phys_range reserved;
 };

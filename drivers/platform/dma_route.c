@@ -68,7 +68,7 @@ bool dma_scope_has(const struct platform *platform, const struct dma_scope *scop
             is_within(route->requester >> 8, buses.secondary, buses.subordinate));
 }
 
-/* Many an IORT counts one ID too many, so of two ranges that overlap the later one wins. */
+/* Many IORTs count one ID too many, so of two ranges that overlap the later one wins. */
 static bool is_stronger(const struct dma_scope *scope, const struct dma_scope *other)
 {
     return scope->kind != other->kind ? scope->kind > other->kind : scope->first > other->first;

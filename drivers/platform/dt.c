@@ -281,7 +281,7 @@ static enum error parse_ecam_hosts(struct platform *platform, const struct dt_tr
     return OK;
 }
 
-/* 3.5. A tree that forgets `ranges` here still means these addresses, and must be obeyed. */
+/* 3.5. If the tree lacks `ranges` here, the addresses are taken as the CPU's all the same. */
 static enum error parse_no_map(struct platform *platform, const struct dt_tree *tree)
 {
     const struct dt_node *reserved = find_path(tree, "/reserved-memory"), *node = NULL;

@@ -33,7 +33,7 @@ static bool is_model(const struct dt_node *node, const char *model)
     return dt_string_index(node, "compatible", model) >= 0;
 }
 
-/* A device inherits this from its buses. */
+/* A device inherits coherence from its buses. */
 static bool is_coherent(const struct dt_node *node)
 {
     while (node && !dt_property(node, "dma-noncoherent").data) {
@@ -121,7 +121,7 @@ static void parse_inbound(const struct dt_node *host, struct dma_scope *scope)
         if (window.ram.bytes > scope->inbound.ram.bytes)
             scope->inbound = window;
     }
-    /* Those that the highest window fills, or 0 if the host states none. */
+    /* The address bits that the highest window covers in full, or 0 if the host has none. */
     scope->address_bits = (uint8_t)(bits_to_hold(end) - 1);
 }
 
@@ -165,7 +165,7 @@ static enum error parse_nodes(struct platform *platform, const struct dt_tree *t
 
     for (const struct dt_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
         TRY(parse_smmu(platform, node, &index));
-        /* Even a disabled one: firmware may have left it at work. */
+        /* Disabled nodes count too: firmware may have left the device doing DMA. */
         TRY(parse_master(platform, links, dt_property(node, "iommus")));
         if (node->parent && is_pci_bus(node) && !is_pci_bus(node->parent) && dt_is_enabled(node))
             TRY(parse_host(platform, links, node, hosts++));

@@ -79,7 +79,7 @@ static int compare_entries(const void *left, const void *right)
 
 static enum error list_allocate(struct range_list *list, size_t capacity)
 {
-    /* The spare keeps an empty list from looking like a failed allocation. */
+    /* One spare item keeps an empty list from looking like a failed allocation. */
     *list = (struct range_list){.ranges = calloc(capacity + 1, sizeof(*list->ranges))};
     return list->ranges ? OK : ERR_NO_MEMORY;
 }
@@ -153,7 +153,7 @@ static enum error select_pages(const struct memmap *map,
     return error;
 }
 
-/* Takes over both lists: into the map if making them went well, and otherwise to be freed. */
+/* Moves both lists into the map if `error` is OK, and frees them otherwise. */
 static enum error install(struct memmap *map, enum error error, struct range_list ram,
                           struct range_list unallocated)
 {

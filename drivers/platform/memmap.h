@@ -68,7 +68,7 @@ bool memmap_is_ram(const struct memmap *map, struct phys_range range);
 bool memmap_overlaps_ram(const struct memmap *map, struct phys_range range);
 bool memmap_overlaps_persistent(const struct memmap *map, struct phys_range range);
 
-/* One that overlaps `range`, or no bytes. The ranges are sorted, and no two of them overlap. */
+/* Finds a range that overlaps `range`; no bytes if none does. The list is sorted and disjoint. */
 struct phys_range ranges_find_overlap(const struct phys_range *ranges, size_t count,
                                       struct phys_range range);
 

@@ -28,6 +28,7 @@ struct platform {
     struct ecam_window *ecam;
     size_t ecam_count;
     char mcfg_oem[14]; /* the MCFG's OEM ID and OEM table ID, with no NUL */
+    bool ecam_quirk;   /* that chip's windows are not standard ECAM, and must not be used */
     /* RAM that the device tree marks no-map. */
     struct phys_range *no_map;
     size_t no_map_count;

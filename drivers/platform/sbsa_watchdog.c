@@ -21,7 +21,7 @@ bool sbsa_watchdog_is_running(const struct sbsa_watchdog *watchdog)
     return status != UINT32_MAX && status & STATUS_ENABLED;
 }
 
-/* Its own period can be as short as 4 s, which a single test outlasts. */
+/* Firmware's period can be as short as 4 s, which a single test outlasts. */
 void sbsa_watchdog_refresh(const struct sbsa_watchdog *watchdog, uint64_t extra_ticks)
 {
     vaddr_t low = in_frame(watchdog->control, COMPARE_LOW);

@@ -8,7 +8,10 @@
 
 #define WORD_BYTES sizeof(uint64_t)
 
-/* Unrelated data is this close to a word less than once in 10^13 times. */
+/*
+ * A word this close to the expected one has flipped bits. Unrelated data comes this close less than
+ * once in 10^13 times.
+ */
 #define MAX_FLIPPED_BITS 4
 
 static uint64_t whole_pattern(const struct window *window, uint64_t key, uint64_t offset)
@@ -76,7 +79,7 @@ static void scan_block(struct mismatch *mismatch, const struct window *window, u
     }
 }
 
-/* Of the kinds, this finds only those that need no knowledge of the earlier contents. */
+/* Finds only the kinds of mismatch that need no knowledge of the window's earlier contents. */
 static struct mismatch scan(const struct window *window, uint64_t key, mismatch_expectation *expect)
 {
     struct mismatch mismatch = {0};

@@ -34,13 +34,13 @@ struct mismatch {
     uint64_t found_at;
 };
 
-/* Reads of a device that is gone may each take a completion timeout. This long is spent on them. */
+/* Limits the scan after the first mismatch: each read of a lost device may take a timeout. */
 #define MISMATCH_SCAN_LIMIT_US 2000000
 
 /* The word that should be at that offset of the window. */
 typedef uint64_t mismatch_expectation(const struct window *window, uint64_t key, uint64_t offset);
 
-/* For a window that has been filled with the key's complement, and then written with the key. */
+/* Checks a window that was filled with the key's complement, and then with the key's pattern. */
 struct mismatch mismatch_find(const struct window *window, uint64_t key);
 struct mismatch mismatch_find_expecting(const struct window *window, uint64_t key,
                                         mismatch_expectation *expect);

@@ -41,7 +41,9 @@ struct gaps {
     uint64_t written; /* bit n stands for the block's nth unit of that width */
 };
 
-/* Blocks take the widths in turn. Over 64 KiB, those of 8 bytes go through every choice of words.
+/*
+ * Blocks take the widths in turn. In 64 KiB, the 8-byte width tries every subset of a block's
+ * words.
  */
 static struct gaps gaps_at(const struct window *window, uint64_t offset)
 {
@@ -82,7 +84,7 @@ static void write_gaps(const struct window *window, uint64_t key, uint64_t offse
     window_count(window, STATS_WRITE, writes, gaps.width);
 }
 
-struct mismatch narrow_provoke_gaps(const struct window *window, uint64_t key)
+struct mismatch narrow_check_gaps(const struct window *window, uint64_t key)
 {
     window_fill(window, store_plain->store, ~key, WINDOW_ASCENDING);
     for (uint64_t offset = 0; offset < window->range.bytes; offset += STORE_BLOCK_BYTES)

@@ -10,4 +10,4 @@ store_function *narrow_store(unsigned bytes);
  * Fills the window with the key's complement, writes the pattern to only some bytes of each block
  * between the guards, and checks that just those changed. Some root complexes misplace such writes.
  */
-struct mismatch narrow_provoke_gaps(const struct window *window, uint64_t key);
+struct mismatch narrow_check_gaps(const struct window *window, uint64_t key);

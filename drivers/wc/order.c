@@ -65,7 +65,7 @@ struct order_fault order_overwrite(const struct window *window, store_function *
         uint64_t offset = block * STORE_BLOCK_BYTES + block % STORE_BLOCK_WORDS * 8;
 
         for (size_t i = 0; i < COUNT_OF(pairings); i++) {
-            /* A key for each, so that what one leaves behind cannot pass for the next. */
+            /* Each pairing has its own key, so that one's data cannot pass for the next one's. */
             struct order_fault fault = race(window, store, key + i + 1, offset, &pairings[i]);
 
             if (fault.what)
@@ -75,7 +75,7 @@ struct order_fault order_overwrite(const struct window *window, store_function *
     return (struct order_fault){0};
 }
 
-/* Rounds have 32 bits, because a bridge may split any wider access. */
+/* A round's number has 32 bits, because a bridge may split any wider access. */
 void order_publish(const struct window *window, store_function *store, uint32_t round)
 {
     _Alignas(STORE_BLOCK_BYTES) uint64_t block[STORE_BLOCK_WORDS];

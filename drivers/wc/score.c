@@ -65,7 +65,7 @@ static struct score better_way(const struct score_row *row, size_t column)
     return best;
 }
 
-/* A single write by definition says nothing about the mapping. */
+/* A sequence that is one write by definition (such as MOVDIR64B) says nothing about the mapping. */
 static bool counts(const struct score_table *table, size_t column)
 {
     return !table->sequences[column].is_single_write;
@@ -121,7 +121,7 @@ static void add_rate(struct message *message, uint64_t rate)
     message_add(message, "%" PRIu64 ".%" PRIu64 "%%", rate / 1000, rate / 100 % 10);
 }
 
-/* Among equals the baseline loses, and then the earlier wins, as the plainer one. */
+/* On a tie, any sequence beats the baseline, and an earlier, plainer one beats a later one. */
 static void describe_sequences(const struct score_table *table, struct message *evidence)
 {
     struct message unreliable = {0};

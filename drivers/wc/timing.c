@@ -3,7 +3,7 @@
 #include "arch/clock.h"
 #include "arch/lib/sort.h"
 
-/* Long beside the read that ends a sample, and beside one tick of the slowest counter. */
+/* Much longer than the read that ends a sample, and than one tick of the slowest counter. */
 #define MIN_SAMPLE_NS 200000
 #define MAX_SAMPLE_BYTES (64 * MIB)
 #define SAMPLES 3
@@ -71,7 +71,7 @@ uint64_t timing_throughput(const struct window *window, store_function *store, c
     uint64_t bursts = 1;
     size_t taken = 0;
 
-    /* Any short sample starts them afresh, so that one stall cannot settle for too few bursts. */
+    /* A short sample restarts the series with more bursts, so one stall cannot leave too few. */
     while (taken < SAMPLES) {
         ticks[taken] = time_bursts(window, store, image, burst_bytes, bursts);
         if (clock_ticks_to_ns(ticks[taken++]) < MIN_SAMPLE_NS &&
@@ -84,7 +84,7 @@ uint64_t timing_throughput(const struct window *window, store_function *store, c
     return timing_rate(bursts * burst_bytes, ticks[SAMPLES / 2]);
 }
 
-/* Without an address, it times only the measuring. */
+/* With a NULL address, this times only its own overhead. */
 static ALWAYS_INLINE uint64_t time_read(const vaddr_t *address, uint64_t *value)
 {
     uint64_t irq_state = cpu_irq_mask();

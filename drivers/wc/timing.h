@@ -12,8 +12,9 @@ void timing_write_burst(store_function *store, vaddr_t destination, const void *
 uint64_t timing_rate(uint64_t bytes, uint64_t ticks);
 
 /*
- * The rate of bursts of that size, each at the next place in the window and each with its barrier,
- * up to the read that shows them to have arrived. `image` holds the data for the whole window.
+ * Measures the rate of bursts of that size. Each goes to the next place in the window and ends with
+ * a barrier; the time includes a final read, which shows that they arrived. `image` holds the data
+ * for the whole window.
  */
 uint64_t timing_throughput(const struct window *window, store_function *store, const void *image,
                            uint64_t burst_bytes);

@@ -1,7 +1,7 @@
 /*
- * Any run of bytes to or from a mapped window, in pieces of any size. Whole blocks go through
- * store_block(). The ends take naturally aligned narrow accesses, so no byte beside the run is
- * read or written.
+ * Copies any run of bytes to or from a mapped window, in pieces of any size. Whole blocks go
+ * through store_block(). The ends use naturally aligned narrow accesses, so no byte outside the run
+ * is read or written.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ struct transfer {
     const struct window *window;
     uint64_t offset; /* in the window, of the next byte */
     uint64_t remaining;
-    /* A write holds back the bytes before that one until their block is whole, or the last. */
+    /* Bytes before `offset` that a write holds back, until their block is whole or the run ends. */
     size_t held;
     _Alignas(uint64_t) uint8_t block[STORE_BLOCK_BYTES];
 };

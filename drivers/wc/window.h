@@ -15,8 +15,8 @@ struct window {
 };
 
 /*
- * The whole pages within the grant, up to the limit: a mapping never reaches beyond what was
- * granted. ERR_RANGE if there are none, or ERR_NO_MEMORY. For the boot CPU.
+ * Sizes the window as the whole pages within the grant, up to the limit, so that no mapping reaches
+ * beyond the grant. ERR_RANGE if there are none, or ERR_NO_MEMORY. Boot CPU only.
  */
 MUST_CHECK enum error window_fit(struct window *window, const struct grant *grant,
                                  uint64_t page_bytes, uint64_t limit_bytes);
@@ -57,6 +57,6 @@ uint64_t window_read_once(vaddr_t address, unsigned bytes);
 void window_read_block(const struct window *window, uint64_t offset,
                        uint64_t words[STORE_BLOCK_WORDS]);
 
-/* For code that makes its own accesses: that many transfers, of that size each, are over. */
+/* Counts finished transfers of one size, for code that makes its own accesses. */
 void window_count(const struct window *window, enum stats_direction direction, uint64_t count,
                   uint64_t bytes_each);

@@ -10,7 +10,7 @@
 
 #define LEAST_BAR_BYTES (4 * KIB)
 
-/* A program gets only those members of an archive that it refers to. */
+/* Makes the linker take these drivers from the archive, so that they register. */
 static void (*const linked_drivers[])(void) __attribute__((used)) = {
     (void (*)(void))edu_open, (void (*)(void))mlx5_open, (void (*)(void))nvme_open};
 
@@ -27,7 +27,10 @@ static uint64_t end_in(unsigned bar, struct pci_bar_area area)
     return area.bar == bar ? area.offset + area.bytes : 0;
 }
 
-/* The least that holds its MSI-X structures and the requests, as far as its alignment allows. */
+/*
+ * A size for a BAR: the least that holds its MSI-X structures and the requests, as far as its
+ * alignment allows.
+ */
 static uint64_t assume_size(const struct gate *gate, const struct pci_function *function,
                             unsigned bar)
 {

@@ -46,7 +46,7 @@ struct request {
 struct command {
     const char *name;
     enum error (*read)(struct platform *platform, const char *path);
-    /* A failure has been explained, and one that can be foreseen leaves no half document. */
+    /* Explains its own failure. It checks what it can before it starts the document. */
     enum error (*print)(const struct request *request, const struct platform *platform);
 };
 

@@ -102,7 +102,7 @@ static enum error read_binary(struct platform *platform, struct input *input)
     return OK;
 }
 
-/* Of a folder's text files, only until one has tables: the others may be other machines'. */
+/* Reads a folder's text files only until one has tables: the others may be other machines'. */
 static enum error read_first_text(struct platform *platform, struct input *input)
 {
     return platform->described_by || is_binary_table(input) ? OK : read_acpidump(platform, input);

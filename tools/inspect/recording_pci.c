@@ -87,7 +87,7 @@ static void read_region(struct lspci_reader *reader, const char *line)
         reader->regions[reader->region_count++] = region;
 }
 
-/* A region counts under the same rule as firmware's word: a BAR is aligned to its size. */
+/* Accepts a region by the rule that firmware's BARs must meet: it is aligned to its size. */
 static void place_bars(const struct lspci_reader *reader, struct pci_function *function)
 {
     for (int i = 0; i < PCI_BAR_COUNT; i++) {

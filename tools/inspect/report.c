@@ -165,7 +165,7 @@ void report_machine(struct output *output, const struct platform *platform)
 
     report_cpus(output, machine);
     report_ecam(output, platform);
-    if (!ecam_is_trusted(platform))
+    if (platform->ecam_quirk)
         output_bool(output, "ecam_unused", true);
     report_console(output, &platform->console);
     if (machine->psci != PSCI_ABSENT)

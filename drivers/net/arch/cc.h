@@ -10,9 +10,6 @@
 #define SSIZE_MAX LONG_MAX
 #endif
 
-/* newlib's ctype tables would bring its locale data into the image. */
-#define LWIP_NO_CTYPE_H 1
-
 unsigned net_random(void);
 #define LWIP_RAND() net_random()
 

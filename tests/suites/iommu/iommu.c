@@ -210,7 +210,7 @@ TEST(iommu_clear_error, "iommu.clear-error", TEST_PER_DEVICE, AGENT_DRIVERS)
     struct context_table *table = &unit->contexts;
     uint64_t stream = get_lone_stream(table), kept_bytes = table->kept_bytes;
 
-    spoiled.place = &unit->forget_all[0];
+    spoiled.place = &unit->invalidate_all[0];
     spoiled.saved = *spoiled.place;
     test_defer(repair, NULL);
     log_note("sending a malformed invalidation on purpose");

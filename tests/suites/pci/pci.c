@@ -31,7 +31,7 @@ TEST(pci_config, "pci.config")
     size_t compared = 0;
     size_t by_ecam = 0;
 
-    if (!ecam_is_trusted(platform))
+    if (platform->ecam_quirk)
         log_note("the MCFG is from %.14s, whose windows are not ECAM", platform->mcfg_oem);
     for (size_t i = 0; i < platform->function_count; i++) {
         const struct pci_function *function = &platform->functions[i];

@@ -72,7 +72,7 @@ TEST(wc_ordering, "wc.ordering", TEST_PER_GRANT)
 
 static void check_gaps(struct wc_trial *trial)
 {
-    wc_check(trial, "with gaps", narrow_provoke_gaps(&trial->window, trial->key));
+    wc_check(trial, "with gaps", narrow_check_gaps(&trial->window, trial->key));
 }
 
 TEST(wc_partial, "wc.partial", TEST_PER_GRANT)

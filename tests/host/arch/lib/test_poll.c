@@ -45,3 +45,15 @@ CASE(a_deadline_that_has_passed_allows_one_round_and_no_pause)
         rounds++;
     assert_int_equal(rounds, 1);
 }
+
+CASE(even_the_last_round_can_extend_the_wait)
+{
+    unsigned rounds = 0;
+
+    host_paused = pass_an_hour;
+    POLL (deadline_in_us(0)) {
+        if (rounds++ == 0)
+            poll_extend(&poll, deadline_in_us(3 * HOUR_US / 2));
+    }
+    assert_int_equal(rounds, 3);
+}

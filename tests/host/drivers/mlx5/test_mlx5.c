@@ -312,18 +312,18 @@ static unsigned strike_each_command(struct mlx5_model_fault fault, const char *m
         knobs->fault = fault;
 
         enum error opened = mlx5_open(&mlx5, &driver_rig.device);
-        bool struck_early = totals->faults > 0;
+        bool failed_early = totals->faults > 0;
         enum error closed = mlx5_close(&mlx5);
 
         if (!totals->faults)
             return fault.nth - 1;
         assert_contains(expect_log(), message);
-        if (fault.kind <= MLX5_MODEL_FAIL_DELIVERY && struck_early) {
+        if (fault.kind <= MLX5_MODEL_FAIL_DELIVERY && failed_early) {
             assert_int_equal(closed, OK);
             assert_all_released();
             continue;
         }
-        assert_true((opened != OK) == struck_early && closed != OK);
+        assert_true((opened != OK) == failed_early && closed != OK);
         if (driver_rig.device.out_of_control)
             assert_given_up();
         else

@@ -310,7 +310,7 @@ CASE(each_allocation_may_fail)
 }
 
 /* The watchdog may end the driver in any round of a wait. */
-static void check_is_distrusted(void)
+static void check_is_out_of_control(void)
 {
     assert_true(driver_rig.device.out_of_control);
 }
@@ -319,7 +319,7 @@ CASE(one_that_will_not_stop_keeps_its_memory)
 {
     assert_int_equal(nvme_open(&nvme, &driver_rig.device, NVME_IN_HOST_MEMORY), OK);
     controller.never_resets = true;
-    host_paused = check_is_distrusted;
+    host_paused = check_is_out_of_control;
     assert_int_equal(nvme_close(&nvme), ERR_TIMEOUT);
     host_paused = NULL;
     assert_contains(expect_log(), "reset did not end");

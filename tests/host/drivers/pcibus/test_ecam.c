@@ -2,6 +2,7 @@
 
 #include "arch/io.h"
 #include "drivers/pcibus/config.h"
+#include "drivers/platform/acpi.h"
 #include "tests/host/expect.h"
 
 #define ANSWER 0x11101af4
@@ -68,15 +69,25 @@ CASE(a_misaligned_offset_or_one_in_the_next_function_is_not_read)
     assert_int_equal(try_read(0, 0x10, PCI_CONFIG_BYTES), ERR_INVALID);
 }
 
+static bool parses_as_quirk(const char *oem)
+{
+    uint8_t mcfg[44] = {'M', 'C', 'F', 'G', sizeof(mcfg)};
+    struct platform parsed = {0};
+
+    memcpy(mcfg + 10, oem, sizeof(parsed.mcfg_oem));
+    assert_int_equal(acpi_parse_table(&parsed, mcfg, sizeof(mcfg)), OK);
+    return parsed.ecam_quirk;
+}
+
 CASE(the_windows_of_a_chip_that_is_known_to_differ_are_not_read)
 {
     struct platform board = platform;
     const struct pci_address address = {0, 0x10, 0, 0};
     vaddr_t space;
 
-    memcpy(board.mcfg_oem, "HISI  HIP07   ", sizeof(board.mcfg_oem));
+    board.ecam_quirk = parses_as_quirk("HISI  HIP07   ");
     assert_int_equal(ecam_read32(&board, address, 0, &(uint32_t){0}), ERR_NOT_FOUND);
-    memcpy(board.mcfg_oem, "HISI  HIP08   ", sizeof(board.mcfg_oem));
+    board.ecam_quirk = parses_as_quirk("HISI  HIP08   ");
     assert_int_equal(ecam_locate(&board, address, &space), OK);
 }
 

@@ -12,7 +12,7 @@ static uint64_t victim;
 static uint64_t stray_target;
 static unsigned bad_passes;
 
-static bool is_struck(struct model_write write)
+static bool is_victim(struct model_write write)
 {
     /* A pass has two fences. */
     return align_down(write.offset, STORE_BLOCK_BYTES) == victim &&
@@ -62,7 +62,7 @@ CASE(a_sound_window_has_no_mismatch_and_ends_up_with_the_pattern)
 
 static void drop(struct model_write write)
 {
-    if (!is_struck(write))
+    if (!is_victim(write))
         model_land(write);
 }
 
@@ -79,13 +79,13 @@ CASE(a_loss_over_unknown_contents_gets_no_more_than_can_be_known)
 
 static void lose_second_half(struct model_write write)
 {
-    if (!is_struck(write) || write.offset % STORE_BLOCK_BYTES < 32)
+    if (!is_victim(write) || write.offset % STORE_BLOCK_BYTES < 32)
         model_land(write);
 }
 
 static void lose_upper_halves(struct model_write write)
 {
-    write.bytes = is_struck(write) ? 4 : write.bytes;
+    write.bytes = is_victim(write) ? 4 : write.bytes;
     model_land(write);
 }
 
@@ -97,13 +97,13 @@ CASE(a_torn_block)
 
 static void flip_a_bit(struct model_write write)
 {
-    write.value ^= is_struck(write) && write.offset % STORE_BLOCK_BYTES == 16 ? BIT(37) : 0;
+    write.value ^= is_victim(write) && write.offset % STORE_BLOCK_BYTES == 16 ? BIT(37) : 0;
     model_land(write);
 }
 
 static void scramble(struct model_write write)
 {
-    write.value = is_struck(write) ? __builtin_bswap64(write.value) : write.value;
+    write.value = is_victim(write) ? __builtin_bswap64(write.value) : write.value;
     model_land(write);
 }
 
@@ -116,7 +116,7 @@ CASE(a_corrupt_word)
 
 static void divert(struct model_write write)
 {
-    write.offset += is_struck(write) ? stray_target - victim : 0;
+    write.offset += is_victim(write) ? stray_target - victim : 0;
     model_land(write);
 }
 

@@ -123,7 +123,7 @@ CASE(gaps_take_every_choice_of_words_and_spare_the_guards)
     struct window window = model_start(NULL);
     bool chosen[256] = {false};
 
-    assert_int_equal(narrow_provoke_gaps(&window, MODEL_KEY).kind, MISMATCH_NONE);
+    assert_int_equal(narrow_check_gaps(&window, MODEL_KEY).kind, MISMATCH_NONE);
     assert_int_equal(window_model.write_widths, 1 | 2 | 4 | 8);
     model_expect_counted();
     for (size_t block = 0; block < MODEL_BYTES / STORE_BLOCK_BYTES; block++) {
@@ -138,7 +138,7 @@ CASE(gaps_take_every_choice_of_words_and_spare_the_guards)
 
     /* At this size, the last block's turn would be a choice of some words. */
     window = window_part(&window, 0, 4 * KIB);
-    assert_int_equal(narrow_provoke_gaps(&window, MODEL_KEY).kind, MISMATCH_NONE);
+    assert_int_equal(narrow_check_gaps(&window, MODEL_KEY).kind, MISMATCH_NONE);
     for (uint64_t offset = 4 * KIB - STORE_BLOCK_BYTES; offset < 4 * KIB; offset += 8)
         assert_true(model_holds(offset, ~MODEL_KEY));
 }
@@ -147,7 +147,7 @@ CASE(a_write_that_spills_into_a_gap_shows)
 {
     struct window window = model_start(ignore_byte_enables);
 
-    assert_int_not_equal(narrow_provoke_gaps(&window, MODEL_KEY).kind, MISMATCH_NONE);
+    assert_int_not_equal(narrow_check_gaps(&window, MODEL_KEY).kind, MISMATCH_NONE);
 }
 
 CASE(a_device_that_honours_barriers_keeps_the_later_write)

@@ -118,6 +118,9 @@ void cpu_describe(char *text, size_t bytes);
 /* The running CPU's APIC ID or MPIDR affinity. */
 uint64_t cpu_hardware_id(void);
 
+/* What cpu_count will be after cpus_init(). */
+unsigned cpus_count(const struct machine *machine);
+
 /* The memory that cpus_init() needs, at an address aligned to CPU_GRANULE_BYTES. */
 uint64_t cpus_memory_bytes(const struct machine *machine);
 

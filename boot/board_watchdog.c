@@ -5,12 +5,14 @@
 #include "arch/clock.h"
 #include "arch/trap.h"
 #include "boot/memory.h"
+#include "drivers/console/log.h"
 
 /* For cleaning up after a test, a slow console, and the verdict's stay on the screen. */
 #define SPARE_SECONDS 300
 
 static struct {
-    const struct setup *setup; /* NULL unless its frames are in the map */
+    const struct sbsa_watchdog *watchdog; /* NULL unless its frames are in the map */
+    uint64_t test_us, network_us;
     bool adopted;
 } state;
 
@@ -19,43 +21,42 @@ static void give_up(const char *reason)
     log_note("watchdog: the SBSA one is left alone: %s", reason);
 }
 
-static enum error map_frame(struct setup *setup, paddr_t frame)
+static enum error map_frame(const struct platform *platform, struct mm_layout *layout,
+                            paddr_t frame)
 {
-    return memory_add_device(&setup->run.layout, &setup->platform.memory,
+    return memory_add_device(layout, &platform->memory,
                              (struct phys_range){frame, SBSA_WATCHDOG_FRAME_BYTES});
 }
 
-void board_watchdog_prepare(struct setup *setup)
+void board_watchdog_prepare(const struct platform *platform, struct mm_layout *layout)
 {
-    const struct sbsa_watchdog *watchdog = &setup->platform.sbsa_watchdog;
+    const struct sbsa_watchdog *watchdog = &platform->sbsa_watchdog;
 
     if (!watchdog->control.value)
         return;
 
-    enum error error = map_frame(setup, watchdog->control);
+    enum error error = map_frame(platform, layout, watchdog->control);
     if (error == OK)
-        error = map_frame(setup, watchdog->refresh);
+        error = map_frame(platform, layout, watchdog->refresh);
     if (error == OK)
-        state.setup = setup;
+        state.watchdog = watchdog;
     else
         give_up(error_text(error));
 }
 
 static void refresh(void)
 {
-    const struct setup *setup = state.setup;
-    uint64_t wait_us = setup->run.options->timeout_us + setup->options.net.wait_us;
+    uint64_t wait_us = state.test_us + state.network_us;
 
-    sbsa_watchdog_refresh(&setup->platform.sbsa_watchdog,
-                          (wait_us / US_PER_SECOND + SPARE_SECONDS) * clock_hz());
+    sbsa_watchdog_refresh(state.watchdog, (wait_us / US_PER_SECOND + SPARE_SECONDS) * clock_hz());
 }
 
 static void look(void *argument)
 {
-    bool running = sbsa_watchdog_is_running(&state.setup->platform.sbsa_watchdog);
-    bool wanted = running && !state.setup->options.tests.dry_run;
+    const struct options *options = argument;
+    bool running = sbsa_watchdog_is_running(state.watchdog);
+    bool wanted = running && !options->tests.dry_run;
 
-    (void)argument;
     if (wanted)
         refresh();
     state.adopted = wanted;
@@ -64,19 +65,25 @@ static void look(void *argument)
                                                        : "off");
 }
 
-void board_watchdog_adopt(void)
+void board_watchdog_adopt(const struct options *options)
 {
     struct fault fault;
 
-    if (!state.setup)
+    if (!state.watchdog)
         return;
-    log_note("watchdog: reading the SBSA one at 0x%" PRIx64,
-             state.setup->platform.sbsa_watchdog.control.value);
+    state.test_us = options->tests.timeout_us;
+    state.network_us = options->net.wait_us;
+    log_note("watchdog: reading the SBSA one at 0x%" PRIx64, state.watchdog->control.value);
     log_flush();
 
-    enum error error = cpu_probe(look, NULL, &fault);
+    enum error error = cpu_probe(look, (void *)options, &fault);
     if (error != OK)
         give_up(error_text(error));
+}
+
+void board_watchdog_allow(uint64_t test_us)
+{
+    state.test_us = test_us;
 }
 
 void board_watchdog_refresh(void)
@@ -88,5 +95,5 @@ void board_watchdog_refresh(void)
 void board_watchdog_stop(void)
 {
     if (state.adopted)
-        sbsa_watchdog_stop(&state.setup->platform.sbsa_watchdog);
+        sbsa_watchdog_stop(state.watchdog);
 }

@@ -1,215 +1,292 @@
-/* The UEFI entry point: options, snapshot, plan, tests, verdict. */
-#include "arch/alarm.h"
-#include "arch/trap.h"
+/* The UEFI entry point: one boot, from the options to what follows the verdict. */
+#include "arch/clock.h"
 #include "boot/board_watchdog.h"
-#include "boot/efi/mp.h"
 #include "boot/efi/pages.h"
 #include "boot/efi/services.h"
-#include "boot/memory.h"
-#include "boot/network.h"
 #include "boot/options/sources.h"
-#include "boot/output/display.h"
 #include "boot/output/output.h"
+#include "boot/output/saved_log.h"
+#include "boot/problem.h"
+#include "boot/run.h"
 #include "boot/serve/serve.h"
-#include "boot/setup.h"
-#include "drivers/pcibus/efi_pci.h"
-#include "tests/harness/ktap.h"
+#include "drivers/perf/stats.h"
+#include "tests/harness/runner.h"
 
 #define HOLD_SECONDS 30
 #define HOLD_NOTICE "This stays for 30 seconds, or until a key is pressed."
 
-/* Not on the stack: Plumb's tables need not map firmware's. */
-static struct setup setup;
-static EFI_STATUS verdict;
-static bool holding; /* the boot manager would wipe the screen at once */
+/* Each stage fills one of these. They are static, as Plumb's tables need not map this stack. */
+static struct options options;
+static struct testbed testbed;
+static struct plan plan;
+static struct results results;
+
+/* The mode in force. Every boot starts beside firmware, whichever mode it asks for. */
+static const struct mode *mode = &mode_firmware;
+
+static struct {
+    enum finish action;
+    bool hold; /* the verdict stays on the screen, which a boot manager would wipe at once */
+    bool entered_world;
+    bool serving;
+    bool later_run_failed;
+} ending;
 
 EFI_STATUS efi_main(EFI_HANDLE image, EFI_SYSTEM_TABLE *system);
 
+static void use_mode(const struct mode *new_mode)
+{
+    mode = new_mode;
+    ending.action = options.finish_given ? options.finish
+                    : mode->can_return   ? FINISH_RETURN
+                                         : FINISH_HALT;
+}
+
+static void restore_devices(void)
+{
+    if (mode->restore_devices)
+        mode->restore_devices();
+}
+
+static void drain_output(void)
+{
+    if (mode->drain_output)
+        mode->drain_output();
+}
+
 static void show_verdict(void)
 {
-    display_show_verdict(holding ? HOLD_NOTICE : "");
+    run_show_verdict(mode, &results, ending.hold ? HOLD_NOTICE : "");
 }
 
-static EFI_STATUS give_up(enum error error)
+static enum error plan_later_run(const struct options *request, struct plan *later,
+                                 struct message *problem)
 {
-    output_use_firmware_console();
-    network_start_for_refusal(&setup);
-    if (setup.usage_error) {
-        ktap_usage_error(setup.problem.text);
-        network_stop();
-        show_verdict();
-        return EFI_INVALID_PARAMETER;
-    }
-    /* As a failed test, so that every reader of KTAP takes it for a failure. */
-    ktap_begin(1);
-    log_note("FAIL %s: %s", setup.problem.text, error_text(error));
-    ktap_result("boot.setup", OUTCOME_FAIL, NULL);
-    ktap_end();
-    network_stop();
-    show_verdict();
-    return EFI_ABORTED;
+    return run_plan(&testbed.survey, request, later, problem);
 }
 
-/* These two log their own failures, and neither is a reason to stop. */
-static void restore_devices(void *argument)
+static void perform_later_run(const struct options *request, const struct plan *later,
+                              void (*between_tests)(void), struct results *later_results)
 {
-    (void)argument;
-    (void)efi_pci_restore();
+    run_announce();
+    /* Otherwise the requests since the last run would be put down to the first test. */
+    stats_log_changes();
+    run_perform(&testbed, request, later, (struct run_hooks){.between_tests = between_tests},
+                later_results);
 }
 
-static void cancel_watchdog(void)
+static void publish(const struct results *latest)
 {
-    (void)efi_cancel_watchdog();
+    run_show_verdict(mode, latest, "serving HTTP");
+    network_deliver();
 }
 
-static void conclude(void)
+/* While the server runs, the granted BARs must go on answering. */
+static void serve_or_restore(void)
 {
-    cpu_call_firmware(restore_devices, NULL);
-    verdict = ktap_end() ? EFI_SUCCESS : EFI_ABORTED;
-    show_verdict();
+    static struct serve_host host;
+
+    host = (struct serve_host){
+        .options = &options,
+        .window = testbed.survey.grants.bar_count ? testbed.survey.grants.bars : NULL,
+        .first_run = &results,
+        .can_return = mode->can_return,
+        .plan = plan_later_run,
+        .run = perform_later_run,
+        .publish = publish,
+        .keep_alive = board_watchdog_refresh,
+    };
+    ending.serving = serve_open(&host);
+    if (!ending.serving)
+        restore_devices();
 }
 
-/* The granted BARs go on answering, for the window and for later runs. */
-static void conclude_and_serve(void)
-{
-    bool passed = ktap_end();
+struct call {
+    cpu_function *function;
+    void *argument;
+};
 
-    passed &= serve_until_finished();
-    holding = false;
-    cpu_call_firmware(restore_devices, NULL);
-    verdict = passed ? EFI_SUCCESS : EFI_ABORTED;
-}
-
-static void run_plan(void *argument)
+/* The whole of the boot's stay in Plumb's world, around its first run. */
+static void stay_in_world(void *argument)
 {
-    runner_run(argument);
-}
+    struct call first_run = *(struct call *)argument;
 
-static void run_in_world(void *argument)
-{
     /* First, as firmware's tables need not map the UART. */
-    runner_prepare(argument);
-    output_check_uart();
-    display_take_over();
-    board_watchdog_adopt();
-    setup.run.between_tests = board_watchdog_refresh;
-    network_start(&setup);
+    runner_prepare(&testbed.memory.layout, testbed.survey.formats[0]);
+    if (mode->start_output)
+        mode->start_output();
+    board_watchdog_adopt(&options);
+    network_start();
 
-    enum error error = cpu_try(run_plan, argument);
+    first_run.function(first_run.argument);
 
-    if (error != OK)
-        log_note("the harness itself failed: %s", error_text(error));
-    board_watchdog_refresh();
-    if (serve_open(&setup))
-        conclude_and_serve();
-    else
-        conclude();
+    if (ending.serving) {
+        ending.later_run_failed = !serve_until_finished(&ending.action);
+        ending.hold = false;
+        restore_devices();
+    } else {
+        show_verdict();
+    }
     network_stop();
-
-    /* Here, while Plumb's tables are in use: for the UART, and for a debugger. */
-    bool halts = options_finish(&setup.options, !efi.boot) == FINISH_HALT;
-    if (halts || !efi.boot)
+    drain_output();
+    /* A halt keeps Plumb's tables in use, for a debugger. */
+    if (ending.action == FINISH_HALT) {
         output_close();
-    if (halts) {
         board_watchdog_stop();
         cpu_halt();
     }
 }
 
-static EFI_STATUS run_tests(void)
+static enum error enter_world(cpu_function *function, void *argument)
 {
-    enum error error = setup_machine(&setup);
+    static struct call first_run;
+    enum error error = testbed.mode->enter(&testbed.survey);
 
-    if (error == OK)
-        error = network_prepare(&setup);
+    /* Firmware may be gone even though the takeover failed. */
+    if (error == OK || !efi.boot)
+        use_mode(testbed.mode);
+    else
+        mode->open_console();
     if (error != OK) {
-        restore_devices(NULL);
-        return give_up(error);
+        restore_devices();
+        return error;
     }
-    ktap_begin(setup.run.plan.count * setup.options.tests.repeat);
-    setup_describe(&setup, &setup.options.arguments);
-    error = setup.options.takeover ? output_take_over(&setup.console, &setup.platform) : OK;
-    if (error == OK) {
-        smp_configure((struct smp_config){efi_mp_launcher(), .may_keep_cpus = !efi.boot});
-        alarm_configure(!efi.boot);
-        cpu_run_in_world(&cpus[0], run_in_world, &setup.run);
-    } else {
-        log_note("FAIL cannot leave boot services: %s", error_text(error));
-        conclude();
-    }
-    return verdict;
+    ending.entered_world = true;
+    first_run = (struct call){function, argument};
+    cpu_run_in_world(&cpus[0], stay_in_world, &first_run);
+    return OK;
 }
 
-static enum error read_options(void)
+/* The first step that changes anything: it takes memory, and lets the granted functions answer. */
+static enum error prepare_testbed(struct message *problem)
 {
-    enum error error = request_read(&setup.options, &setup.problem);
+    const struct mode *wanted = testbed.mode;
+    const struct survey *survey = &testbed.survey;
+    const struct grants *grants = &survey->grants;
+    const struct paging_format *format = survey->formats[0];
+    struct mm_layout *layout = &testbed.memory.layout;
+    bool dry_run = options.tests.dry_run;
 
-    setup.usage_error = error == ERR_INVALID;
-    if (error != OK && !setup.usage_error)
-        message_add(&setup.problem, "cannot read the options");
-    return error;
+    TRY(problem_in(problem, "cannot time firmware's delay", clock_init(efi_stall_us)));
+    saved_log_collect(&survey->platform.memory, output_log_path());
+    TRY(problem_in(
+        problem, "cannot describe the memory to map",
+        memory_prepare(&testbed.memory, &survey->platform, grants->device_count, problem)));
+    /* This depends on what low memory firmware could give. */
+    TRY(problem_with(problem, "--paging=", format->name, mmu_format_unavailable(format)));
+    board_watchdog_prepare(&survey->platform, layout);
+    if (wanted->map_output)
+        TRY(problem_in(problem, "cannot describe the memory to map",
+                       wanted->map_output(survey, dry_run, layout, problem)));
+    for (size_t i = 0; i < grants->bar_count && !dry_run; i++)
+        TRY(problem_in(problem, "cannot enable a granted BAR", grant_enable(&grants->bars[i])));
+    if (wanted->take_devices && !dry_run)
+        TRY(problem_in(problem, "firmware does not let go of a device",
+                       wanted->take_devices(grants)));
+    return network_prepare(&wanted->nic, &options, survey, layout, problem);
 }
 
-static EFI_STATUS answer_query(void)
+static enum error survey_and_plan(struct message *problem)
 {
-    output_use_firmware_console();
-    if (setup.options.help) {
+    TRY(survey_take(&testbed.survey, &options, testbed.mode->probes_uart, problem));
+    return run_plan(&testbed.survey, &options, &plan, problem);
+}
+
+static enum error answer_query(struct message *problem)
+{
+    mode->open_console();
+    if (options.help) {
         options_log_help();
-    } else if (setup.options.version) {
-        log_line("%s", setup_identity().text);
+    } else if (options.version) {
+        log_line("%s", run_identity().text);
     } else {
-        enum error error = setup_plan(&setup);
-
-        if (error != OK)
-            return give_up(error);
-        for (size_t i = 0; i < setup.run.plan.count; i++)
-            log_line("%s", setup.run.plan.cases[i].name);
+        TRY(survey_and_plan(problem));
+        for (size_t i = 0; i < plan.count; i++)
+            log_line("%s", plan.cases[i].name);
     }
-    return EFI_SUCCESS;
+    return OK;
 }
 
-static EFI_STATUS run(void)
+static void start_log(void)
 {
-    const struct options *options = &setup.options;
-    enum error error = read_options();
-
-    holding = !options->finish_given && !options->takeover && !arguments_are_from_shell();
-    if (error == OK && (options->help || options->version || options->list))
-        return answer_query();
-
-    setup_announce();
-    if (!options->takeover)
-        output_use_firmware_console();
-    output_open_log_file(options);
-    if (holding)
+    run_announce();
+    if (testbed.mode->open_console)
+        testbed.mode->open_console();
+    output_open_log_file(&options);
+    if (ending.hold)
         log_note("with no --finish, the verdict will stay for %d s or until a key", HOLD_SECONDS);
     log_flush();
-    if (error == OK)
-        error = setup_plan(&setup);
-    return error == OK ? run_tests() : give_up(error);
 }
 
+static enum error run_tests(struct message *problem)
+{
+    TRY(survey_and_plan(problem));
+    TRY(prepare_testbed(problem));
+    run_perform(&testbed, &options, &plan,
+                (struct run_hooks){enter_world, board_watchdog_refresh, serve_or_restore},
+                &results);
+    if (!ending.entered_world)
+        show_verdict();
+    return OK;
+}
+
+static void refuse(enum error error, const char *problem)
+{
+    restore_devices();
+    mode->open_console();
+    network_start_for_refusal(&mode->nic, &options, &testbed.survey);
+    run_refuse(error, problem, &results);
+    network_stop();
+    show_verdict();
+}
+
+static EFI_STATUS obey_options(void)
+{
+    struct message problem = {0};
+    enum error error = options_read(&options, &problem);
+    bool is_query = error == OK && (options.help || options.version || options.list);
+
+    if (error != OK && error != ERR_INVALID)
+        message_add(&problem, "cannot read the options");
+    use_mode(&mode_firmware);
+    testbed.mode = options.takeover ? &mode_takeover : &mode_firmware;
+    ending.hold = testbed.mode->can_return && !options.finish_given && !arguments_are_from_shell();
+
+    if (!is_query)
+        start_log();
+    if (error == OK)
+        error = is_query ? answer_query(&problem) : run_tests(&problem);
+    if (error != OK)
+        refuse(error, problem.text);
+
+    if (results.verdict == VERDICT_USAGE)
+        return EFI_INVALID_PARAMETER;
+    return results.verdict == VERDICT_FAIL || ending.later_run_failed ? EFI_ABORTED : EFI_SUCCESS;
+}
+
+/* Returns only if the image may go back to firmware. */
 static void finish(void)
 {
-    enum finish action = options_finish(&setup.options, !efi.boot);
+    enum finish action = ending.action;
 
-    if (action == FINISH_RETURN && efi.boot && (smp_has_stuck_cpus() || efi_mp_close() != OK)) {
+    if (action == FINISH_RETURN && !mode->release_cpus()) {
         log_note("halting instead of returning: another CPU still runs this image's code");
         action = FINISH_HALT;
     }
     output_close();
-    if (action == FINISH_RETURN && holding)
-        efi_wait_for_key(HOLD_SECONDS);
+    drain_output();
+    if (action == FINISH_RETURN && ending.hold)
+        mode->wait_for_key(HOLD_SECONDS);
     if (action == FINISH_POWEROFF)
         efi_poweroff();
     else if (action == FINISH_RESET)
         efi_reset();
     log_flush();
-    if (action != FINISH_RETURN || !efi.boot)
+    if (action != FINISH_RETURN)
         cpu_halt();
 }
 
-/* For when there is no log to say it in. */
+/* Prints on firmware's console, for when there is no log. */
 static EFI_STATUS complain(CHAR16 *text, EFI_STATUS status)
 {
     if (efi.system->ConOut)
@@ -223,9 +300,10 @@ EFI_STATUS efi_main(EFI_HANDLE image, EFI_SYSTEM_TABLE *system)
     if (memory_start() != OK)
         return complain(u"plumb: no memory for the heap and the log (EFI_OUT_OF_RESOURCES)\r\n",
                         EFI_OUT_OF_RESOURCES);
-    cancel_watchdog();
+    /* It logs its own failure, which is no reason to stop. */
+    (void)efi_cancel_watchdog();
 
-    EFI_STATUS status = run();
+    EFI_STATUS status = obey_options();
     finish();
 
     EFI_STATUS freed = efi_pages_free_all();

@@ -13,11 +13,14 @@
 #include "drivers/pcibus/ecam.h"
 #include "drivers/pcibus/efi_pci.h"
 #include "mm/frames.h"
+#include "tests/harness/results.h"
 
 #define HEAP_BYTES (8 * MIB)
 #define HEAP_BYTES_PER_FUNCTION (2 * PCI_CONFIG_BYTES)
-#define LOG_BYTES (4 * MIB)
-#define LOG_BYTES_PER_FUNCTION (2 * KIB)
+/* With the eighth that log_init() takes beside the text. */
+#define LOG_BYTES (4 * MIB / 8 * 9)
+#define LOG_BYTES_PER_FUNCTION (2 * KIB / 8 * 9)
+#define RESULTS_BYTES (4 * MIB)
 
 #define ARENA_BYTES (32 * MIB)
 #define MIN_ARENA_BYTES (8 * MIB)
@@ -28,7 +31,8 @@
 /* Either end of a range of RAM can cost a table, in each of those maps. */
 #define ARENA_BYTES_PER_RANGE (4 * CPU_GRANULE_BYTES)
 
-/* The heap and the log. Like the image, they have their place before the options are read. */
+/* The heap, the results and the log. Like the image, they have their place before the options are
+ * read. */
 static struct phys_range first_pages;
 
 /* Whole pages in every format: the layout rounds RAM inward. */
@@ -48,12 +52,13 @@ enum error memory_start(void)
     size_t functions = efi_pci_count();
     uint64_t heap_bytes = HEAP_BYTES + functions * HEAP_BYTES_PER_FUNCTION;
     uint64_t log_bytes = LOG_BYTES + functions * LOG_BYTES_PER_FUNCTION;
-    struct page_request request = whole_pages(heap_bytes + log_bytes);
+    struct page_request request = whole_pages(heap_bytes + RESULTS_BYTES + log_bytes);
 
     first_pages.bytes = request.bytes;
     TRY(efi_pages_allocate(request, &first_pages.base));
     heap_init(identity_pointer(first_pages.base), heap_bytes);
-    log_init(identity_pointer(paddr_add(first_pages.base, heap_bytes)), log_bytes);
+    results_init(identity_pointer(paddr_add(first_pages.base, heap_bytes)), RESULTS_BYTES);
+    log_init(identity_pointer(paddr_add(first_pages.base, heap_bytes + RESULTS_BYTES)), log_bytes);
     return OK;
 }
 
@@ -113,7 +118,7 @@ static enum error allocate_arena(const struct memmap *map, bool for_devices,
     }
 }
 
-/* Without it, the tests that need it skip. */
+/* Tests that need low memory skip if there is none. */
 static void allocate_low_memory(const struct memmap *map)
 {
     static const uint64_t limits[] = {MIB, 4 * GIB};
@@ -173,7 +178,7 @@ static enum error add_interrupt_registers(struct mm_layout *layout, const struct
     return OK;
 }
 
-static enum error add_ecam(struct mm_layout *layout, struct platform *platform)
+void memory_drop_unmappable(struct platform *platform)
 {
     size_t kept = 0;
 
@@ -181,7 +186,6 @@ static enum error add_ecam(struct mm_layout *layout, struct platform *platform)
         struct phys_range range = ecam_range(&platform->ecam[i]);
 
         if (can_be_device(&platform->memory, range)) {
-            TRY(mm_layout_add(layout, MM_REGION_CONFIG, range));
             platform->ecam[kept++] = platform->ecam[i];
         } else {
             log_note("ignoring the ECAM window at 0x%" PRIx64
@@ -190,20 +194,23 @@ static enum error add_ecam(struct mm_layout *layout, struct platform *platform)
         }
     }
     platform->ecam_count = kept;
-    return OK;
+    for (size_t i = 0; i < platform->dma.iommu_count; i++) {
+        if (!can_be_device(&platform->memory, platform->dma.iommus[i].registers))
+            platform->dma.iommus[i].registers.bytes = 0;
+    }
 }
 
-/* Mapping them touches nothing. A unit may stay on from one test and format to the next. */
-static enum error add_iommus(struct mm_layout *layout, struct platform *platform)
+/* Mapping these touches no device. An IOMMU may stay on from one test and format to the next. */
+static enum error add_iommus_and_ecam(struct mm_layout *layout, const struct platform *platform)
 {
     for (size_t i = 0; i < platform->dma.iommu_count; i++) {
-        struct iommu_spec *unit = &platform->dma.iommus[i];
+        const struct iommu_spec *unit = &platform->dma.iommus[i];
 
-        if (!can_be_device(&platform->memory, unit->registers))
-            unit->registers.bytes = 0;
         if (iommu_is_supported(unit) && unit->registers.bytes)
             TRY(mm_layout_add(layout, MM_REGION_DEVICE, unit->registers));
     }
+    for (size_t i = 0; i < platform->ecam_count; i++)
+        TRY(mm_layout_add(layout, MM_REGION_CONFIG, ecam_range(&platform->ecam[i])));
     return OK;
 }
 
@@ -218,15 +225,15 @@ static enum error check_is_ram(const struct memmap *map, const char *what, struc
     return ERR_FIRMWARE;
 }
 
-enum error memory_prepare(struct platform *platform, struct phys_range console, struct run *run,
+enum error memory_prepare(struct memory *memory, const struct platform *platform, bool for_devices,
                           struct message *problem)
 {
-    struct mm_layout *layout = &run->layout;
+    struct mm_layout *layout = &memory->layout;
     const struct memmap *map = &platform->memory;
     struct phys_range per_cpu = {.bytes =
                                      CPU_GRANULE_BYTES + cpus_memory_bytes(&platform->machine)};
     struct phys_range arena;
-    enum error error = allocate_arena(map, run->device_count > 0, &arena);
+    enum error error = allocate_arena(map, for_devices, &arena);
 
     if (error == OK)
         error = efi_pages_allocate_ram(map, whole_pages(per_cpu.bytes), &per_cpu.base);
@@ -237,22 +244,14 @@ enum error memory_prepare(struct platform *platform, struct phys_range console, 
     }
     TRY(check_is_ram(map, "the image", between(image_start, image_end), problem));
     TRY(check_is_ram(map, "the heap", first_pages, problem));
-    if (console.bytes && !can_be_device(map, console)) {
-        message_add(problem, "the UART at 0x%" PRIx64 " lies in RAM or out of the CPU's reach",
-                    console.base.value);
-        return ERR_RANGE;
-    }
     frames_init(arena);
     cpus_init(&platform->machine, identity_pointer(paddr_add(per_cpu.base, CPU_GRANULE_BYTES)));
-    run->unmapped_ram = (struct phys_range){per_cpu.base, CPU_GRANULE_BYTES};
+    memory->unmapped_ram = (struct phys_range){per_cpu.base, CPU_GRANULE_BYTES};
     allocate_low_memory(map);
 
     *layout = (struct mm_layout){.ram = map->ram, .ram_count = map->ram_count};
     TRY(add_image_and_stacks(layout));
-    TRY(mm_layout_add(layout, MM_REGION_HOLE, run->unmapped_ram));
+    TRY(mm_layout_add(layout, MM_REGION_HOLE, memory->unmapped_ram));
     TRY(add_interrupt_registers(layout, map));
-    TRY(add_iommus(layout, platform));
-    if (console.bytes)
-        TRY(mm_layout_add(layout, MM_REGION_DEVICE, console));
-    return add_ecam(layout, platform);
+    return add_iommus_and_ecam(layout, platform);
 }

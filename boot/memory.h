@@ -3,9 +3,10 @@
 
 #include "arch/lib/message.h"
 #include "drivers/platform/platform.h"
-#include "tests/harness/runner.h"
+#include "mm/layout.h"
 
-/* The heap and the log, which come before anything that could report a failure. */
+/* Allocates the heap, the log and the results, which come before anything that could report a
+ * failure. */
 MUST_CHECK enum error memory_start(void);
 
 /*
@@ -15,12 +16,17 @@ MUST_CHECK enum error memory_start(void);
 MUST_CHECK enum error memory_exclude(struct memmap *map, const struct phys_range *ranges,
                                      size_t count, struct message *refusal);
 
-/*
- * Allocates the frame arena and the CPUs' stacks, and fills in the run's memory. An ECAM window
- * that cannot be mapped is dropped from the snapshot, with a note.
- */
-MUST_CHECK enum error memory_prepare(struct platform *platform, struct phys_range console,
-                                     struct run *run, struct message *problem);
+/* Drops the ECAM windows and IOMMUs that lie in RAM or out of the CPU's reach. */
+void memory_drop_unmappable(struct platform *platform);
+
+struct memory {
+    struct mm_layout layout;        /* of the identity map */
+    struct phys_range unmapped_ram; /* see test_unmapped_ram() */
+};
+
+/* Allocates the frame arena, which is larger `for_devices`, and the CPUs' stacks. */
+MUST_CHECK enum error memory_prepare(struct memory *memory, const struct platform *platform,
+                                     bool for_devices, struct message *problem);
 
 /* Adds uncached memory to the map. ERR_RANGE if it overlaps RAM or is out of the CPU's reach. */
 MUST_CHECK enum error memory_add_device(struct mm_layout *layout, const struct memmap *map,

@@ -7,22 +7,18 @@
 #include "arch/trap.h"
 #include "boot/efi/services.h"
 #include "boot/efi/snapshot.h"
-#include "boot/nic_choice.h"
 #include "drivers/console/log.h"
-#include "drivers/device/device.h"
 #include "drivers/efi/efi.h"
 #include "drivers/net/net.h"
 #include "drivers/net/report.h"
-#include "drivers/nic/native.h"
-#include "mm/live.h"
 
 static struct {
-    const struct setup *setup;
+    const struct nic_backend *backend;
+    const struct options *options; /* NULL without --net */
+    const struct platform *platform;
     struct nic_choice choice;
     bool chosen;
-    const struct pci_driver *native; /* NULL for firmware's */
-    struct device_claim claim;
-    bool claimed;
+    bool refused;
     uint64_t entropy;
     bool in_world;
     struct log_sink sink;
@@ -39,80 +35,43 @@ static uint64_t gather_entropy(void)
     return random_mix(date) + now.Nanosecond + clock_ticks();
 }
 
-static bool has_native_driver(const struct pci_function *function)
+static enum error choose(const struct nic_backend *backend, const struct options *options,
+                         const struct platform *platform, const struct uart_spec *console,
+                         struct message *refusal)
 {
-    return native_driver_for(function) != NULL;
-}
+    enum error error =
+        nic_choose(options, platform, console, backend->drives, &network.choice, refusal);
 
-static enum error choose(const struct setup *setup, bool native, struct message *refusal)
-{
-    enum error error = nic_choose(&setup->options, &setup->platform, &setup->console.uart,
-                                  native ? has_native_driver : NULL, &network.choice, refusal);
-
-    network.setup = setup;
+    network.backend = backend;
+    network.options = options;
+    network.platform = platform;
     network.chosen = error == OK;
-    network.native = network.chosen && native ? native_driver_for(network.choice.function) : NULL;
     network.entropy = gather_entropy();
     return error;
 }
 
-/*
- * In the identity map, which outlasts each test and each paging format. Firmware's driver is left
- * for ExitBootServices to stop: after a PXE boot, edk2 cannot disconnect it.
- */
-static enum error map_registers(struct mm_layout *layout, const struct pci_function *function)
-{
-    for (size_t i = 0; i < PCI_BAR_COUNT; i++) {
-        if (function->bars[i].kind != PCI_BAR_IO && function->bars[i].cpu.bytes)
-            TRY(mm_layout_add(layout, MM_REGION_DEVICE, function->bars[i].cpu));
-    }
-    return OK;
-}
-
-enum error network_prepare(struct setup *setup)
+enum error network_prepare(const struct nic_backend *backend, const struct options *options,
+                           const struct survey *survey, struct mm_layout *layout,
+                           struct message *problem)
 {
     struct message refusal = {0};
 
-    if (!setup->options.net.enabled)
+    if (!options->net.enabled)
         return OK;
-    if (choose(setup, setup->options.takeover, &refusal) == ERR_DENIED) {
-        setup->problem = refusal;
-        setup->usage_error = true;
-        setup->options.net.unsound = true;
+    if (choose(backend, options, &survey->platform, &survey->console.uart, &refusal) ==
+        ERR_DENIED) {
+        *problem = refusal;
+        network.refused = true;
         return ERR_INVALID;
     }
-    if (network.native && !setup->options.tests.dry_run) {
-        enum error error = map_registers(&setup->run.layout, network.choice.function);
+    if (network.chosen && backend->map && !options->tests.dry_run) {
+        enum error error = backend->map(&network.choice, layout);
 
         if (error != OK)
             log_note("net: cannot map the NIC's registers: %s", error_text(error));
         network.chosen = error == OK;
     }
     return OK;
-}
-
-static enum error find_registers(struct device *device, unsigned bar, uint64_t offset,
-                                 uint64_t bytes, enum page_type type, vaddr_t *start)
-{
-    struct phys_range range;
-
-    TRY(device_locate(device, bar, offset, bytes, &range));
-    *start = vaddr(range.base.value);
-    return type == PAGE_DEVICE ? OK : ERR_UNSUPPORTED;
-}
-
-static enum error open_native(struct nic **nic)
-{
-    static struct device_grant grant;
-
-    if (!mm_active())
-        return ERR_UNMAPPED;
-    grant = (struct device_grant){
-        .function = network.choice.function, .driver = network.native, .bar = network.native->bar};
-    network.claimed = true;
-    TRY(device_take(&network.claim, &network.setup->platform, &grant));
-    network.claim.device.map = find_registers;
-    return network.native->open_nic(&network.claim.device, nic);
 }
 
 /* A NIC whose registers fault must not take the run with it. */
@@ -149,7 +108,7 @@ static enum error on_new_lines(struct log_sink *sink, const char *text, size_t b
     return guard(flush_reports);
 }
 
-/* Unlogged, since each line about the NIC's work would give it more. */
+/* The NIC's statistics stay out of the log, as sending each such line would change them again. */
 static struct stats_shard *statistics(void)
 {
     struct stats_source *source = network.in_world ? stats_source("net") : NULL;
@@ -163,8 +122,7 @@ static struct stats_shard *statistics(void)
 static void open_network(void *argument)
 {
     struct nic *nic;
-    enum error error =
-        network.native ? open_native(&nic) : efi_snp_open(&network.choice.port, &nic);
+    enum error error = network.backend->open(&network.choice, network.platform, &nic);
 
     (void)argument;
     if (error != OK) {
@@ -172,8 +130,7 @@ static void open_network(void *argument)
         return;
     }
     nic->stats = statistics();
-    net_open(nic, &network.setup->options.net, network.entropy,
-             network.in_world ? cpu_pause : NULL);
+    net_open(nic, &network.options->net, network.entropy, network.in_world ? cpu_pause : NULL);
     /* Someone at the console should see what the wait is for. */
     log_flush();
     net_wait_until_up();
@@ -185,12 +142,12 @@ static void open_network(void *argument)
 static void start(void)
 {
     const struct pci_function *function = network.choice.function;
-    bool dry_run = network.setup->options.tests.dry_run;
+    bool dry_run = network.options->tests.dry_run;
     struct message place = {0};
 
     if (!network.chosen) {
         log_note("net: the network stays off: there is no free NIC that %s has a driver for",
-                 efi.boot ? "firmware" : "Plumb");
+                 network.backend->owner);
         return;
     }
     if (function)
@@ -205,26 +162,31 @@ static void start(void)
         log_note("net: the network stays off: %s", error_text(error));
 }
 
-void network_start(struct setup *setup)
+void network_start(void)
 {
     network.in_world = true;
-    if (setup->options.net.enabled)
+    if (network.options)
         start();
 }
 
-void network_start_for_refusal(struct setup *setup)
+void network_start_for_refusal(const struct nic_backend *backend, const struct options *options,
+                               const struct survey *survey)
 {
-    const struct net_settings *settings = &setup->options.net;
+    static struct platform own_snapshot;
+    const struct net_settings *settings = &options->net;
+    const struct platform *platform =
+        survey->platform.memory.ram_count ? &survey->platform : &own_snapshot;
     struct message refusal = {0};
 
-    if (!settings->enabled || settings->unsound || !settings->report_count || setup->options.list)
+    if (!settings->enabled || settings->unsound || network.refused || !settings->report_count ||
+        options->list)
         return;
 
-    enum error error = setup->platform.memory.ram_count ? OK : efi_take_snapshot(&setup->platform);
+    enum error error = platform == &own_snapshot ? efi_take_snapshot(&own_snapshot) : OK;
     if (error == OK)
         error = clock_init(efi_stall_us);
-    /* Firmware is still there, whatever was asked for. */
-    if (error == OK && choose(setup, false, &refusal) != ERR_DENIED)
+    if (error == OK &&
+        choose(backend, options, platform, &survey->console.uart, &refusal) != ERR_DENIED)
         start();
     else
         log_note("net: the network stays off: %s", error == OK ? refusal.text : error_text(error));
@@ -262,8 +224,8 @@ void network_stop(void)
     log_flush();
 
     enum error error = guard(close_network);
-    if (network.claimed)
-        error = error_first(error, device_give_back(&network.claim));
+    if (network.backend->close)
+        error = error_first(error, network.backend->close());
     if (error != OK)
         log_note("net: cannot close the network: %s", error_text(error));
 }

@@ -36,7 +36,7 @@ static bool will_do(const struct search *search, const struct pci_function *func
     return pass_gate(search, function, &unused) == OK;
 }
 
-/* Among firmware's ports, or those of one function: that with the MAC asked for, or the first. */
+/* Picks firmware's port with the wanted MAC, or else its first. `function` narrows the search. */
 static bool pick_port(struct search *search, const struct pci_function *function)
 {
     const struct nic_request *request = &search->options->net.nic;

@@ -15,7 +15,7 @@ struct cpu *cpus;
 unsigned cpu_count;
 
 /* The running CPU counts even if firmware's tables leave it out. */
-static unsigned count_cpus(const struct machine *machine)
+unsigned cpus_count(const struct machine *machine)
 {
     uint64_t own_id = cpu_hardware_id();
     unsigned count = 1;
@@ -32,7 +32,7 @@ static uint64_t array_bytes(unsigned count)
 
 uint64_t cpus_memory_bytes(const struct machine *machine)
 {
-    unsigned count = count_cpus(machine);
+    unsigned count = cpus_count(machine);
     uint64_t bytes = array_bytes(count);
 
     for (size_t i = 0; i < CPU_STACK_COUNT; i++)
@@ -55,7 +55,7 @@ static void add_cpu(struct machine_cpu described, uintptr_t *next_stack)
 
 void cpus_init(const struct machine *machine, void *memory)
 {
-    uintptr_t next_stack = (uintptr_t)memory + array_bytes(count_cpus(machine));
+    uintptr_t next_stack = (uintptr_t)memory + array_bytes(cpus_count(machine));
 
     cpus = memory;
     cpu_count = 0;

@@ -27,42 +27,36 @@ static VOID EFIAPI enter(VOID *argument)
 }
 
 /* Firmware looks for finished CPUs only ten times a second, or when it is asked to start them. */
-static enum error start_all(void)
+static enum error start_all(void *unused)
 {
-    struct deadline deadline = deadline_in_us(BUSY_LIMIT_US);
-    EFI_STATUS status;
+    EFI_STATUS status = EFI_NOT_READY;
 
+    (void)unused;
     if (!done)
         TRY(efi_check("CreateEvent", efi.boot->CreateEvent(0, TPL_CALLBACK, NULL, NULL, &done)));
-    do {
+    POLL_SPINNING (deadline_in_us(BUSY_LIMIT_US)) {
         status = services->startup_all_aps(services, enter, FALSE, done, 0, NULL, NULL);
-    } while (status == EFI_NOT_READY && !deadline_passed(deadline));
+        if (status != EFI_NOT_READY)
+            break;
+    }
     TRY(efi_check("StartupAllAPs", status));
 
-    /* Clears the signal of the round before. This one cannot end until Plumb lets it. */
+    /* Clears the event from the previous call. This call's CPUs stay until Plumb releases them. */
     status = efi.boot->CheckEvent(done);
     outstanding = true;
     return status == EFI_NOT_READY ? OK : efi_check("CheckEvent", status);
 }
 
-static void start_outside(void *result)
-{
-    *(enum error *)result = start_all();
-}
-
 static enum error launch(void)
 {
-    enum error error;
-
-    cpu_call_firmware(start_outside, &error);
-    return error;
+    return efi_call(start_all, NULL);
 }
 
 smp_launcher *efi_mp_launcher(void)
 {
     EFI_GUID guid = {0x3fdda605, 0xa76e, 0x4f46, {0xad, 0x29, 0x12, 0xf4, 0x53, 0x1b, 0x3d, 0x08}};
 
-    if (!efi.boot || EFI_ERROR(efi.boot->LocateProtocol(&guid, NULL, (VOID **)&services)))
+    if (EFI_ERROR(efi.boot->LocateProtocol(&guid, NULL, (VOID **)&services)))
         return NULL;
     return launch;
 }
@@ -72,15 +66,12 @@ enum error efi_mp_close(void)
     if (!done)
         return OK;
 
-    struct deadline deadline = deadline_in_us(BUSY_LIMIT_US);
-    while (outstanding) {
-        EFI_STATUS status = efi.boot->CheckEvent(done);
+    EFI_STATUS status = outstanding ? EFI_NOT_READY : EFI_SUCCESS;
 
-        outstanding = status == EFI_NOT_READY && !deadline_passed(deadline);
-        if (outstanding)
-            clock_delay_us(POLL_US);
-        else
-            TRY(efi_check("CheckEvent, for the end of StartupAllAPs,", status));
+    POLL_PAUSING (deadline_in_us(BUSY_LIMIT_US), clock_delay_us(POLL_US)) {
+        if (!outstanding || (status = efi.boot->CheckEvent(done)) != EFI_NOT_READY)
+            break;
     }
+    TRY(efi_check("CheckEvent, for the end of StartupAllAPs,", status));
     return efi_check("CloseEvent", efi.boot->CloseEvent(done));
 }

@@ -3,7 +3,7 @@
 
 #include "arch/smp.h"
 
-/* NULL if firmware has no such protocol, or is gone. */
+/* NULL if firmware has no such protocol. */
 smp_launcher *efi_mp_launcher(void);
 
 /* Waits until firmware has its CPUs back. On failure the image must not be unloaded. */

@@ -50,7 +50,7 @@ static enum error allocate_recorded(const struct page_request *request, uint64_t
     return OK;
 }
 
-/* Gives back what lies on either side of the part that is kept. The record stays true. */
+/* Frees the pages on either side of the part that is kept, and updates the record. */
 static enum error trim(struct allocation *record, uint64_t base, uint64_t bytes)
 {
     uint64_t before = base - record->base;

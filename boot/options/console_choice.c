@@ -2,7 +2,7 @@
 
 #include "arch/cpu.h"
 #include "arch/lib/scan.h"
-#include "drivers/efi/efi.h"
+#include "drivers/efi/pci_io.h"
 
 #define CLASS_COMMUNICATION 0x07
 
@@ -64,9 +64,9 @@ enum error console_choose(const struct console_request *request, const struct pl
     message_start(refusal, "--console=", request->text);
     TRY(grant_find(platform, &request->device, &choice->function, refusal));
 
-    const char *obstacle = place(request, choice);
-    if (obstacle) {
-        message_add(refusal, "%s", obstacle);
+    const char *reason = place(request, choice);
+    if (reason) {
+        message_add(refusal, "%s", reason);
         return ERR_DENIED;
     }
     *refusal = (struct message){0};
@@ -78,11 +78,9 @@ enum error console_enable(const struct console_choice *choice)
     if (!choice->function)
         return OK;
 
-    EFI_PCI_IO_PROTOCOL *io =
-        efi_protocol(choice->function->firmware_handle, (EFI_GUID)EFI_PCI_IO_PROTOCOL_GUID);
     UINT64 space = choice->uart.port_io ? EFI_PCI_IO_ATTRIBUTE_IO : EFI_PCI_IO_ATTRIBUTE_MEMORY;
+    EFI_PCI_IO_PROTOCOL *io;
 
-    return efi_check("PciIo.Attributes",
-                     io ? io->Attributes(io, EfiPciIoAttributeOperationEnable, space, NULL)
-                        : EFI_UNSUPPORTED);
+    TRY(efi_pci_io(choice->function->firmware_handle, &io));
+    return efi_pci_attributes(io, EfiPciIoAttributeOperationEnable, space, NULL);
 }

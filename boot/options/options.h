@@ -4,6 +4,7 @@
 #include "arch/lib/message.h"
 #include "boot/options/arguments.h"
 #include "boot/options/console_choice.h"
+#include "boot/options/option.h"
 #include "drivers/gate/grant.h"
 #include "drivers/http/settings.h"
 #include "drivers/net/settings.h"
@@ -11,6 +12,7 @@
 
 #define OPTIONS_MAX_EXCLUDED 32
 
+/* In the order of the choices of --finish. */
 enum finish {
     FINISH_RETURN,
     FINISH_POWEROFF,
@@ -28,7 +30,7 @@ struct options {
     bool takeover;
 
     bool finish_given;
-    enum finish finish; /* see options_finish() */
+    enum finish finish; /* if it is not given, the mode decides */
 
     bool no_log_file;     /* --out=none */
     const char *log_path; /* NULL for the default */
@@ -42,7 +44,8 @@ struct options {
     size_t excluded_count;
 
     const char *paging; /* as typed, or NULL */
-    const char *e2h;    /* "on", "off" or NULL */
+    bool e2h_given;
+    bool e2h;
 
     struct grant_request *bars;
     size_t bar_count;
@@ -53,6 +56,7 @@ struct options {
     struct http_settings serve;
 
     bool seed_given;
+    bool profile_source_given;
     struct run_options tests;
 };
 
@@ -68,11 +72,7 @@ void options_free(struct options *options);
 /* Whether there is an option of that name, without the dashes, which takes no value. */
 bool options_is_flag(const char *name);
 
-/* Whether the word names an option, whatever its value. */
-bool options_has(const char *word);
-
-/* What --finish asked for; by default, return while there is firmware to return to, else halt. */
-enum finish options_finish(const struct options *options, bool taken_over);
+extern const struct option_table all_options;
 
 /* Appends the text of --help to the log. */
 void options_log_help(void);

@@ -81,7 +81,7 @@ static enum error apply_file(struct options *options, const void *file, size_t b
     return merged != OK ? merged : error;
 }
 
-enum error request_read(struct options *options, struct message *problem)
+enum error options_read(struct options *options, struct message *problem)
 {
     TRY(arguments_from_firmware(&arguments));
 
@@ -113,7 +113,7 @@ enum error request_read(struct options *options, struct message *problem)
     return error;
 }
 
-void request_describe(const struct arguments *all)
+void options_describe(const struct arguments *all)
 {
     struct message line = {0};
 

@@ -4,7 +4,7 @@
 #include "boot/options/options.h"
 
 /* As options_parse(). A mistake in the file is named by its line. */
-MUST_CHECK enum error request_read(struct options *options, struct message *problem);
+MUST_CHECK enum error options_read(struct options *options, struct message *problem);
 
 /* Notes the options in force, but for secrets, and the file that some came from. */
-void request_describe(const struct arguments *all);
+void options_describe(const struct arguments *all);

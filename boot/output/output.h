@@ -1,10 +1,9 @@
-/* Where the log goes in each mode, and the step from one mode to the other. */
+/* The sinks that firmware provides: its console and the log file. */
 #pragma once
 
 #include "boot/options/options.h"
-#include "drivers/platform/platform.h"
 
-/* Adds firmware's console to the log's sinks, once, if there still is one. */
+/* Adds firmware's console to the log's sinks, unless it is there already. */
 void output_use_firmware_console(void);
 
 void output_open_log_file(const struct options *options);
@@ -12,15 +11,8 @@ void output_open_log_file(const struct options *options);
 /* NULL if no file was opened. */
 const char *output_log_path(void);
 
-/*
- * Leaves boot services. The UART then gets the log from its first line, so firmware's console,
- * which is often the same wire, must not have had any of it.
- */
-MUST_CHECK enum error output_take_over(const struct console_choice *choice,
-                                       const struct platform *platform);
-
-/* Inside Plumb's world: drops a UART that faults, so that the run still reaches its --finish. */
-void output_check_uart(void);
-
-/* Delivers the rest of the log, to the last byte, and closes the file. */
+/* Delivers the log so far, and closes the file. */
 void output_close(void);
+
+/* The same, and stops using firmware's console. */
+void output_leave_firmware(void);

@@ -91,7 +91,7 @@ static void collect(struct ram_log_area *area, const char *log_path)
     mmu_flush_cache(vaddr_of(area), sizeof(area->magic));
 }
 
-void keepsake_collect(const struct memmap *map, const char *log_path)
+void saved_log_collect(const struct memmap *map, const char *log_path)
 {
     uint64_t middle = middle_of_ram(map);
     const uint64_t places[] = {middle, middle + PLACE_BYTES, middle - PLACE_BYTES};
@@ -108,7 +108,7 @@ void keepsake_collect(const struct memmap *map, const char *log_path)
     }
 }
 
-struct log_sink *keepsake_open(void)
+struct log_sink *saved_log_open(void)
 {
     static struct ram_log log;
 

@@ -5,10 +5,10 @@
 #include "drivers/platform/memmap.h"
 
 /*
- * Looks for an earlier run's, and saves it beside this run's log file, or else copies it into this
- * log. Call it before the large allocations, which could land on it.
+ * Looks for the log of an earlier run, and saves it beside this run's log file, or else copies it
+ * into this log. Call it before the large allocations, which could overwrite it.
  */
-void keepsake_collect(const struct memmap *map, const char *log_path);
+void saved_log_collect(const struct memmap *map, const char *log_path);
 
-/* The sink for this run's, or NULL, with a note, if the place is taken. */
-struct log_sink *keepsake_open(void);
+/* Returns the sink that saves this run's log; or NULL, with a note, if its place is in use. */
+struct log_sink *saved_log_open(void);

@@ -2,14 +2,6 @@
 
 #include <string.h>
 
-/* A list of what is allowed, so that a new option is out of the network's reach by default. */
-static const char *const run_names[] = {
-    "--run",         "--skip",         "--seed",           "--repeat", "--duration", "--timeout",
-    "--cpu",         "--profile",      "--profile-source", "--unwind", "--expect",   "--dry-run",
-    "--wc-min-rate", "--wc-sequences", "--wc-partial",     NULL,
-};
-static const char *const finish_names[] = {"--finish", NULL};
-
 static bool same_name(const char *word, const char *other)
 {
     size_t length = strcspn(word, "=");
@@ -17,11 +9,11 @@ static bool same_name(const char *word, const char *other)
     return length == strcspn(other, "=") && memcmp(word, other, length) == 0;
 }
 
-static bool is_among(const char *word, const char *const *names)
+static bool has_property(const char *word, enum option_property property)
 {
-    while (*names && !same_name(word, *names))
-        names++;
-    return *names != NULL;
+    const struct option *option = option_named_by(all_options, word);
+
+    return option && (option->properties & property);
 }
 
 static enum http_status status_of(enum error error, struct message *answer)
@@ -36,25 +28,28 @@ static enum http_status status_of(enum error error, struct message *answer)
 }
 
 /* The words are the caller's to free, whatever the status. */
-static enum http_status split_body(char *body, const char *const *names, struct arguments *words,
-                                   struct message *answer)
+static enum http_status split_body(char *body, enum option_property permitted,
+                                   struct arguments *words, struct message *answer)
 {
     enum error error = arguments_from_text(words, body);
 
     for (size_t i = 0; i < words->count; i++) {
         /* The parser has better words for what is no option at all. */
-        if (is_among(words->words[i], names) || !options_has(words->words[i]))
+        if (has_property(words->words[i], permitted) ||
+            !option_named_by(all_options, words->words[i]))
             continue;
         message_add(answer, "%.*s: not permitted here, where there is only",
                     (int)strcspn(words->words[i], "="), words->words[i]);
-        for (; *names; names++)
-            message_add(answer, " %s", *names);
+        for (size_t j = 0; j < all_options.count; j++) {
+            if (all_options.options[j].properties & permitted)
+                message_add(answer, " --%s", all_options.options[j].name);
+        }
         return HTTP_FORBIDDEN;
     }
     return status_of(error, answer);
 }
 
-/* A new choice of tests also ends the old one's exceptions. */
+/* A new --run also drops the old --skip. */
 static bool is_replaced(const char *word, const struct arguments *given)
 {
     for (size_t i = 0; i < given->count; i++) {
@@ -69,7 +64,7 @@ static enum error merge(const struct arguments *boot, const struct arguments *gi
                         struct arguments *merged)
 {
     for (size_t i = 0; i < boot->count; i++) {
-        if (is_among(boot->words[i], run_names) && !is_replaced(boot->words[i], given))
+        if (has_property(boot->words[i], OPTION_FOR_RUN) && !is_replaced(boot->words[i], given))
             TRY(arguments_add(merged, strdup(boot->words[i])));
     }
     for (size_t i = 0; i < given->count; i++)
@@ -82,7 +77,7 @@ enum http_status remote_parse_run(const struct options *boot, char *body, struct
 {
     struct arguments given;
     struct arguments merged = {0};
-    enum http_status status = split_body(body, run_names, &given, answer);
+    enum http_status status = split_body(body, OPTION_FOR_RUN, &given, answer);
 
     *options = (struct options){0};
     if (status == HTTP_OK)
@@ -99,21 +94,20 @@ void remote_free(struct options *options)
     options_free(options);
 }
 
-enum http_status remote_parse_finish(struct options *boot, char *body, struct message *answer)
+enum http_status remote_parse_finish(bool can_return, char *body, enum finish *finish,
+                                     struct message *answer)
 {
     struct options options = {0};
     struct arguments given;
-    enum http_status status = split_body(body, finish_names, &given, answer);
+    enum http_status status = split_body(body, OPTION_FOR_FINISH, &given, answer);
 
     /* So that the parser refuses a return to firmware that is gone. */
-    if (status == HTTP_OK && boot->takeover)
+    if (status == HTTP_OK && !can_return)
         status = status_of(arguments_add(&given, strdup("--takeover")), answer);
     if (status == HTTP_OK)
         status = status_of(options_parse(&options, &given, answer), answer);
-    if (status == HTTP_OK && options.finish_given) {
-        boot->finish = options.finish;
-        boot->finish_given = true;
-    }
+    if (status == HTTP_OK && options.finish_given)
+        *finish = options.finish;
     options_free(&options);
     arguments_free(&given);
     return status;

@@ -5,12 +5,13 @@
 #include "drivers/http/request.h"
 
 /*
- * For POST /run: the boot's options that choose and shape tests, with those of the body in their
- * place. Only `tests` and `seed_given` mean anything. Whatever the status, remote_free() follows.
+ * Makes the options for POST /run: those of the boot that a request may set, replaced by the body's
+ * own. Call remote_free() afterwards, whatever the status.
  */
 enum http_status remote_parse_run(const struct options *boot, char *body, struct options *options,
                                   struct message *answer);
 void remote_free(struct options *options);
 
-/* For POST /finish: changes what the boot's --finish says, if the body has one. */
-enum http_status remote_parse_finish(struct options *boot, char *body, struct message *answer);
+/* For POST /finish: sets *finish if the body has a --finish. */
+enum http_status remote_parse_finish(bool can_return, char *body, enum finish *finish,
+                                     struct message *answer);

@@ -6,16 +6,14 @@
 
 #include "arch/clock.h"
 #include "arch/trap.h"
-#include "boot/board_watchdog.h"
 #include "boot/efi/heap.h"
-#include "boot/network.h"
-#include "boot/output/display.h"
 #include "boot/serve/remote.h"
+#include "boot/serve/routes.h"
 #include "drivers/console/log.h"
 #include "drivers/http/server.h"
 #include "drivers/net/net.h"
 #include "mm/live.h"
-#include "tests/harness/ktap.h"
+#include "tests/harness/runner.h"
 
 /* What a run must find free in the log: for its description, and for each result. */
 #define RUN_LOG_BYTES (64 * KIB)
@@ -26,10 +24,14 @@
 #define QUIET_US 2000
 
 static struct {
-    struct setup *setup;
+    const struct serve_host *host;
     struct http_site site;
-    size_t *run_starts;
-    struct options options; /* of the run that was asked for */
+    struct http_run *runs;
+    /* The run that was asked for. */
+    struct options options;
+    struct plan plan;
+    struct results *results;
+    enum finish *finish;
     bool finishing;
     bool failed;
 } state;
@@ -47,24 +49,23 @@ static void describe_usage(struct message *text)
     message_add(text, " heap_bytes=%zu log_room=%zu", heap_used_bytes(), log_room());
 }
 
-/* Gives why it could not. */
+/* Returns why it could not, or NULL. */
 static const char *map_window(void)
 {
-    const struct run *run = &state.setup->run;
+    const struct grant *grant = state.host->window;
     struct mm_space *space = mm_active();
     struct window *window = &state.site.window;
     vaddr_t start;
 
-    if (!run->grant_count)
+    if (!grant)
         return "no window was granted with --bar";
-    if (runner_obstacle())
-        return runner_obstacle();
+    if (runner_stop_reason())
+        return runner_stop_reason();
     if (!space)
         return "Plumb has no page tables of its own";
-    if (window_fit(window, run->grants, paging_page_bytes(space->format), MM_SCRATCH_BYTES / 2) !=
-        OK)
+    if (window_fit(window, grant, paging_page_bytes(space->format), MM_SCRATCH_BYTES / 2) != OK)
         return "the grant holds no whole page";
-    state.site.window_offset = window->bar_offset - run->grants->offset;
+    state.site.window_offset = window->bar_offset - grant->offset;
 
     enum error error = mm_reserve(window->range.bytes, GIB, &start);
     if (error == OK && !state.site.dry_run)
@@ -72,35 +73,39 @@ static const char *map_window(void)
     return error == OK ? NULL : error_text(error);
 }
 
-static enum error count_run(void)
+static enum error add_run(const struct results *results)
 {
     size_t count = state.site.run_count;
-    size_t *starts = realloc(state.run_starts, (count + 1) * sizeof(*starts));
+    struct http_run *runs = realloc(state.runs, (count + 1) * sizeof(*runs));
 
-    if (!starts)
+    if (!runs)
         return ERR_NO_MEMORY;
-    starts[count] = 0;
+    runs[count] = (struct http_run){.results = results};
     if (count)
-        log_text(&starts[count]);
-    state.site.run_starts = state.run_starts = starts;
+        log_text(&runs[count].log_start);
+    state.site.runs = state.runs = runs;
     state.site.run_count++;
     return OK;
 }
 
 static enum http_status plan_run(struct message *answer)
 {
-    const struct run *run = &state.setup->run;
-    enum error error = setup_replan(state.setup, &state.options, answer);
+    enum error error = state.host->plan(&state.options, &state.plan, answer);
+    uint64_t tests = state.plan.count * state.options.tests.repeat;
 
     if (error == ERR_INVALID)
         return HTTP_BAD_REQUEST;
     if (error == OK &&
-        log_room() < RUN_LOG_BYTES + run->plan.count * run->options->repeat * RESULT_LOG_BYTES) {
+        (log_room() < RUN_LOG_BYTES + tests * RESULT_LOG_BYTES || results_room() < tests)) {
         message_add(answer, "the log has no room for this run; only a new boot empties it");
         return HTTP_NO_ROOM;
     }
-    if (error == OK)
-        error = count_run();
+    if (error == OK) {
+        state.results = calloc(1, sizeof(*state.results));
+        error = state.results ? add_run(state.results) : ERR_NO_MEMORY;
+        if (error != OK)
+            free(state.results);
+    }
     if (error != OK)
         message_add(answer, "; cannot start the run: %s", error_text(error));
     return error == OK ? HTTP_OK : HTTP_INTERNAL_ERROR;
@@ -108,21 +113,20 @@ static enum http_status plan_run(struct message *answer)
 
 static void forget_run(void)
 {
-    plan_free(&state.setup->run.plan);
-    state.setup->run.options = &state.setup->options.tests;
+    plan_free(&state.plan);
     remote_free(&state.options);
 }
 
 static enum http_status accept_run(char *body, struct message *answer)
 {
-    const char *obstacle = state.finishing ? "the image is finishing" : runner_obstacle();
+    const char *reason = state.finishing ? "the image is finishing" : runner_stop_reason();
 
-    if (obstacle) {
-        message_add(answer, "no more tests can run: %s", obstacle);
+    if (reason) {
+        message_add(answer, "no more tests can run: %s", reason);
         return HTTP_CONFLICT;
     }
 
-    enum http_status status = remote_parse_run(&state.setup->options, body, &state.options, answer);
+    enum http_status status = remote_parse_run(state.host->options, body, &state.options, answer);
     if (status == HTTP_OK)
         status = plan_run(answer);
     state.site.running = status == HTTP_OK;
@@ -133,7 +137,8 @@ static enum http_status accept_run(char *body, struct message *answer)
 
 static enum http_status accept_finish(char *body, struct message *answer)
 {
-    enum http_status status = remote_parse_finish(&state.setup->options, body, answer);
+    enum http_status status =
+        remote_parse_finish(state.host->can_return, body, state.finish, answer);
 
     if (status == HTTP_OK) {
         state.finishing = true;
@@ -145,51 +150,25 @@ static enum http_status accept_finish(char *body, struct message *answer)
 /* Long enough for a request on a LAN to be answered, and never so long as to hold up the run. */
 static void serve_between_tests(void)
 {
-    struct deadline limit = deadline_in_us(BETWEEN_TESTS_US);
     struct deadline quiet = deadline_in_us(0);
 
-    board_watchdog_refresh();
-    do {
+    state.host->keep_alive();
+    POLL_SPINNING (deadline_in_us(BETWEEN_TESTS_US)) {
         if (http_server_poll())
             quiet = deadline_in_us(QUIET_US);
-    } while (!deadline_passed(quiet) && !deadline_passed(limit));
-}
-
-static void run_tests(void *argument)
-{
-    /* A test maps the window with other types, and the two must not meet. */
-    enum error error = mm_release_scratch();
-
-    if (error != OK)
-        cpu_throw(error);
-    runner_run(argument);
-}
-
-static void publish_verdict(void)
-{
-    display_show_verdict("serving HTTP");
-    network_deliver();
+        else if (deadline_passed(quiet))
+            return;
+    }
 }
 
 static void run_again(void)
 {
-    struct run *run = &state.setup->run;
-
-    setup_announce();
-    /* Otherwise the requests since the last run would be put down to the first test. */
-    stats_log_changes();
-    ktap_begin(run->plan.count * run->options->repeat);
-    setup_describe(state.setup, &state.options.arguments);
-    run->between_tests = serve_between_tests;
-
-    enum error error = cpu_try(run_tests, run);
-    if (error != OK)
-        log_note("the harness itself failed: %s", error_text(error));
-    state.failed |= !ktap_end();
-    publish_verdict();
+    state.host->run(&state.options, &state.plan, serve_between_tests, state.results);
+    state.failed |= state.results->verdict != VERDICT_PASS;
+    state.host->publish(state.results);
     state.site.running = false;
     forget_run();
-    state.site.window_obstacle = map_window();
+    state.site.why_no_window = map_window();
 }
 
 static void serve(void *argument)
@@ -197,12 +176,11 @@ static void serve(void *argument)
     unsigned rounds = 0;
 
     (void)argument;
-    publish_verdict();
-    plan_free(&state.setup->run.plan);
-    state.site.window_obstacle = map_window();
+    state.host->publish(state.host->first_run);
+    state.site.why_no_window = map_window();
     while (!state.finishing && net_is_open()) {
         log_flush();
-        board_watchdog_refresh();
+        state.host->keep_alive();
         if (http_server_poll())
             rounds = 0;
         else
@@ -213,14 +191,17 @@ static void serve(void *argument)
     if (!net_is_open())
         return;
     http_server_wind_down();
-    for (struct deadline limit = deadline_in_us(LAST_REPLIES_US);
-         http_server_connections() && !deadline_passed(limit); cpu_pause(&rounds))
+    POLL (deadline_in_us(LAST_REPLIES_US)) {
         http_server_poll();
+        if (!http_server_connections())
+            return;
+    }
 }
 
 static enum error start_server(const struct options *options)
 {
-    state.site = (struct http_site){.window.stats = stats_source("window"),
+    state.site = (struct http_site){.service.dispatch = http_dispatch,
+                                    .window.stats = stats_source("window"),
                                     .dry_run = options->tests.dry_run,
                                     .guard = guard,
                                     .run = accept_run,
@@ -230,25 +211,25 @@ static enum error start_server(const struct options *options)
         snprintf(state.site.token, sizeof(state.site.token), "%s", options->serve.token);
     if (!state.site.window.stats)
         return ERR_NO_MEMORY;
-    TRY(count_run());
-    return http_server_open(options->serve.port, &state.site);
+    TRY(add_run(state.host->first_run));
+    return http_server_open(options->serve.port, &state.site.service);
 }
 
-bool serve_open(struct setup *setup)
+bool serve_open(const struct serve_host *host)
 {
-    const struct http_settings *settings = &setup->options.serve;
+    const struct http_settings *settings = &host->options->serve;
 
     if (!settings->port)
         return false;
-    state.setup = setup;
+    state.host = host;
     net_poll();
 
-    /* Nobody could ask such a machine to finish. */
-    const char *obstacle = net_unavailable();
-    enum error error = obstacle ? OK : start_server(&setup->options);
+    /* Without a network, nobody could ask the machine to finish. */
+    const char *reason = net_unavailable();
+    enum error error = reason ? OK : start_server(host->options);
 
-    if (obstacle || error != OK) {
-        log_note("serve: not serving: %s", obstacle ? obstacle : error_text(error));
+    if (reason || error != OK) {
+        log_note("serve: not serving: %s", reason ? reason : error_text(error));
         return false;
     }
     log_note("serve: listening on port %u; POST %s", settings->port,
@@ -256,8 +237,10 @@ bool serve_open(struct setup *setup)
     return true;
 }
 
-bool serve_until_finished(void)
+bool serve_until_finished(enum finish *finish)
 {
+    state.finish = finish;
+
     enum error error = cpu_try(serve, NULL);
 
     if (error != OK)

@@ -14,6 +14,7 @@
 static struct {
     char *text;
     size_t capacity;
+    _Atomic uint8_t *errors; /* a bit for each byte of text, set where an error's line starts */
     _Atomic size_t reserved;
     size_t complete;
     atomic_uint busy;
@@ -26,7 +27,8 @@ void log_init(char *buffer, size_t bytes)
 {
     memset(buffer, 0, bytes);
     store.text = buffer;
-    store.capacity = bytes;
+    store.capacity = bytes / 9 * 8;
+    store.errors = (_Atomic uint8_t *)buffer + store.capacity;
     store.complete = 0;
     store.sinks = NULL;
     store.screen_paused = false;
@@ -34,7 +36,7 @@ void log_init(char *buffer, size_t bytes)
     atomic_flag_clear(&store.overflow_reported);
 }
 
-static bool place(const char *line, size_t bytes, size_t limit)
+static bool place(const char *line, size_t bytes, size_t limit, bool is_error)
 {
     size_t start = atomic_load_explicit(&store.reserved, memory_order_relaxed);
     do {
@@ -42,16 +44,18 @@ static bool place(const char *line, size_t bytes, size_t limit)
             return false;
     } while (!atomic_compare_exchange_weak(&store.reserved, &start, start + bytes));
 
+    if (is_error)
+        store.errors[start / 8] |= BIT(start % 8);
     memcpy(store.text + start + 1, line + 1, bytes - 1);
     /* Orders the line's other bytes before its first; pairs with the load in log_text(). */
     __atomic_store_n(store.text + start, line[0], __ATOMIC_RELEASE);
     return true;
 }
 
-static bool append(const char *line, size_t bytes, size_t limit)
+static bool append(const char *line, size_t bytes, size_t limit, bool is_error)
 {
     store.busy++;
-    bool placed = place(line, bytes, limit);
+    bool placed = place(line, bytes, limit, is_error);
     store.busy--;
     return placed;
 }
@@ -91,7 +95,23 @@ void log_line(const char *format, ...)
     va_start(arguments, format);
     size_t bytes = compose(line, "", "", format, arguments);
     va_end(arguments);
-    append(line, bytes, store.capacity);
+    append(line, bytes, store.capacity, false);
+}
+
+void log_error(const char *format, ...)
+{
+    char line[LOG_LINE_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    size_t bytes = compose(line, "", "", format, arguments);
+    va_end(arguments);
+    append(line, bytes, store.capacity, true);
+}
+
+bool log_is_error(size_t offset)
+{
+    return store.errors[offset / 8] & BIT(offset % 8);
 }
 
 void log_vnote(const char *prefix, const char *format, va_list arguments)
@@ -99,7 +119,7 @@ void log_vnote(const char *prefix, const char *format, va_list arguments)
     char line[LOG_LINE_BYTES];
     size_t bytes = compose(line, "# ", prefix, format, arguments);
 
-    if (!append(line, bytes, store.capacity / 8 * NOTE_EIGHTHS) &&
+    if (!append(line, bytes, store.capacity / 8 * NOTE_EIGHTHS, false) &&
         !atomic_flag_test_and_set(&store.overflow_reported))
         log_line("# the log is nearly full: only results follow");
 }

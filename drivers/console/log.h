@@ -23,11 +23,17 @@ struct log_sink {
     struct log_sink *next;
 };
 
-/* Starts an empty log, with no sinks, in the buffer. */
+/* Starts an empty log, with no sinks, in the buffer. Eight ninths of that hold text. */
 void log_init(char *buffer, size_t bytes);
 
 /* Appends one line. Anything that is not printable ASCII becomes '?'. */
 void log_line(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* The same, for a line that reports a failure. syslog gives it a higher severity. */
+void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Whether log_error() wrote the line that starts at that offset. */
+bool log_is_error(size_t offset);
 
 /* Appends a diagnostic: "# " and the text. Unlike results, these are dropped when space is low. */
 void log_note(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -5,12 +5,11 @@
 #include <stdlib.h>
 
 #include "drivers/console/log.h"
-#include "drivers/efi/efi.h"
 #include "drivers/pcibus/config.h"
 #include "mm/dma_direct.h"
 #include "mm/live.h"
 
-/* Those that could not be stopped. Bus mastering would set one loose again. */
+/* Functions that could not be stopped. Turning bus mastering on would let one write again. */
 static struct lost_function {
     const struct pci_function *function;
     struct lost_function *next;
@@ -42,12 +41,12 @@ static enum error allow_dma(struct device *device, bool allowed)
     struct device_claim *claim = (struct device_claim *)device;
 
     if (!allowed)
-        return device_fence_off(claim);
-    TRY(efi_device_allow_dma(&claim->firmware));
+        return device_stop_dma(claim);
+    TRY(claim->backend->allow_dma(claim));
     return enable_path(claim, PCI_COMMAND_MASTER);
 }
 
-enum error device_fence_off(struct device_claim *claim)
+enum error device_stop_dma(struct device_claim *claim)
 {
     return claim->held ? change_command(claim, claim->device.function, 0, PCI_COMMAND_MASTER) : OK;
 }
@@ -175,8 +174,9 @@ static enum error check_is_awake(struct device_claim *claim)
     return error != OK ? error : ERR_DEVICE;
 }
 
-struct message device_iommu_obstacles(const struct platform *platform,
-                                      const struct device_grant *grant)
+struct message device_why_no_iommu(const struct device_backend *backend,
+                                   const struct platform *platform,
+                                   const struct device_grant *grant)
 {
     struct message text = {0};
 
@@ -185,53 +185,13 @@ struct message device_iommu_obstacles(const struct platform *platform,
     else
         message_add(&text, "%sno device that can do DMA was named with --device",
                     platform->dma.iommu_count ? "" : "firmware describes no IOMMU; ");
-    if (efi.boot)
-        message_add(&text, "%sfirmware keeps the IOMMUs without --takeover",
-                    text.text[0] ? "; " : "");
+    if (backend->why_no_iommu)
+        message_add(&text, "%s%s", text.text[0] ? "; " : "", backend->why_no_iommu);
     return text;
 }
 
-/* Frames, at the addresses that the root complex's inbound window gives them. */
-static enum error alloc_inbound(struct dma_domain *domain, uint64_t bytes, uint64_t alignment,
-                                struct dma_buffer *buffer)
-{
-    const struct device_claim *claim =
-        (struct device_claim *)((char *)domain - offsetof(struct device_claim, direct));
-
-    TRY(dma_direct_domain().alloc(domain, bytes, alignment, buffer));
-    if (dma_route_translate(&claim->iommu.route, bytes, &buffer->bus) &&
-        is_aligned(buffer->bus, alignment))
-        return OK;
-    log_note("%s: its root complex does not reach the RAM at %p", claim->device.name, buffer->cpu);
-    TRY(domain->free(domain, buffer));
-    return ERR_RANGE;
-}
-
-/* Once firmware is gone: through the device's IOMMU if there is a usable one, else directly. */
-static enum error route_dma(struct device_claim *claim)
-{
-    enum error error = iommu_open(&claim->iommu, claim->platform, claim->device.function);
-
-    if (error == OK)
-        claim->device.dma = &claim->iommu.dma;
-    if (!claim->iommu.unavailable.text[0])
-        return error;
-    if (claim->iommu.route.iommu)
-        log_note("%s: its DMA is not translated: %s", claim->device.name,
-                 claim->iommu.unavailable.text);
-    if (iommu_is_in_the_way(claim->platform, &claim->iommu.route)) {
-        log_note("%s: firmware left an IOMMU translating or blocking, so DMA could go anywhere",
-                 claim->device.name);
-        return ERR_UNSUPPORTED;
-    }
-    if (claim->iommu.route.coherent)
-        claim->direct = dma_direct_domain_for(true);
-    claim->direct.alloc = alloc_inbound;
-    return OK;
-}
-
-enum error device_take(struct device_claim *claim, const struct platform *platform,
-                       const struct device_grant *grant)
+enum error device_take(struct device_claim *claim, const struct device_backend *backend,
+                       const struct platform *platform, const struct device_grant *grant)
 {
     *claim = (struct device_claim){
         .device = {.function = grant->function,
@@ -242,6 +202,7 @@ enum error device_take(struct device_claim *claim, const struct platform *platfo
                    .unmap = unmap,
                    .page_bytes = paging_page_bytes(mm_active()->format),
                    .allow_dma = allow_dma},
+        .backend = backend,
         .platform = platform,
         .direct = dma_direct_domain(),
     };
@@ -250,15 +211,12 @@ enum error device_take(struct device_claim *claim, const struct platform *platfo
 
     TRY(check_is_not_lost(&claim->device));
     TRY(check_is_awake(claim));
-    TRY(efi_device_take(&claim->firmware, grant->function));
+    TRY(backend->take(claim));
     claim->held = true;
-    if (claim->firmware.taken)
-        claim->device.dma = &claim->firmware.dma;
     /* Again, as firmware's driver may power it down on its way out. */
     TRY(check_is_awake(claim));
-    TRY(device_fence_off(claim));
-    if (!efi.boot)
-        TRY(route_dma(claim));
+    TRY(device_stop_dma(claim));
+    TRY(backend->route_dma(claim));
     return enable_path(claim, PCI_COMMAND_MEMORY);
 }
 
@@ -267,8 +225,8 @@ enum error device_give_back(struct device_claim *claim)
     if (!claim->held)
         return OK;
 
-    enum error fenced = device_fence_off(claim);
-    bool usable = fenced == OK && !claim->device.out_of_control;
+    enum error stopped = device_stop_dma(claim);
+    bool usable = stopped == OK && !claim->device.out_of_control;
     enum error closed = iommu_close(&claim->iommu, !usable);
 
     if (!usable) {
@@ -276,11 +234,11 @@ enum error device_give_back(struct device_claim *claim)
                  "before anything else uses it",
                  claim->device.name);
         remember_as_lost(claim->device.function);
-        return error_first(fenced, closed);
+        return error_first(stopped, closed);
     }
     if (!claim->had_memory)
         TRY(change_command(claim, claim->device.function, 0, PCI_COMMAND_MEMORY));
-    TRY(efi_device_give_back(&claim->firmware));
+    TRY(claim->backend->give_back(claim));
     /* Firmware goes by its own record, which need not know that decoding was on. */
     if (claim->had_memory)
         TRY(change_command(claim, claim->device.function, PCI_COMMAND_MEMORY, 0));

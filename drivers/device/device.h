@@ -10,6 +10,7 @@
 
 struct device_claim {
     struct device device; /* first, so that its functions find the rest */
+    const struct device_backend *backend;
     const struct platform *platform;
     struct efi_device firmware;
     struct dma_domain direct;
@@ -23,20 +24,31 @@ struct device_claim {
     } mappings[DEVICE_MAX_MAPPINGS];
 };
 
+/* The steps that depend on who else has the machine, in the order in which they come. */
+struct device_backend {
+    enum error (*take)(struct device_claim *claim);
+    enum error (*route_dma)(struct device_claim *claim); /* sets device.dma */
+    enum error (*allow_dma)(struct device_claim *claim);
+    enum error (*give_back)(struct device_claim *claim);
+    const char *why_no_iommu; /* NULL if Plumb may drive the IOMMUs */
+};
+
 /*
- * For the boot CPU, inside Plumb's world; and not for a dry run. Whatever this returns, the claim
- * must go to device_give_back(). Failures are logged. ERR_UNSUPPORTED if firmware left on an
- * IOMMU that Plumb cannot take over.
+ * Takes the granted function. Call it on the boot CPU, inside Plumb's world, and never in a dry
+ * run. Whatever it returns, the claim must go to device_give_back(). Failures are logged.
+ * ERR_UNSUPPORTED if firmware left on an IOMMU that Plumb cannot take over.
  */
-MUST_CHECK enum error device_take(struct device_claim *claim, const struct platform *platform,
+MUST_CHECK enum error device_take(struct device_claim *claim, const struct device_backend *backend,
+                                  const struct platform *platform,
                                   const struct device_grant *grant);
 
-/* All that is known to keep its DMA from an IOMMU of Plumb's, or nothing. The grant may be NULL. */
-struct message device_iommu_obstacles(const struct platform *platform,
-                                      const struct device_grant *grant);
+/* Says why Plumb cannot translate the device's DMA; empty if it can. The grant may be NULL. */
+struct message device_why_no_iommu(const struct device_backend *backend,
+                                   const struct platform *platform,
+                                   const struct device_grant *grant);
 
-/* Stops its DMA, and no more. It takes no lock, so it works whatever state a test has left. */
-MUST_CHECK enum error device_fence_off(struct device_claim *claim);
+/* Turns bus mastering off. It takes no lock, so it works whatever state a test has left. */
+MUST_CHECK enum error device_stop_dma(struct device_claim *claim);
 
 MUST_CHECK enum error device_give_back(struct device_claim *claim);
 

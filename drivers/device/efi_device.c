@@ -2,13 +2,10 @@
 
 #include <stdlib.h>
 
-#include "arch/cpu.h"
 #include "drivers/console/log.h"
-#include "drivers/efi/efi.h"
+#include "drivers/efi/pci_io.h"
 #include "mm/dma_direct.h"
 #include "mm/live.h"
-
-#define PCI_IO_GUID ((EFI_GUID)EFI_PCI_IO_PROTOCOL_GUID)
 
 /* What firmware needs to take a buffer back. */
 struct record {
@@ -23,28 +20,20 @@ struct call {
     struct efi_device *device;
     struct record *record;
     EFI_PHYSICAL_ADDRESS bus;
-    enum error result;
 };
 
-static void run_outside(void *argument)
+static enum error call_with_protocol(void *argument)
 {
     struct call *call = argument;
-    EFI_PCI_IO_PROTOCOL *io = efi_protocol(call->device->function->firmware_handle, PCI_IO_GUID);
+    EFI_PCI_IO_PROTOCOL *io;
 
-    call->result = io ? call->function(call, io) : efi_failed("HandleProtocol", EFI_UNSUPPORTED);
+    TRY(efi_pci_io(call->device->function->firmware_handle, &io));
+    return call->function(call, io);
 }
 
 static enum error step_out(struct call *call)
 {
-    cpu_call_firmware(run_outside, call);
-    return call->result;
-}
-
-static enum error change_attributes(EFI_PCI_IO_PROTOCOL *io,
-                                    EFI_PCI_IO_PROTOCOL_ATTRIBUTE_OPERATION operation,
-                                    UINT64 attributes, UINT64 *result)
-{
-    return efi_check("PciIo.Attributes", io->Attributes(io, operation, attributes, result));
+    return efi_call(call_with_protocol, call);
 }
 
 static enum error find_driver(EFI_HANDLE handle, bool *found)
@@ -53,7 +42,7 @@ static enum error find_driver(EFI_HANDLE handle, bool *found)
     UINTN count;
 
     TRY(efi_check("OpenProtocolInformation",
-                  efi.boot->OpenProtocolInformation(handle, &PCI_IO_GUID, &users, &count)));
+                  efi.boot->OpenProtocolInformation(handle, &EFI_PCI_IO_GUID, &users, &count)));
     for (UINTN i = 0; i < count; i++)
         *found |= (users[i].Attributes & EFI_OPEN_PROTOCOL_BY_DRIVER) != 0;
     return users ? efi_check("FreePool", efi.boot->FreePool(users)) : OK;
@@ -86,17 +75,16 @@ static enum error try_to_take(struct efi_device *device, EFI_PCI_IO_PROTOCOL *io
     TRY(find_driver(device->function->firmware_handle, &device->had_driver));
     if (device->had_driver)
         TRY(disconnect(device->function->firmware_handle));
-    TRY(change_attributes(io, EfiPciIoAttributeOperationGet, 0, &attributes));
+    TRY(efi_pci_attributes(io, EfiPciIoAttributeOperationGet, 0, &attributes));
     device->attributes = attributes;
-    return change_attributes(io, EfiPciIoAttributeOperationEnable, EFI_PCI_IO_ATTRIBUTE_MEMORY,
-                             NULL);
+    return efi_pci_attributes(io, EfiPciIoAttributeOperationEnable, EFI_PCI_IO_ATTRIBUTE_MEMORY,
+                              NULL);
 }
 
 static enum error take(struct call *call, EFI_PCI_IO_PROTOCOL *io)
 {
     enum error error = try_to_take(call->device, io);
 
-    call->device->taken = error == OK;
     /* Some of its drivers may have stopped. A failure to start them has been logged. */
     if (error != OK)
         reconnect(call->device);
@@ -106,8 +94,8 @@ static enum error take(struct call *call, EFI_PCI_IO_PROTOCOL *io)
 static enum error allow_dma(struct call *call, EFI_PCI_IO_PROTOCOL *io)
 {
     (void)call;
-    return change_attributes(io, EfiPciIoAttributeOperationEnable, EFI_PCI_IO_ATTRIBUTE_BUS_MASTER,
-                             NULL);
+    return efi_pci_attributes(io, EfiPciIoAttributeOperationEnable, EFI_PCI_IO_ATTRIBUTE_BUS_MASTER,
+                              NULL);
 }
 
 static enum error give_back(struct call *call, EFI_PCI_IO_PROTOCOL *io)
@@ -116,7 +104,7 @@ static enum error give_back(struct call *call, EFI_PCI_IO_PROTOCOL *io)
     /* Off, so that firmware's record agrees with the register and its driver turns it on again. */
     UINT64 attributes = device->attributes & ~(UINT64)EFI_PCI_IO_ATTRIBUTE_BUS_MASTER;
 
-    TRY(change_attributes(io, EfiPciIoAttributeOperationSet, attributes, NULL));
+    TRY(efi_pci_attributes(io, EfiPciIoAttributeOperationSet, attributes, NULL));
     return reconnect(device);
 }
 
@@ -134,13 +122,13 @@ static enum error widen_addresses(const struct efi_device *device, EFI_PCI_IO_PR
 {
     UINT64 supported;
 
-    TRY(change_attributes(io, EfiPciIoAttributeOperationSupported, 0, &supported));
+    TRY(efi_pci_attributes(io, EfiPciIoAttributeOperationSupported, 0, &supported));
     if (!(supported & EFI_PCI_IO_ATTRIBUTE_DUAL_ADDRESS_CYCLE))
         return OK;
-    return change_attributes(io,
-                             device->dma.address_bits == 64 ? EfiPciIoAttributeOperationEnable
-                                                            : EfiPciIoAttributeOperationDisable,
-                             EFI_PCI_IO_ATTRIBUTE_DUAL_ADDRESS_CYCLE, NULL);
+    return efi_pci_attributes(io,
+                              device->dma.address_bits == 64 ? EfiPciIoAttributeOperationEnable
+                                                             : EfiPciIoAttributeOperationDisable,
+                              EFI_PCI_IO_ATTRIBUTE_DUAL_ADDRESS_CYCLE, NULL);
 }
 
 static enum error fill_record(struct call *call, EFI_PCI_IO_PROTOCOL *io)
@@ -214,15 +202,15 @@ enum error efi_device_take(struct efi_device *device, const struct pci_function 
     *device = (struct efi_device){.dma = dma_direct_domain(), .function = function};
     device->dma.alloc = alloc_buffer;
     device->dma.free = free_buffer;
-    return efi.boot ? step_out(&(struct call){.function = take, .device = device}) : OK;
+    return step_out(&(struct call){.function = take, .device = device});
 }
 
 enum error efi_device_allow_dma(struct efi_device *device)
 {
-    return device->taken ? step_out(&(struct call){.function = allow_dma, .device = device}) : OK;
+    return step_out(&(struct call){.function = allow_dma, .device = device});
 }
 
 enum error efi_device_give_back(struct efi_device *device)
 {
-    return device->taken ? step_out(&(struct call){.function = give_back, .device = device}) : OK;
+    return step_out(&(struct call){.function = give_back, .device = device});
 }

@@ -1,6 +1,6 @@
 /*
  * Firmware's part in lending a function to Plumb: its driver, and DMA through whatever IOMMU it
- * has set up. All of these step out of Plumb's world, and do nothing after a takeover.
+ * has set up. All of these step out of Plumb's world, and need boot services.
  */
 #pragma once
 
@@ -10,7 +10,6 @@
 struct efi_device {
     struct dma_domain dma; /* first, so that its functions find the rest */
     const struct pci_function *function;
-    bool taken;
     bool had_driver;
     uint64_t attributes;
 };

@@ -1,6 +1,5 @@
 #include "drivers/efi/console.h"
 
-#include "arch/cpu.h"
 #include "drivers/efi/efi.h"
 
 /*
@@ -13,7 +12,6 @@
 struct console_write {
     const char *text;
     size_t bytes;
-    enum error error;
 };
 
 static struct console {
@@ -54,29 +52,25 @@ static enum error put_lines(const char *text, size_t bytes)
     return OK;
 }
 
-static void write_in_firmware(void *argument)
+static enum error write_in_firmware(void *argument)
 {
-    struct console_write *write = argument;
+    const struct console_write *write = argument;
 
     /* The cursor's column does not tell: escape codes may precede it on a serial line. */
-    write->error = console.on_fresh_line ? OK : put_lines("\n", 1);
+    if (!console.on_fresh_line)
+        TRY(put_lines("\n", 1));
     console.on_fresh_line = true;
-    if (write->error == OK)
-        write->error = put_lines(write->text, write->bytes);
+    TRY(put_lines(write->text, write->bytes));
     /* Only another write sends what the driver has kept, and this one may be the last. */
-    for (unsigned i = 0; i < MAX_PAUSES && console.pauses && write->error == OK; i++)
-        write->error = put_lines("\n", 1);
+    for (unsigned i = 0; i < MAX_PAUSES && console.pauses; i++)
+        TRY(put_lines("\n", 1));
+    return OK;
 }
 
 static enum error write_lines(struct log_sink *sink, const char *text, size_t bytes)
 {
-    struct console_write write = {.text = text, .bytes = bytes};
-
     (void)sink;
-    if (!efi.boot)
-        return ERR_UNSUPPORTED;
-    cpu_call_firmware(write_in_firmware, &write);
-    return write.error;
+    return efi_call(write_in_firmware, &(struct console_write){text, bytes});
 }
 
 struct log_sink *efi_console_open(void)

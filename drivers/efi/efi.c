@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "arch/cpu.h"
 #include "drivers/console/log.h"
 
 struct efi_firmware efi;
@@ -9,6 +10,28 @@ struct efi_firmware efi;
 void efi_init(EFI_HANDLE image, EFI_SYSTEM_TABLE *system)
 {
     efi = (struct efi_firmware){.image = image, .system = system, .boot = system->BootServices};
+}
+
+struct call {
+    enum error (*function)(void *argument);
+    void *argument;
+    enum error result;
+};
+
+static void make_call(void *argument)
+{
+    struct call *call = argument;
+
+    call->result = call->function(call->argument);
+}
+
+enum error efi_call(enum error (*function)(void *argument), void *argument)
+{
+    struct call call = {function, argument, ERR_UNSUPPORTED};
+
+    if (efi.boot)
+        cpu_call_firmware(make_call, &call);
+    return call.result;
 }
 
 #define NAMED(status)   \

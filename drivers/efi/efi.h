@@ -17,6 +17,12 @@ extern struct efi_firmware efi;
 /* Comes before any other efi_ function. It needs neither the heap nor the log. */
 void efi_init(EFI_HANDLE image, EFI_SYSTEM_TABLE *system);
 
+/*
+ * Calls the function in firmware's world, and returns its result. Once boot services are gone, it
+ * calls nothing and returns ERR_UNSUPPORTED.
+ */
+MUST_CHECK enum error efi_call(enum error (*function)(void *argument), void *argument);
+
 /* Such as "EFI_NOT_FOUND". Never NULL. */
 const char *efi_status_name(EFI_STATUS status);
 

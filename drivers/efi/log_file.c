@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/cpu.h"
 #include "arch/lib/message.h"
 #include "drivers/efi/file.h"
 #include "drivers/efi/ucs2.h"
@@ -26,37 +25,25 @@ static struct {
     EFI_FILE *file;
 } output;
 
-struct file_write {
+struct lines {
     const char *text;
     size_t bytes;
-    enum error error;
 };
 
-static enum error write_and_flush(const char *text, size_t bytes)
+static enum error write_and_flush(void *argument)
 {
-    UINTN written = bytes;
+    const struct lines *lines = argument;
+    UINTN written = lines->bytes;
 
-    TRY(efi_check("Write", output.file->Write(output.file, &written, (void *)text)));
+    TRY(efi_check("Write", output.file->Write(output.file, &written, (void *)lines->text)));
     TRY(efi_check("Flush", output.file->Flush(output.file)));
-    return written == bytes ? OK : ERR_DEVICE;
-}
-
-static void write_in_firmware(void *argument)
-{
-    struct file_write *write = argument;
-
-    write->error = write_and_flush(write->text, write->bytes);
+    return written == lines->bytes ? OK : ERR_DEVICE;
 }
 
 static enum error write_lines(struct log_sink *sink, const char *text, size_t bytes)
 {
-    struct file_write write = {.text = text, .bytes = bytes};
-
     (void)sink;
-    if (!efi.boot)
-        return ERR_UNSUPPORTED;
-    cpu_call_firmware(write_in_firmware, &write);
-    return write.error;
+    return efi_call(write_and_flush, &(struct lines){text, bytes});
 }
 
 /* Each step returns false once it has said why there is no file. */
@@ -194,12 +181,18 @@ void *efi_log_file_volume(void)
     return output.file ? output.path.volume : NULL;
 }
 
+static enum error close_file(void *file)
+{
+    efi_file_close(file);
+    return OK;
+}
+
 void efi_log_file_close(void)
 {
     if (!output.file)
         return;
     log_remove_sink(&output.sink);
-    if (efi.boot)
-        efi_file_close(output.file);
+    if (efi_call(close_file, output.file) != OK)
+        log_note("%s is not closed: boot services are gone", output.path.text);
     output.file = NULL;
 }

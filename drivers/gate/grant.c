@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "arch/lib/scan.h"
+#include "drivers/console/log.h"
 #include "drivers/pci/denylist.h"
 #include "drivers/pcibus/efi_pci.h"
 
 #define PCI_BASE_CLASS_BRIDGE 0x06
-#define ID_DIGITS 4
 #define MAX_LISTED 16
 #define SUGGESTION_ALIGNMENT (4 * KIB)
 
@@ -16,61 +16,6 @@
 #define NVME_CAPABILITIES_UPPER 0x04
 #define NVME_HAS_PERSISTENT_REGION BIT(56 - 32)
 #define NVME_REGION_CAPABILITIES 0xe00
-
-static enum error scan_id(const char **cursor, uint16_t *id)
-{
-    const char *start = *cursor;
-    uint64_t value;
-
-    TRY(scan_hex(cursor, UINT16_MAX, &value));
-    *id = (uint16_t)value;
-    /* Otherwise 00:03, an address that lost its function, would pass for an ID. */
-    return *cursor - start == ID_DIGITS ? OK : ERR_MALFORMED;
-}
-
-static bool scan_ids(const char **cursor, struct pci_selector *selector)
-{
-    return scan_id(cursor, &selector->vendor_id) == OK && scan_literal(cursor, ":") &&
-           scan_id(cursor, &selector->device_id) == OK && **cursor != ':' && **cursor != '.';
-}
-
-static enum error scan_address(const char **cursor, struct pci_address *address)
-{
-    uint64_t segment = 0;
-    uint64_t bus, device, function;
-
-    TRY(scan_hex(cursor, UINT16_MAX, &bus));
-    if (!scan_literal(cursor, ":"))
-        return ERR_MALFORMED;
-    TRY(scan_hex(cursor, UINT16_MAX, &device));
-    if (scan_literal(cursor, ":")) {
-        segment = bus;
-        bus = device;
-        TRY(scan_hex(cursor, UINT16_MAX, &device));
-    }
-    if (!scan_literal(cursor, "."))
-        return ERR_MALFORMED;
-    TRY(scan_hex(cursor, 7, &function));
-    if (bus > UINT8_MAX || device > 31)
-        return ERR_RANGE;
-    *address =
-        (struct pci_address){(uint16_t)segment, (uint8_t)bus, (uint8_t)device, (uint8_t)function};
-    return OK;
-}
-
-enum error pci_selector_scan(const char **cursor, struct pci_selector *selector)
-{
-    const char *next = *cursor;
-
-    *selector = (struct pci_selector){.by_id = true};
-    if (!scan_ids(&next, selector)) {
-        next = *cursor;
-        *selector = (struct pci_selector){0};
-        TRY(scan_address(&next, &selector->address));
-    }
-    *cursor = next;
-    return OK;
-}
 
 enum error grant_parse(const char *text, struct grant_request *request)
 {
@@ -103,14 +48,6 @@ static PRINTF_LIKE(2, 3) enum error refuse(struct message *refusal, const char *
     message_vadd(refusal, format, arguments);
     va_end(arguments);
     return ERR_DENIED;
-}
-
-bool pci_selects(const struct pci_selector *selector, const struct pci_function *function)
-{
-    if (selector->by_id)
-        return function->vendor_id == selector->vendor_id &&
-               function->device_id == selector->device_id;
-    return pci_address_compare(function->address, selector->address) == 0;
 }
 
 enum error grant_find(const struct platform *platform, const struct pci_selector *selector,
@@ -259,7 +196,7 @@ enum error grant_check_msix(const struct grant *grant, struct message *refusal)
     message_add(refusal, "the range overlaps the MSI-X %s at 0x%" PRIx64 "+0x%" PRIx64 "; ",
                 hits_table ? "table" : "pending bit array", hit->offset, hit->bytes);
 
-    /* What the operator has already given up makes the safer suggestion. */
+    /* A range inside the one that the operator named is the safer suggestion. */
     struct phys_range bar = grant->function->bars[grant->bar].cpu;
     struct phys_range clear = longest_clear_range(grant->range, areas);
     if (!clear.bytes)
@@ -306,7 +243,8 @@ static enum error check_hazard(const struct pci_function *function, unsigned bar
                   : OK;
 }
 
-enum error grant_check_persistence(const struct grant *grant, struct message *refusal)
+/* A drive that does not decode its registers passes, so grant_enable() asks again. */
+static enum error check_persistence(const struct grant *grant, struct message *refusal)
 {
     uint32_t upper, region;
 
@@ -335,13 +273,25 @@ enum error grant_judge(const struct platform *platform, const struct uart_spec *
     TRY(check_power(grant->function, refusal));
     TRY(check_machine(platform, console, grant->range, refusal));
 
-    /* Both are named, or the advice on one would lead straight into the other. */
+    /* Gives both reasons at once, so that following the advice on one does not hit the other. */
     enum error error = grant_check_msix(grant, refusal);
     if (!request->forced && pci_denylisted(grant->function, grant->bar, NULL)) {
         message_add(refusal, "%s", error == OK ? "" : ", but ");
         error = check_hazard(grant->function, grant->bar, NULL, refusal);
     }
-    return error == OK ? grant_check_persistence(grant, refusal) : error;
+    return error == OK ? check_persistence(grant, refusal) : error;
+}
+
+enum error grant_enable(const struct grant *grant)
+{
+    struct message refusal = {0};
+
+    TRY(efi_pci_enable_memory(grant->function));
+
+    enum error error = check_persistence(grant, &refusal);
+    if (error != OK)
+        log_note("%s", refusal.text);
+    return error;
 }
 
 enum error grant_resolve(const struct platform *platform, const struct uart_spec *console,

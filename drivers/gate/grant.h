@@ -3,15 +3,8 @@
 
 #include "arch/lib/message.h"
 #include "drivers/pci/driver.h"
+#include "drivers/pci/selector.h"
 #include "drivers/platform/platform.h"
-
-/* DEVICE as lspci writes it: [SSSS:]BB:DD.F or VVVV:DDDD. */
-struct pci_selector {
-    bool by_id;
-    struct pci_address address;
-    uint16_t vendor_id;
-    uint16_t device_id;
-};
 
 /* One --bar=DEVICE/N[@OFFSET+LENGTH][:force], as typed. */
 struct grant_request {
@@ -33,12 +26,7 @@ struct grant {
     bool forced;
 };
 
-/* Reads a DEVICE and moves the cursor past it. ERR_MALFORMED or ERR_RANGE if there is none. */
-enum error pci_selector_scan(const char **cursor, struct pci_selector *selector);
-
-bool pci_selects(const struct pci_selector *selector, const struct pci_function *function);
-
-/* Parses the value of --bar, which the request goes on pointing to. Errors are as above. */
+/* Parses the value of --bar, which must outlive the request. ERR_MALFORMED or ERR_RANGE. */
 enum error grant_parse(const char *text, struct grant_request *request);
 
 /*
@@ -50,16 +38,17 @@ enum error grant_resolve(const struct platform *platform, const struct uart_spec
                          const struct grant_request *requests, size_t count, struct grant *grants,
                          struct message *refusal);
 
-/* Its verdict on one request by itself, for the function that `grant` already names. */
+/* Judges one request by itself, for the function that `grant` already names. */
 enum error grant_judge(const struct platform *platform, const struct uart_spec *console,
                        const struct grant_request *request, struct grant *grant,
                        struct message *refusal);
 
 /*
- * The gate's check for an NVMe drive's persistent memory. It passes a drive that does not decode
- * its registers, so whoever turns decoding on asks again.
+ * Turns on memory decoding for the granted function, which writes its configuration space and needs
+ * boot services. Returns ERR_DENIED, with a note, if the device then shows that the BAR is an NVMe
+ * drive's persistent memory.
  */
-enum error grant_check_persistence(const struct grant *grant, struct message *refusal);
+MUST_CHECK enum error grant_enable(const struct grant *grant);
 
 /* The gate's check of MSI-X structures alone, for a window that a driver vouches for. */
 enum error grant_check_msix(const struct grant *grant, struct message *refusal);
@@ -78,6 +67,14 @@ struct device_grant {
     const struct pci_driver *driver;
     unsigned bar;     /* with the registers */
     unsigned ordinal; /* among that driver's devices, from 0 */
+};
+
+/* All that the gate accepted for one boot. */
+struct grants {
+    struct grant *bars;
+    size_t bar_count;
+    struct device_grant *devices;
+    size_t device_count;
 };
 
 struct driver_list {
@@ -106,7 +103,7 @@ struct other_grants {
     size_t device_count;
 };
 
-/* The gate for --net, which may have the NIC that booted the machine, but shares with no test. */
+/* Judges the NIC for --net. It may be the one that booted the machine, but no test may have it. */
 enum error grant_check_nic(const struct platform *platform, const struct uart_spec *console,
                            const struct pci_function *function, struct other_grants others,
                            struct message *refusal);

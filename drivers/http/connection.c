@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "drivers/http/routes.h"
-
 /* So that one fast client cannot keep the others waiting. */
 #define STEPS_PER_TURN 32
 #define US_PER_BYTE (1000000 / HTTP_LEAST_BYTES_PER_SECOND)
@@ -33,10 +31,10 @@ static void reward(struct http_connection *connection, size_t bytes)
         min_u64(connection->patience_us + bytes * US_PER_BYTE, HTTP_PATIENCE_US);
 }
 
-static void await_request(struct http_connection *connection, struct http_site *site)
+static void await_request(struct http_connection *connection, struct http_service *service)
 {
     connection->exchange =
-        (struct http_exchange){.site = site, .status = HTTP_OK, .type = "text/plain"};
+        (struct http_exchange){.service = service, .status = HTTP_OK, .type = "text/plain"};
     connection->head.text[0] = '\0';
     connection->head_sent = 0;
     connection->keep_alive = connection->head_only = false;
@@ -45,11 +43,11 @@ static void await_request(struct http_connection *connection, struct http_site *
 }
 
 void http_open(struct http_connection *connection, struct http_stream *stream,
-               struct http_site *site)
+               struct http_service *service)
 {
     connection->stream = stream;
     connection->input_bytes = 0;
-    await_request(connection, site);
+    await_request(connection, service);
 }
 
 static void abandon(struct http_exchange *exchange)
@@ -138,7 +136,7 @@ static void start_request(struct http_connection *connection, size_t head_bytes)
     }
     connection->keep_alive = request.keep_alive;
     connection->body_left = request.body_bytes;
-    http_dispatch(&connection->exchange, &request);
+    connection->exchange.service->dispatch(&connection->exchange, &request);
     discard(connection, head_bytes);
     if (!connection->exchange.respond) {
         start_reply(connection);
@@ -257,7 +255,7 @@ static bool reply(struct http_connection *connection)
     if (connection->reply_left || !connection->keep_alive)
         http_close(connection);
     else
-        await_request(connection, exchange->site);
+        await_request(connection, exchange->service);
     return true;
 }
 

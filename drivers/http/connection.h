@@ -1,5 +1,4 @@
-/* One client's requests and their replies, over any stream of bytes. It never waits or allocates.
- */
+/* One client's requests and replies, over any stream of bytes. It never waits or allocates. */
 #pragma once
 
 #include "drivers/http/exchange.h"
@@ -40,7 +39,7 @@ struct http_connection {
 };
 
 void http_open(struct http_connection *connection, struct http_stream *stream,
-               struct http_site *site);
+               struct http_service *service);
 
 /* Right after opening: replies that there is no room for this client, whatever it asks. */
 void http_turn_away(struct http_connection *connection, unsigned limit);

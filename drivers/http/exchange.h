@@ -4,19 +4,28 @@
  */
 #pragma once
 
-#include "drivers/http/results.h"
-#include "drivers/http/site.h"
-#include "drivers/wc/transfer.h"
+#include "arch/lib/message.h"
+#include "drivers/http/request.h"
 
 /* Of any request's body but a window's data. */
 #define HTTP_BODY_BYTES 2048
+#define HTTP_BUFFER_BYTES 2560
+#define HTTP_ROUTE_WORDS 24
 #define HTTP_UNKNOWN_LENGTH UINT64_MAX
 
 struct http_exchange;
 typedef void http_step(struct http_exchange *exchange);
 
+/* Either replies, or sets the exchange up to take the body. The request need not outlast this. */
+typedef void http_route(struct http_exchange *exchange, const struct http_request *request);
+
+/* What answers requests. Its owner embeds it in a larger structure. */
+struct http_service {
+    http_route *dispatch;
+};
+
 struct http_exchange {
-    struct http_site *site;
+    struct http_service *service;
 
     /*
      * A route that accepts a request sets `respond`, which is called after the whole body. That
@@ -37,27 +46,15 @@ struct http_exchange {
     http_step *refill;
 
     union {
-        char buffer[RESULTS_PIECE_BYTES];
+        char buffer[HTTP_BUFFER_BYTES];
         struct message text;
     };
     size_t buffered;
 
-    /* The route's own. */
-    union {
-        struct results results;
-        struct transfer transfer;
-        struct {
-            struct stats_source *source;
-            uint64_t counters;
-        } stats;
-        struct {
-            size_t number;
-            size_t position;
-        } run;
-    };
+    uint64_t route_state[HTTP_ROUTE_WORDS]; /* the route's own; it starts as zeros */
 };
 
-_Static_assert(HTTP_BODY_BYTES < RESULTS_PIECE_BYTES, "a body and its terminator fit the buffer");
+_Static_assert(HTTP_BODY_BYTES < HTTP_BUFFER_BYTES, "a body and its terminator fit the buffer");
 
 /* Replies with one line of text, to which it adds the newline. */
 void http_reply(struct http_exchange *exchange, enum http_status status, const char *format, ...)

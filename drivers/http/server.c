@@ -27,7 +27,7 @@ struct client {
 };
 
 static struct server {
-    struct http_site *site;
+    struct http_service *service;
     uint16_t port;
     struct tcp_pcb *listener;
     struct client *clients;
@@ -142,7 +142,7 @@ static err_t on_accept(void *argument, struct tcp_pcb *pcb, err_t error)
     client->pcb = pcb;
     client->shut = false;
     client->closing_us = client->arrived = client->taken = 0;
-    http_open(&client->connection, &client->stream, server.site);
+    http_open(&client->connection, &client->stream, server.service);
     if (client->turned_away)
         http_turn_away(&client->connection, HTTP_MAX_CLIENTS);
     tcp_arg(pcb, client);
@@ -230,9 +230,9 @@ static enum error listen_on(uint16_t port)
     return OK;
 }
 
-enum error http_server_open(uint16_t port, struct http_site *site)
+enum error http_server_open(uint16_t port, struct http_service *service)
 {
-    server = (struct server){.site = site,
+    server = (struct server){.service = service,
                              .port = port,
                              .clients = calloc(SERVER_SLOTS, sizeof(struct client)),
                              .last_poll_ticks = clock_ticks()};

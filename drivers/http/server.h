@@ -4,12 +4,13 @@
  */
 #pragma once
 
-#include "drivers/http/site.h"
+#include "arch/lib/error.h"
+#include "drivers/http/exchange.h"
 
 #define HTTP_MAX_CLIENTS 16
 
-/* On an open network. The site must last until the server is closed. */
-MUST_CHECK enum error http_server_open(uint16_t port, struct http_site *site);
+/* On an open network. The service must last until the server is closed. */
+MUST_CHECK enum error http_server_open(uint16_t port, struct http_service *service);
 
 /*
  * Polls the network and gives each client a turn. Gives whether anything moved. A long gap between

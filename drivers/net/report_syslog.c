@@ -17,27 +17,17 @@
 #define BURST_US 2000
 #define ARP_US 500000
 
-static unsigned severity_of(const char *line, size_t bytes)
-{
-    static const char *const bad_news[] = {"not ok ", "plumb: ", "# PLUMB END verdict=fail"};
-
-    for (size_t i = 0; i < COUNT_OF(bad_news); i++) {
-        if (bytes >= strlen(bad_news[i]) && memcmp(line, bad_news[i], strlen(bad_news[i])) == 0)
-            return SEVERITY_ERROR;
-    }
-    return SEVERITY_INFORMATIONAL;
-}
-
 /* False if there is no room for it just now. */
 static bool send_line(struct attempt *attempt, const char *line, size_t bytes)
 {
     char message[HEADER_BYTES + LOG_LINE_BYTES];
+    unsigned severity = log_is_error(attempt->progress) ? SEVERITY_ERROR : SEVERITY_INFORMATIONAL;
 
     /* No timestamp: firmware's clock has no dependable zone, and the receiver adds its own. */
     snprintf(message, sizeof(message),
              "<%u>1 - %s plumb %s - [meta sequenceId=\"%" PRIu32 "\"] %.*s",
-             FACILITY_USER * 8 + severity_of(line, bytes), net_machine_name(), net_run_name(),
-             attempt->lines + 1, (int)bytes, line);
+             FACILITY_USER * 8 + severity, net_machine_name(), net_run_name(), attempt->lines + 1,
+             (int)bytes, line);
 
     u16_t length = (u16_t)strlen(message);
     struct pbuf *datagram = pbuf_alloc(PBUF_TRANSPORT, length, PBUF_RAM);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/lib/message.h"
 #include "arch/lib/scan.h"
 #include "drivers/pci/express.h"
 

@@ -1,7 +1,7 @@
 /* What the operator says the machine must have. An expectation grants nothing. */
 #pragma once
 
-#include "drivers/gate/grant.h"
+#include "drivers/pci/selector.h"
 #include "drivers/pci/tree.h"
 
 /* One --expect=DEVICE[,id=VVVV:DDDD][,count=N][,width=N][,speed=N], as typed. */

@@ -10,14 +10,18 @@
 void pci_warn(const struct pci_printer *printer, const struct pci_node *node, const char *kind,
               const char *format, ...)
 {
-    struct message line = {0};
+    struct message subject = {0}, text = {0}, line = {0};
     va_list arguments;
 
-    message_add(
-        &line, "WARN " PCI_ADDRESS_FORMAT " %s: ", PCI_ADDRESS_ARGS(node->function->address), kind);
+    message_add(&subject, PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(node->function->address));
     va_start(arguments, format);
-    message_vadd(&line, format, arguments);
+    message_vadd(&text, format, arguments);
     va_end(arguments);
+    if (printer->warn) {
+        printer->warn(subject.text, kind, text.text);
+        return;
+    }
+    message_add(&line, "WARN %s %s: %s", subject.text, kind, text.text);
     printer->print(printer->context, line.text);
 }
 

@@ -20,6 +20,8 @@ struct pci_tree {
 struct pci_printer {
     void (*print)(void *context, const char *line);
     void *context;
+    /* Optional. It then takes the warnings, in place of `print`. */
+    void (*warn)(const char *subject, const char *kind, const char *text);
 };
 
 /*

@@ -23,9 +23,9 @@ MUST_CHECK enum error pci_config_read32(const struct platform *platform,
                                         uint32_t *value);
 
 /*
- * The only write: 16 bits, as a dword would clear the error bits beside them, and none if nothing
- * changes. It is for drivers/device/device.c, which holds the gate's grant. ERR_DEVICE if the
- * function is gone or the bits do not stick.
+ * Sets and clears bits of the command register, for a function that the gate has granted. It writes
+ * 16 bits, as a dword would clear the error bits beside them, and nothing if no bit changes.
+ * ERR_DEVICE if the function is gone or the bits do not stick.
  */
 MUST_CHECK enum error pci_config_change_command(const struct platform *platform,
                                                 const struct pci_function *function, uint16_t set,

@@ -4,12 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/cpu.h"
-#include "drivers/efi/efi.h"
 #include "drivers/efi/log_file.h"
+#include "drivers/efi/pci_io.h"
 #include "drivers/pci/tree.h"
-
-#define PCI_IO_GUID ((EFI_GUID)EFI_PCI_IO_PROTOCOL_GUID)
 
 #define CONVENTIONAL_CONFIG_BYTES 256
 
@@ -161,11 +158,10 @@ static void locate_bars(EFI_PCI_IO_PROTOCOL *io, struct pci_function *function)
 
 static enum error read_function(EFI_HANDLE handle, struct pci_function *function, unsigned *retries)
 {
-    EFI_PCI_IO_PROTOCOL *io = efi_protocol(handle, PCI_IO_GUID);
+    EFI_PCI_IO_PROTOCOL *io;
     UINTN segment, bus, device, number;
 
-    if (!io)
-        return efi_failed("HandleProtocol", EFI_UNSUPPORTED);
+    TRY(efi_pci_io(handle, &io));
     TRY(efi_check("GetLocation", io->GetLocation(io, &segment, &bus, &device, &number)));
     /* Firmware also lends the protocol to SoC devices that are not on PCI, at made-up places. */
     if (segment > UINT16_MAX || bus > UINT8_MAX || device > 31 || number > 7)
@@ -184,7 +180,7 @@ static EFI_HANDLE function_of(EFI_HANDLE handle)
     const EFI_DEVICE_PATH *path =
         handle ? efi_protocol(handle, (EFI_GUID)EFI_DEVICE_PATH_PROTOCOL_GUID) : NULL;
 
-    return efi_nearest_handle(&path, PCI_IO_GUID);
+    return efi_nearest_handle(&path, EFI_PCI_IO_GUID);
 }
 
 static enum error read_functions(struct platform *platform, const EFI_HANDLE *handles, size_t count)
@@ -223,7 +219,7 @@ static enum error read_functions(struct platform *platform, const EFI_HANDLE *ha
 size_t efi_pci_count(void)
 {
     UINTN bytes = 0;
-    EFI_STATUS status = efi.boot->LocateHandle(ByProtocol, &PCI_IO_GUID, NULL, &bytes, NULL);
+    EFI_STATUS status = efi.boot->LocateHandle(ByProtocol, &EFI_PCI_IO_GUID, NULL, &bytes, NULL);
 
     return status == EFI_BUFFER_TOO_SMALL ? bytes / sizeof(EFI_HANDLE) : 0;
 }
@@ -233,7 +229,7 @@ enum error efi_pci_enumerate(struct platform *platform)
     EFI_HANDLE *handles;
     UINTN count;
     EFI_STATUS status =
-        efi.boot->LocateHandleBuffer(ByProtocol, &PCI_IO_GUID, NULL, &count, &handles);
+        efi.boot->LocateHandleBuffer(ByProtocol, &EFI_PCI_IO_GUID, NULL, &count, &handles);
 
     if (status == EFI_NOT_FOUND)
         return OK;
@@ -253,18 +249,10 @@ static enum error decodes_memory(EFI_PCI_IO_PROTOCOL *io, bool *decodes)
     return command == UINT32_MAX ? ERR_DEVICE : OK;
 }
 
-static enum error set_decoding(EFI_PCI_IO_PROTOCOL *io, bool on)
-{
-    EFI_PCI_IO_PROTOCOL_ATTRIBUTE_OPERATION operation =
-        on ? EfiPciIoAttributeOperationEnable : EfiPciIoAttributeOperationDisable;
-
-    return efi_check("PciIo.Attributes",
-                     io->Attributes(io, operation, EFI_PCI_IO_ATTRIBUTE_MEMORY, NULL));
-}
-
 static EFI_PCI_IO_PROTOCOL *protocol_of(const struct pci_function *function)
 {
-    return efi_pci_serves(function) ? efi_protocol(function->firmware_handle, PCI_IO_GUID) : NULL;
+    return efi_pci_serves(function) ? efi_protocol(function->firmware_handle, EFI_PCI_IO_GUID)
+                                    : NULL;
 }
 
 enum error efi_pci_read_register(const struct pci_function *function, size_t offset,
@@ -304,23 +292,24 @@ static enum error enable_decoding(const struct pci_function *function)
     *record = (struct enabled_function){.io = io, .next = enabled_functions};
     enabled_functions = record;
 
-    TRY(set_decoding(io, true));
+    TRY(efi_pci_attributes(io, EfiPciIoAttributeOperationEnable, EFI_PCI_IO_ATTRIBUTE_MEMORY,
+                           NULL));
     TRY(decodes_memory(io, &decodes));
     return decodes ? OK : ERR_DEVICE;
 }
 
-enum error efi_pci_enable_memory(const struct grant *grant)
+enum error efi_pci_enable_memory(const struct pci_function *function)
 {
-    struct message refusal = {0};
-
     /* Firmware opens the bridges above only for a function that it turns on itself. */
-    for (const struct pci_function *up = grant->function; up; up = up->parent)
-        TRY(enable_decoding(up));
+    for (; function; function = function->parent)
+        TRY(enable_decoding(function));
+    return OK;
+}
 
-    enum error error = grant_check_persistence(grant, &refusal);
-    if (error != OK)
-        log_note("%s", refusal.text);
-    return error;
+static enum error disable_decoding(void *io)
+{
+    return efi_pci_attributes(io, EfiPciIoAttributeOperationDisable, EFI_PCI_IO_ATTRIBUTE_MEMORY,
+                              NULL);
 }
 
 enum error efi_pci_restore(void)
@@ -329,9 +318,8 @@ enum error efi_pci_restore(void)
 
     while (enabled_functions) {
         struct enabled_function *record = enabled_functions;
-        enum error error = efi.boot ? set_decoding(record->io, false) : OK;
 
-        first = first == OK ? error : first;
+        first = error_first(first, efi_call(disable_decoding, record->io));
         enabled_functions = record->next;
         free(record);
     }
@@ -346,40 +334,34 @@ bool efi_pci_serves(const struct pci_function *function)
 struct config_access {
     const struct pci_function *function;
     size_t offset;
-    bool is_write;
-    uint32_t value;
-    enum error result;
+    void *value;
 };
 
-static void access_outside(void *argument)
+static enum error read_dword(void *argument)
 {
-    struct config_access *access = argument;
-    EFI_PCI_IO_PROTOCOL *io = protocol_of(access->function);
-    uint16_t half = (uint16_t)access->value;
+    const struct config_access *access = argument;
+    EFI_PCI_IO_PROTOCOL *io;
 
-    if (!io)
-        access->result = efi_failed("HandleProtocol", EFI_UNSUPPORTED);
-    else if (access->is_write)
-        access->result = efi_check(
-            "Pci.Write", io->Pci.Write(io, EfiPciIoWidthUint16, (UINT32)access->offset, 1, &half));
-    else
-        access->result = efi_check(
-            "Pci.Read", read_config(io, access->offset, sizeof(access->value), &access->value));
+    TRY(efi_pci_io(access->function->firmware_handle, &io));
+    return efi_check("Pci.Read", read_config(io, access->offset, sizeof(uint32_t), access->value));
+}
+
+static enum error write_word(void *argument)
+{
+    const struct config_access *access = argument;
+    EFI_PCI_IO_PROTOCOL *io;
+
+    TRY(efi_pci_io(access->function->firmware_handle, &io));
+    return efi_check("Pci.Write", io->Pci.Write(io, EfiPciIoWidthUint16, (UINT32)access->offset, 1,
+                                                access->value));
 }
 
 enum error efi_pci_read32(const struct pci_function *function, size_t offset, uint32_t *value)
 {
-    struct config_access access = {.function = function, .offset = offset};
-
-    cpu_call_firmware(access_outside, &access);
-    *value = access.value;
-    return access.result;
+    return efi_call(read_dword, &(struct config_access){function, offset, value});
 }
 
 enum error efi_pci_write16(const struct pci_function *function, size_t offset, uint16_t value)
 {
-    struct config_access access = {function, offset, true, value, OK};
-
-    cpu_call_firmware(access_outside, &access);
-    return access.result;
+    return efi_call(write_word, &(struct config_access){function, offset, &value});
 }

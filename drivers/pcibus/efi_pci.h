@@ -1,7 +1,7 @@
 /* PCI functions as firmware's PCI I/O protocol presents them (UEFI 2.10, 14.4). */
 #pragma once
 
-#include "drivers/gate/grant.h"
+#include "drivers/platform/platform.h"
 
 /* How many firmware knows of. It needs neither the heap nor the log. */
 size_t efi_pci_count(void);
@@ -9,18 +9,14 @@ size_t efi_pci_count(void);
 /* Fills the snapshot's functions, by reads alone. One that cannot be read costs a note. */
 enum error efi_pci_enumerate(struct platform *platform);
 
-/*
- * Turns on memory decoding for the granted function and the bridges above it, where it is off. This
- * writes configuration space, so it is not for a dry run, and it needs boot services. ERR_DENIED if
- * the gate, which can now read the device, takes the grant back.
- */
-enum error efi_pci_enable_memory(const struct grant *grant);
+/* For the gate alone: turns on memory decoding for the function and the bridges above it. */
+enum error efi_pci_enable_memory(const struct pci_function *function);
 
-/* From BAR 0, outside Plumb's world. ERR_NOT_FOUND without firmware, or if decoding is off. */
+/* Reads BAR 0, outside Plumb's world. ERR_NOT_FOUND without firmware, or if decoding is off. */
 enum error efi_pci_read_register(const struct pci_function *function, size_t offset,
                                  uint32_t *value);
 
-/* Undoes every efi_pci_enable_memory(), going on after a failure. Nothing after a takeover. */
+/* Undoes every efi_pci_enable_memory(), even after a failure. It needs boot services. */
 enum error efi_pci_restore(void);
 
 /* Configuration space, while firmware serves the function. These step out of Plumb's world. */

@@ -1,10 +1,11 @@
-/* Checks, skips and metrics, and the outcome that they add up to. */
+/* Checks, skips, warnings and metrics, and the outcome that they add up to. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "arch/trap.h"
 #include "tests/harness/outcome.h"
+#include "tests/harness/recorder.h"
 #include "tests/harness/test.h"
 
 /* A check in a loop could otherwise hold a serial line for hours. */
@@ -15,6 +16,8 @@ static atomic_bool skipped;
 static atomic_bool crashed;
 static _Atomic uint64_t failures;
 static struct message skip_reason;
+static atomic_bool has_first_failure;
+static struct message first_failure;
 
 void outcome_begin(void)
 {
@@ -23,7 +26,7 @@ void outcome_begin(void)
     skip_reason = (struct message){0};
 }
 
-enum outcome outcome_end(struct message *reason)
+enum outcome outcome_end(struct message *cause)
 {
     if (!test_has_failed() && !skipped && !checked)
         test_fail("the test made no check");
@@ -33,8 +36,26 @@ enum outcome outcome_end(struct message *reason)
 
     if (count > MAX_SHOWN_FAILURES)
         log_note("%" PRIu64 " more failures are not shown", count - MAX_SHOWN_FAILURES);
-    *reason = skip_reason;
+    *cause = failed ? first_failure : skip_reason;
+    first_failure.text[0] = '\0';
+    has_first_failure = false;
     return failed ? OUTCOME_FAIL : skipped ? OUTCOME_SKIP : OUTCOME_PASS;
+}
+
+static PRINTF_LIKE(2, 0) void note_failure(const char *place, const char *format, va_list arguments)
+{
+    char prefix[96];
+
+    if (!atomic_exchange(&has_first_failure, true)) {
+        va_list copy;
+
+        va_copy(copy, arguments);
+        message_add(&first_failure, "%s", place);
+        message_vadd(&first_failure, format, copy);
+        va_end(copy);
+    }
+    snprintf(prefix, sizeof(prefix), "FAIL %s", place);
+    log_vnote(prefix, format, arguments);
 }
 
 void outcome_fail(const char *format, ...)
@@ -43,20 +64,20 @@ void outcome_fail(const char *format, ...)
 
     crashed = true;
     va_start(arguments, format);
-    log_vnote("FAIL ", format, arguments);
+    note_failure("", format, arguments);
     va_end(arguments);
 }
 
 static PRINTF_LIKE(3, 0) void fail_at(const char *file, int line, const char *format,
                                       va_list arguments)
 {
-    char prefix[96] = "FAIL ";
+    char place[88] = "";
 
     if (atomic_fetch_add(&failures, 1) >= MAX_SHOWN_FAILURES)
         return;
     if (file)
-        snprintf(prefix, sizeof(prefix), "FAIL %s:%d: ", file, line);
-    log_vnote(prefix, format, arguments);
+        snprintf(place, sizeof(place), "%s:%d: ", file, line);
+    note_failure(place, format, arguments);
 }
 
 void test_fail(const char *format, ...)
@@ -131,6 +152,30 @@ void test_skip(const char *format, ...)
 
 void test_metric(const char *id, uint64_t thousandths, const char *unit)
 {
-    log_note("METRIC id=%s value=%" PRIu64 ".%03" PRIu64 " unit=%s", id, thousandths / 1000,
-             thousandths % 1000, unit);
+    recorder_add((struct record){RECORD_METRIC, .name = id, .text = unit, .value = thousandths});
+}
+
+void test_warn(const char *subject, const char *kind, const char *format, ...)
+{
+    struct message name = {0}, text = {0};
+    va_list arguments;
+
+    message_add(&name, "%s %s", subject, kind);
+    va_start(arguments, format);
+    message_vadd(&text, format, arguments);
+    va_end(arguments);
+    recorder_add((struct record){RECORD_WARNING, .name = name.text, .text = text.text});
+}
+
+void test_answer(const char *question, const char *answer, const char *format, ...)
+{
+    struct message name = {0}, text = {0};
+    va_list arguments;
+
+    message_add(&name, "%s=%s", question, answer);
+    va_start(arguments, format);
+    message_vadd(&text, format, arguments);
+    va_end(arguments);
+    recorder_add((struct record){RECORD_ANSWER, .name = name.text, .text = text.text,
+                                 .value = strcmp(answer, "yes") == 0});
 }

@@ -38,6 +38,11 @@ void context_begin(const struct run *run, const struct plan_case *item, uint64_t
         context.random.state = random_mix(context.random.state + (uint8_t)*letter);
 }
 
+const struct run *context_run(void)
+{
+    return context.run;
+}
+
 static void release_failed(const char *what, enum error error)
 {
     test_fail("%s after the test: %s", what, error_text(error));
@@ -90,9 +95,9 @@ const struct run_options *test_options(void)
 
 const struct grant *test_grant(void)
 {
-    if (context.item->grant >= context.run->grant_count)
+    if (context.item->grant >= context.run->grants.bar_count)
         test_skip("no window was granted with --bar");
-    return &context.run->grants[context.item->grant];
+    return &context.run->grants.bars[context.item->grant];
 }
 
 const struct device_grant *test_device_grant(void)

@@ -87,7 +87,7 @@ void test_on_chosen_cpu(cpu_function *function, void *argument)
 
 const char *cpus_release(bool timed_out)
 {
-    const char *distrust = NULL;
+    const char *stop_reason = NULL;
     struct deadline wind_down = deadline_in_us(WIND_DOWN_US);
 
     if (!online)
@@ -97,10 +97,10 @@ const char *cpus_release(bool timed_out)
         if (smp_wait(cpu, wind_down) == ERR_BUSY && watchdog_stop_cpu(cpu, timed_out) != OK)
             test_fail("CPU %u cannot be interrupted", cpu->index);
         else if (cpu->locks_held)
-            distrust = "a CPU was abandoned while it held a lock";
+            stop_reason = "a CPU was abandoned while it held a lock";
     }
     if (smp_stop() != OK)
-        distrust = "a CPU is out of control";
+        stop_reason = "a CPU is out of control";
     note_losses();
-    return distrust;
+    return stop_reason;
 }

@@ -23,6 +23,5 @@ void test_on_all_cpus(cpu_function *function, void *argument);
 /* On the CPU that --cpu names, and by default on this one. */
 void test_on_chosen_cpu(cpu_function *function, void *argument);
 
-/* The harness's own: stops and sends back the other CPUs. Gives a reason to end the run, or NULL.
- */
+/* For the harness: stops and releases the other CPUs. Returns a reason to end the run, or NULL. */
 const char *cpus_release(bool timed_out);

@@ -76,16 +76,14 @@ void crash_log_state(const struct trap *trap)
     crash_log_chains(trap);
 }
 
-/* Keeps the reports of several CPUs apart, but never at the price of one. */
+/* Keeps the reports of several CPUs apart. After a second it gives up, so that none is lost. */
 static void take_turn(const struct cpu *cpu)
 {
-    struct deadline deadline = deadline_in_us(TURN_LIMIT_US);
-    const struct cpu *holder = NULL;
+    POLL_SPINNING (deadline_in_us(TURN_LIMIT_US)) {
+        const struct cpu *holder = NULL;
 
-    while (!atomic_compare_exchange_strong(&reporting, &holder, cpu) && holder != cpu &&
-           !deadline_passed(deadline)) {
-        holder = NULL;
-        cpu_relax();
+        if (atomic_compare_exchange_strong(&reporting, &holder, cpu) || holder == cpu)
+            return;
     }
 }
 

@@ -10,5 +10,5 @@ void crash_report(const struct trap *trap);
 /* The same without a cause, for a CPU that was interrupted. */
 void crash_log_state(const struct trap *trap);
 
-/* Only the backtrace; or if unprivileged code was struck, that code's and then its caller's. */
+/* Logs only the backtrace. For unprivileged code, that of its privileged caller follows. */
 void crash_log_chains(const struct trap *trap);

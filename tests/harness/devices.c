@@ -1,5 +1,6 @@
 #include "tests/harness/devices.h"
 
+#include "tests/harness/context.h"
 #include "tests/harness/test.h"
 
 #define MAX_BUFFERS 16
@@ -14,7 +15,7 @@ static void give_back(void *argument)
     struct device *device = &claim.device;
 
     (void)argument;
-    if (device_fence_off(&claim) != OK)
+    if (device_stop_dma(&claim) != OK)
         device->out_of_control = true;
     while (buffer_count && !device->out_of_control)
         CHECK_OK(dma_free(device->dma, &buffers[--buffer_count]));
@@ -39,11 +40,16 @@ struct device *test_take_device(const char *kind)
     claimed = true;
     test_defer(give_back, NULL);
 
-    enum error error = device_take(&claim, test_platform(), grant);
+    enum error error = device_take(&claim, context_run()->device_backend, test_platform(), grant);
     if (error == ERR_UNSUPPORTED)
         test_skip("firmware left an IOMMU on that Plumb cannot take over");
     REQUIRE_OK(error);
     return &claim.device;
+}
+
+struct message test_why_no_iommu(void)
+{
+    return device_why_no_iommu(context_run()->device_backend, test_platform(), test_device_grant());
 }
 
 struct dma_buffer test_dma_alloc(struct device *device, uint64_t bytes)
@@ -53,9 +59,9 @@ struct dma_buffer test_dma_alloc(struct device *device, uint64_t bytes)
     return buffers[buffer_count++];
 }
 
-void devices_fence_off(void)
+void devices_stop_dma(void)
 {
     if (claimed)
-        CHECK_OK(device_fence_off(&claim));
+        CHECK_OK(device_stop_dma(&claim));
     claimed = false;
 }

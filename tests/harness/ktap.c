@@ -4,45 +4,49 @@
 
 #include "drivers/console/log.h"
 
-static struct tally {
-    uint64_t planned;
-    uint64_t reported;
-    uint64_t counts[OUTCOME_COUNT];
-} tally;
-
-void ktap_begin(uint64_t planned)
+void ktap_print_plan(const struct results *results)
 {
-    tally = (struct tally){.planned = planned};
     log_line("KTAP version 1");
-    log_line("1..%" PRIu64, planned);
+    log_line("1..%" PRIu64, results->planned);
 }
 
-void ktap_result(const char *name, enum outcome outcome, const char *reason)
+/* A failure's cause is in the log already, as the test's first FAIL note. */
+static void print_test(const struct record *test)
 {
-    bool skipped = outcome == OUTCOME_SKIP;
-
-    tally.counts[outcome]++;
-    log_line("%s %" PRIu64 " %s%s%s", outcome == OUTCOME_FAIL ? "not ok" : "ok", ++tally.reported,
-             name, skipped ? " # SKIP " : "", skipped ? reason : "");
+    if (test->outcome == OUTCOME_FAIL)
+        log_error("not ok %" PRIu64 " %s", test->number, test->name);
+    else if (test->outcome == OUTCOME_SKIP)
+        log_line("ok %" PRIu64 " %s # SKIP %s", test->number, test->name, test->text);
+    else
+        log_line("ok %" PRIu64 " %s", test->number, test->name);
 }
 
-static void end_line(const char *verdict)
+void ktap_print_record(const struct record *record)
 {
-    log_line("# PLUMB END verdict=%s pass=%" PRIu64 " fail=%" PRIu64 " skip=%" PRIu64, verdict,
-             tally.counts[OUTCOME_PASS], tally.counts[OUTCOME_FAIL], tally.counts[OUTCOME_SKIP]);
+    switch (record->kind) {
+    case RECORD_TEST:
+        print_test(record);
+        break;
+    case RECORD_METRIC:
+        log_note("METRIC id=%s value=%" PRIu64 ".%03" PRIu64 " unit=%s", record->name,
+                 record->value / 1000, record->value % 1000, record->text);
+        break;
+    case RECORD_WARNING:
+        log_note("WARN %s: %s", record->name, record->text);
+        break;
+    case RECORD_ANSWER:
+        log_note("%s: %s", record->name, record->text);
+        break;
+    case RECORD_USAGE_ERROR:
+        log_error("plumb: %s", record->text);
+        break;
+    }
 }
 
-bool ktap_end(void)
+void ktap_print_end(const struct results *results)
 {
-    bool passed = !tally.counts[OUTCOME_FAIL] && tally.reported == tally.planned;
-
-    end_line(passed ? "pass" : "fail");
-    return passed;
-}
-
-void ktap_usage_error(const char *problem)
-{
-    tally = (struct tally){0};
-    log_line("plumb: %s", problem);
-    end_line("usage");
+    (results->verdict == VERDICT_FAIL ? log_error : log_line)(
+        "# PLUMB END verdict=%s pass=%" PRIu64 " fail=%" PRIu64 " skip=%" PRIu64,
+        verdict_name(results->verdict), results->counts[OUTCOME_PASS],
+        results->counts[OUTCOME_FAIL], results->counts[OUTCOME_SKIP]);
 }

@@ -9,12 +9,12 @@ static bool provoked;
 
 static bool is_named(const struct run *run, const struct pci_function *function)
 {
-    for (size_t i = 0; i < run->grant_count; i++) {
-        if (run->grants[i].function == function)
+    for (size_t i = 0; i < run->grants.bar_count; i++) {
+        if (run->grants.bars[i].function == function)
             return true;
     }
-    for (size_t i = 0; i < run->device_count; i++) {
-        if (run->devices[i].function == function)
+    for (size_t i = 0; i < run->grants.device_count; i++) {
+        if (run->grants.devices[i].function == function)
             return true;
     }
     for (size_t i = 0; i < run->options->expectation_count; i++) {
@@ -37,6 +37,14 @@ enum error pci_errors_prepare(const struct run *run)
     return OK;
 }
 
+static struct message address_of(const struct pci_function *function)
+{
+    struct message text = {0};
+
+    message_add(&text, PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(function->address));
+    return text;
+}
+
 void pci_errors_announce(void)
 {
     for (size_t i = 0; i < watch.count; i++) {
@@ -45,8 +53,7 @@ void pci_errors_announce(void)
         size_t aer = watch.watched[i].layout.offsets[PCI_ERRORS_CORRECTABLE];
 
         if (!route)
-            log_note("WARN " PCI_ADDRESS_FORMAT " unwatched: nothing reaches its error status",
-                     PCI_ADDRESS_ARGS(function->address));
+            test_warn(address_of(function).text, "unwatched", "nothing reaches its error status");
         else
             log_note("watching " PCI_ADDRESS_FORMAT " for errors through %s, %s AER",
                      PCI_ADDRESS_ARGS(function->address), route,
@@ -56,8 +63,7 @@ void pci_errors_announce(void)
 
 static void warn(const struct pci_function *function, const char *news)
 {
-    log_note("WARN " PCI_ADDRESS_FORMAT " errors: before this test, it %s",
-             PCI_ADDRESS_ARGS(function->address), news);
+    test_warn(address_of(function).text, "errors", "before this test, it %s", news);
 }
 
 static void fail(const struct pci_function *function, const char *news)
@@ -68,8 +74,7 @@ static void fail(const struct pci_function *function, const char *news)
 
 static void excuse(const struct pci_function *function, const char *news)
 {
-    log_note("WARN " PCI_ADDRESS_FORMAT " errors: with requests refused on purpose, it %s",
-             PCI_ADDRESS_ARGS(function->address), news);
+    test_warn(address_of(function).text, "errors", "with requests refused on purpose, it %s", news);
 }
 
 void test_provoke_pci_errors(void)

@@ -1,7 +1,7 @@
 /* Inside the harness: PCI errors on the paths to the functions that the options name. */
 #pragma once
 
-#include "tests/harness/runner.h"
+#include "tests/harness/run.h"
 
 /* Chooses the functions. It reads no device. */
 MUST_CHECK enum error pci_errors_prepare(const struct run *run);

@@ -67,7 +67,7 @@ static bool lists(const char *names, const char *name)
     return false;
 }
 
-/* Of the devices that the test can use, the one with this index, or NULL. */
+/* Returns the Nth of the granted devices that the test can use, or NULL. */
 static const struct device_grant *device_for(const struct plan_request *request,
                                              const struct test *test, size_t index)
 {

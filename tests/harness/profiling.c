@@ -9,7 +9,7 @@ static struct profile profile;
 static bool running;
 static bool unreported;
 
-/* It stays for the rest of the run: most of the arena is left for the tests. */
+/* The buffer is never freed, so it takes only a small part of the arena. */
 static const char *allocate(void)
 {
     uint64_t bytes = min_u64(MAX_SAMPLE_BYTES, frames_free_bytes() / 4);
@@ -23,23 +23,23 @@ static const char *allocate(void)
 
 static const char *start(enum tick_source source, unsigned hz)
 {
-    const char *obstacle = allocate();
+    const char *reason = allocate();
 
     test_drop_profile();
     profile.source = source;
     profile.hz = hz;
-    if (!obstacle)
-        obstacle = profile_start(&profile);
-    running = unreported = !obstacle;
-    return obstacle;
+    if (!reason)
+        reason = profile_start(&profile);
+    running = unreported = !reason;
+    return reason;
 }
 
 const struct profile *test_start_profile(enum tick_source source, unsigned hz)
 {
-    const char *obstacle = start(source, hz);
+    const char *reason = start(source, hz);
 
-    if (obstacle)
-        test_skip("%s", obstacle);
+    if (reason)
+        test_skip("%s", reason);
     return &profile;
 }
 
@@ -59,12 +59,12 @@ void test_drop_profile(void)
 void profiling_begin(void)
 {
     const struct run_options *options = test_options();
-    const char *obstacle = NULL;
+    const char *reason = NULL;
 
     if (options->profile_hz)
-        obstacle = start(options->profile_by_pmu ? TICK_PMU : TICK_TIMER, options->profile_hz);
-    if (obstacle)
-        log_note("no profile: %s", obstacle);
+        reason = start(options->profile_by_pmu ? TICK_PMU : TICK_TIMER, options->profile_hz);
+    if (reason)
+        log_note("no profile: %s", reason);
 }
 
 void profiling_end(void)

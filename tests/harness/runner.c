@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "arch/clock.h"
 #include "arch/mmu.h"
 #include "drivers/perf/stats.h"
 #include "mm/live.h"
@@ -9,9 +10,10 @@
 #include "tests/harness/cpus.h"
 #include "tests/harness/crash.h"
 #include "tests/harness/devices.h"
-#include "tests/harness/ktap.h"
+#include "tests/harness/outcome.h"
 #include "tests/harness/pci_errors.h"
 #include "tests/harness/profiling.h"
+#include "tests/harness/recorder.h"
 #include "tests/harness/test.h"
 #include "tests/harness/watchdog.h"
 
@@ -23,17 +25,17 @@ struct attempt {
     const struct test *test;
 };
 
-static const char *volatile distrust;
+static const char *volatile stop_reason;
 
-const char *runner_obstacle(void)
+const char *runner_stop_reason(void)
 {
-    return distrust;
+    return stop_reason;
 }
 
 static void report(const struct trap *trap)
 {
     if (trap->fault.kind == FAULT_MACHINE_ERROR)
-        distrust = "the machine reported a hardware error";
+        stop_reason = "the machine reported a hardware error";
     crash_report(trap);
     if (trap->fault.kind == FAULT_NMI && watchdog_could_stop())
         cpu_throw(ERR_FAULT);
@@ -42,15 +44,15 @@ static void report(const struct trap *trap)
 static void use_format(void *argument)
 {
     const struct attempt *attempt = argument;
-    const char *obstacle = mmu_format_unavailable(attempt->format);
+    const char *reason = mmu_format_unavailable(attempt->format);
     struct phys_range culprit;
 
     if (mm_active() && mm_active()->format == attempt->format)
         return;
-    if (obstacle)
-        test_skip("%s", obstacle);
+    if (reason)
+        test_skip("%s", reason);
 
-    enum error error = mm_activate(&attempt->run->layout, attempt->format, &culprit);
+    enum error error = mm_activate(attempt->run->layout, attempt->format, &culprit);
     if (error == ERR_RANGE && attempt->format != attempt->run->format)
         test_skip("this format cannot reach 0x%" PRIx64, phys_range_end(culprit));
     if (error != OK) {
@@ -70,20 +72,20 @@ static void release(void *argument)
 {
     (void)argument;
     profiling_end();
-    /* What the test took then stays taken: some CPU may still be using it. */
-    if (distrust)
+    /* After a fatal error the test's memory is not freed: some CPU may still be using it. */
+    if (stop_reason)
         return;
     context_release();
     stats_log_changes();
 }
 
-static void fence_off(void *argument)
+static void stop_dma(void *argument)
 {
     (void)argument;
-    devices_fence_off();
+    devices_stop_dma();
 }
 
-/* A check or a crash report has said why, unless the error is one that neither raises. */
+/* Calls the function, and fails the test if it ends with an error that nothing has reported. */
 static enum error contain(cpu_function *function, void *argument)
 {
     enum error error = cpu_try(function, argument);
@@ -92,7 +94,7 @@ static enum error contain(cpu_function *function, void *argument)
     if (error != OK && error != ERR_ABORTED && !test_has_failed())
         test_fail("the test ended early: %s", error_text(error));
     if (cpu_self()->locks_held)
-        distrust = "a test was abandoned while it held a lock";
+        stop_reason = "a test was abandoned while it held a lock";
     return error;
 }
 
@@ -136,22 +138,23 @@ static void attempt_test(const struct run *run, const struct plan_case *item)
 
     const char *trouble = cpus_release(error == ERR_TIMEOUT);
     if (trouble)
-        distrust = trouble;
+        stop_reason = trouble;
     contain_watched(release, NULL, RELEASE_LIMIT_US);
-    contain(fence_off, NULL);
+    contain(stop_dma, NULL);
     contain(pci_errors_after_test, NULL);
 }
 
 static void run_case(const struct run *run, const struct plan_case *item, uint64_t round)
 {
     struct message name = {0};
-    struct message reason;
+    struct message cause;
 
     message_add(&name, "%s", item->name);
     if (round > 0)
         message_add(&name, ".round%" PRIu64, round + 1);
-    if (distrust) {
-        ktap_result(name.text, OUTCOME_SKIP, distrust);
+    if (stop_reason) {
+        recorder_add(
+            (struct record){RECORD_TEST, OUTCOME_SKIP, .name = name.text, .text = stop_reason});
         return;
     }
     log_note("RUN %s", name.text);
@@ -159,31 +162,34 @@ static void run_case(const struct run *run, const struct plan_case *item, uint64
     if (run->between_tests)
         run->between_tests();
 
+    uint64_t start = clock_ticks();
+
     outcome_begin();
-    context_begin(run, item, run->options->seed + round);
+    context_begin(run, item, run->seed + round);
     attempt_test(run, item);
     /* Not left to the test's own clean-up, which may never run. */
     log_pause_screen(false);
-    if (distrust)
-        outcome_fail("the run ends here: %s", distrust);
+    if (stop_reason)
+        outcome_fail("the run ends here: %s", stop_reason);
 
-    enum outcome outcome = outcome_end(&reason);
-    ktap_result(name.text, outcome, reason.text);
+    enum outcome outcome = outcome_end(&cause);
+    recorder_add((struct record){RECORD_TEST, outcome, .name = name.text, .text = cause.text,
+                                 .value = clock_ticks_to_ns(clock_ticks() - start)});
 }
 
 static void activate(void *argument)
 {
     const struct run *run = argument;
     struct phys_range culprit;
-    enum error error = mm_activate(&run->layout, run->format, &culprit);
+    enum error error = mm_activate(run->layout, run->format, &culprit);
 
     if (error != OK)
         cpu_throw(error);
 }
 
-void runner_prepare(const struct run *run)
+void runner_prepare(const struct mm_layout *layout, const struct paging_format *format)
 {
-    enum error error = cpu_try(activate, (void *)run);
+    enum error error = cpu_try(activate, &(struct run){.layout = layout, .format = format});
 
     if (error != OK)
         log_note("still on firmware's page tables: %s", error_text(error));
@@ -191,6 +197,13 @@ void runner_prepare(const struct run *run)
 
 void runner_run(const struct run *run)
 {
+    /* The server may have mapped the window since the last run, with another memory type. */
+    enum error error = mm_active() ? mm_release_scratch() : OK;
+
+    if (error == OK)
+        error = pci_errors_prepare(run);
+    if (error != OK)
+        cpu_throw(error);
     trap_set_reporter(report);
     pci_errors_announce();
     for (uint64_t round = 0; round < run->options->repeat; round++) {
@@ -198,6 +211,6 @@ void runner_run(const struct run *run)
             run_case(run, &run->plan.cases[i], round);
     }
     /* For whoever inspects a machine that halts. */
-    if (!distrust)
+    if (!stop_reason)
         contain(use_format, &(struct attempt){run, run->format, NULL});
 }

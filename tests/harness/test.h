@@ -35,17 +35,25 @@ bool test_has_failed(void);
  */
 void test_progress(uint64_t done, uint64_t total);
 
-/* Prints a METRIC line, with three decimals. */
+/* Records a measurement. The log shows it as a METRIC line, with three decimals. */
 void test_metric(const char *id, uint64_t thousandths, const char *unit);
+
+/* Records a warning, "WARN SUBJECT KIND: TEXT". The subject and the kind are one word each. */
+void test_warn(const char *subject, const char *kind, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Records what the test concluded about the machine, as in "combining=yes: EVIDENCE". */
+void test_answer(const char *question, const char *answer, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 /* The rest is for the boot CPU. What a test takes is given back when it ends, however it ends. */
 const struct platform *test_platform(void);
 const struct run_options *test_options(void);
 
-/* The grant of a TEST_PER_GRANT case. Skips the test if there is none. */
+/* Returns the grant of a TEST_PER_GRANT case. Skips the test if there is none. */
 const struct grant *test_grant(void);
 
-/* That of a TEST_PER_DEVICE case, or NULL. tests/harness/devices.h takes the device. */
+/* Returns the grant of a TEST_PER_DEVICE case, or NULL. tests/harness/devices.h takes the device.
+ */
 const struct device_grant *test_device_grant(void);
 
 /* For a test that has requests refused on purpose: PCI errors then warn, and do not fail it. */

@@ -11,8 +11,8 @@ void watchdog_stop(void);
 bool watchdog_could_stop(void);
 
 /*
- * As smp_wait(), until the time is up. The caller must then end the test: where the boot CPU
- * stands is of no interest, so the watchdog leaves it alone.
+ * Waits for the CPU until the test's deadline, as smp_wait() does. The watchdog does not interrupt
+ * this wait, as its backtrace would say nothing. After ERR_BUSY the caller must end the test.
  */
 MUST_CHECK enum error watchdog_wait_for(struct cpu *cpu);
 

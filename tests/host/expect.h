@@ -43,7 +43,7 @@ int cases_run(void);
             fail_msg("expected \"%s\" in \"%s\"", part, whole_text); \
     } while (0)
 
-/* Starts an empty log. */
+/* Starts an empty log, and an empty store of results. */
 void expect_fresh_log(void);
 
 /* All of that log so far, as one string. */

@@ -77,8 +77,8 @@ def test_excluded_ram_is_unmapped_and_a_running_watchdog_is_kept_quiet(
     """This board has no SBSA watchdog, so the window stands in for its two
     register frames."""
     start, length, refresh = 0x50000000, 0x2000000, 0x1000
-    watchdog = "'main.c'::setup.platform.sbsa_watchdog"
-    window = "'main.c'::setup.run.grants[0].range.base.value"
+    watchdog = "'main.c'::testbed.survey.platform.sbsa_watchdog"
+    window = "'main.c'::testbed.survey.grants.bars[0].range.base.value"
     with open_lab("aarch64") as lab:
         with lab.window.open("r+b") as frames:
             frames.write(b"\1".ljust(refresh, b"\0") + b"\xff" * 4)

@@ -88,9 +88,9 @@ class Comparison:
             last, frame = frame, frame.older()
         record = int(last.read_register(self.names[2]))
         if last != newest and words(record, 2)[1] == MARK_TRAP:
-            own, struck = self.registers(), words(record, 6)[2:]
-            self.keep_stack(point, struck[1])
-            self.set_registers(struck)
+            own, interrupted = self.registers(), words(record, 6)[2:]
+            self.keep_stack(point, interrupted[1])
+            self.set_registers(interrupted)
             self.backtrace(point)
             self.set_registers(own)
 

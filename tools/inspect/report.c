@@ -287,7 +287,7 @@ static void report_line(void *output, const char *line)
 
 enum error report_inventory(struct output *output, const struct platform *platform)
 {
-    const struct pci_printer printer = {report_line, output};
+    const struct pci_printer printer = {.print = report_line, .context = output};
     struct pci_tree tree;
 
     TRY(pci_tree_build(&tree, platform->functions, platform->function_count));

@@ -171,7 +171,7 @@ static void check_line(void *context, const char *line)
 static void check_tree(const struct platform *platform, enum pci_origin origin)
 {
     struct listener listener = {"PCI ", 0};
-    const struct pci_printer printer = {check_line, &listener};
+    const struct pci_printer printer = {.print = check_line, .context = &listener};
     struct pci_expectation expectation;
     struct pci_tree tree;
 

@@ -43,7 +43,7 @@ enum temper {
 static struct {
     /* For a test to set. */
     enum temper tempers[MACHINE_CPUS];
-    const char *format_obstacle, *tick_obstacle, *user_obstacle;
+    const char *format_unavailable, *tick_unavailable, *user_unavailable;
     enum error invalidate_error;
 
     bool started, busy[MACHINE_CPUS];
@@ -209,8 +209,8 @@ void alarm_clear_deadline(void)
 const char *alarm_start_ticks(enum tick_source source, unsigned hz, interrupt_handler *handler)
 {
     EVENT("ticks source=%d hz=%u", source, hz);
-    machine.on_tick = machine.tick_obstacle ? NULL : handler;
-    return machine.tick_obstacle;
+    machine.on_tick = machine.tick_unavailable ? NULL : handler;
+    return machine.tick_unavailable;
 }
 
 uint64_t alarm_stop_ticks(void)
@@ -298,7 +298,7 @@ enum error interrupt_send(struct cpu *cpu, enum cpu_signal signal, interrupt_han
 
 const char *mmu_format_unavailable(const struct paging_format *format)
 {
-    return format == paging_formats[0] ? NULL : machine.format_obstacle;
+    return format == paging_formats[0] ? NULL : machine.format_unavailable;
 }
 
 uint64_t mmu_largest_page_bytes(void)
@@ -341,7 +341,7 @@ void mmu_publish_code(vaddr_t start, uint64_t bytes)
 
 const char *user_unavailable(void)
 {
-    return machine.user_obstacle;
+    return machine.user_unavailable;
 }
 
 struct unwind_user user_describe(struct stack stack, vaddr_t text_alias, unwind_reader *read)

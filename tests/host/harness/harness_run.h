@@ -9,8 +9,7 @@
 #include <unistd.h>
 
 #include "mm/frames.h"
-#include "tests/harness/ktap.h"
-#include "tests/harness/pci_errors.h"
+#include "tests/harness/recorder.h"
 #include "tests/harness/runner.h"
 #include "tests/harness/test.h"
 #include "tests/host/drivers/pci/pci_board.h"
@@ -29,6 +28,8 @@ static struct run_options options;
 static struct run run;
 static struct plan_case cases[RUN_MAX_CASES];
 static struct phys_range ram;
+static struct mm_layout layout = {.ram = &ram, .ram_count = 1};
+static struct results results;
 
 static char *run_log;
 
@@ -39,7 +40,7 @@ static inline int run_reset(void **state)
     ram = (struct phys_range){paddr(2 * MIB), 2 * MIB};
     run = (struct run){.options = &options,
                        .platform = &board,
-                       .layout = {.ram = &ram, .ram_count = 1},
+                       .layout = &layout,
                        .format = paging_formats[0],
                        .plan = {cases, 0}};
     for (size_t i = 0; i < RUN_MAX_CASES; i++)
@@ -54,6 +55,7 @@ static inline _Noreturn void run_in_child(test_body *const *bodies, size_t count
 
     /* Otherwise a failed assertion would go on to the next case in this process too. */
     setenv("CMOCKA_TEST_ABORT", "1", 1);
+    expect_fresh_log();
     log_init(run_log, RUN_LOG_BYTES - 1);
     frames_init((struct phys_range){identity_paddr(arena), sizeof(arena)});
     machine_start();
@@ -62,12 +64,12 @@ static inline _Noreturn void run_in_child(test_body *const *bodies, size_t count
         cases[i].test = &tests[i];
     }
     run.plan.count = count;
-    assert_int_equal(pci_errors_prepare(&run), OK);
-    runner_prepare(&run);
-    ktap_begin(count * options.repeat);
+    run.seed = options.seed;
+    runner_prepare(run.layout, run.format);
+    recorder_begin(&results, count * options.repeat);
     runner_run(&run);
-    ktap_end();
-    EVENT("obstacle: %s", runner_obstacle() ? runner_obstacle() : "none");
+    recorder_end();
+    EVENT("stop reason: %s", runner_stop_reason() ? runner_stop_reason() : "none");
     exit(EXIT_SUCCESS);
 }
 

@@ -25,7 +25,7 @@ CASE(only_a_test_that_checks_and_never_fails_passes)
     RUN(passes, checks_nothing, skips, fails_then_skips, passes);
     EXPECT("# RUN a\nok 1 a\n# RUN b\n@ran\n# FAIL the test made no check\nnot ok 2 b\n",
            "\nok 3 c # SKIP no luck\n", "# FAIL too late\nnot ok 4 d\n", "\nok 5 e\n",
-           "verdict=fail pass=2 fail=2 skip=1", "obstacle: none");
+           "verdict=fail pass=2 fail=2 skip=1", "stop reason: none");
 }
 
 static void fails_every_kind(void)
@@ -239,8 +239,8 @@ static void between(void)
 
 CASE(a_case_gets_its_own_grant_or_skips)
 {
-    run.grants = (struct grant[]){{.bar = 2}, {.bar = 4}};
-    run.grant_count = 2;
+    run.grants.bars = (struct grant[]){{.bar = 2}, {.bar = 4}};
+    run.grants.bar_count = 2;
     run.unmapped_ram.bytes = MIB;
     run.between_tests = between;
     cases[0].grant = 1;
@@ -256,7 +256,7 @@ CASE(tables_change_only_with_the_format_and_end_as_the_runs_own)
     EXPECT("@tables 4level", "RUN a\nok", "RUN b\n@tables 64k\nok",
            "RUN c\nok 3 c\n@tables 4level");
 
-    machine.format_obstacle = "no such granule";
+    machine.format_unavailable = "no such granule";
     RUN(passes, passes);
     EXPECT("ok 2 b # SKIP no such granule");
     EXPECT_NO("@tables 64k");
@@ -319,10 +319,31 @@ CASE(a_test_may_take_a_profile_and_drop_it)
     assert_int_equal(times_logged("PROFILE source="), 1);
 
     options.profile_hz = 1;
-    machine.tick_obstacle = "no counter";
+    machine.tick_unavailable = "no counter";
     RUN(passes, profiles_itself);
     EXPECT("# no profile: no counter\nok 1 a\n", "ok 2 b # SKIP no counter");
     EXPECT_NO("PROFILE");
+}
+
+static void fails_twice(void)
+{
+    test_fail("first");
+    test_fail("second");
+}
+
+static void tells_the_causes(void)
+{
+    size_t cursor = 0;
+
+    for (const struct record *each; (each = results_next(&results, RECORD_TEST, &cursor));)
+        EVENT("%s has \"%s\"", each->name, each->text);
+    passes();
+}
+
+CASE(a_result_has_the_first_failure_as_its_cause)
+{
+    RUN(fails_twice, passes, tells_the_causes);
+    EXPECT("a has \"first\"", "b has \"\"");
 }
 
 FIXTURE(.setup = run_reset);

@@ -12,21 +12,29 @@ static struct device_grant grant;
 static enum error take_error, fence_error;
 static uint32_t ecam[2 * MIB / sizeof(uint32_t)];
 
-/* These three stand in for drivers/device/device.c, which test_device.c covers. */
-enum error device_take(struct device_claim *claim, const struct platform *platform,
-                       const struct device_grant *granted)
+/* These stand in for drivers/device/device.c, which test_device.c covers. */
+enum error device_take(struct device_claim *claim, const struct device_backend *backend,
+                       const struct platform *platform, const struct device_grant *granted)
 {
-    assert_true(platform == &board && granted == &grant);
+    assert_true(backend == run.device_backend && platform == &board && granted == &grant);
     *claim = (struct device_claim){.device.dma = &claim->direct, .direct = dma_direct_domain()};
     EVENT("take");
     return take_error;
 }
 
-enum error device_fence_off(struct device_claim *claim)
+enum error device_stop_dma(struct device_claim *claim)
 {
     assert_non_null(claim->device.dma);
     EVENT("fence");
     return fence_error;
+}
+
+struct message device_why_no_iommu(const struct device_backend *backend,
+                                   const struct platform *platform,
+                                   const struct device_grant *granted)
+{
+    assert_true(backend == run.device_backend && platform == &board && granted == &grant);
+    return (struct message){0};
 }
 
 static uint64_t free_bytes;
@@ -71,8 +79,8 @@ static int start(void **state)
     board_tree();
 
     grant = (struct device_grant){.function = &board.functions[2], .driver = &driver};
-    run.devices = &grant;
-    run.device_count = 1;
+    run.grants.devices = &grant;
+    run.grants.device_count = 1;
     cases[0].device = &grant;
     return 0;
 }
@@ -172,9 +180,9 @@ CASE(an_error_from_before_a_test_only_warns)
 
 CASE(windows_and_expectations_are_watched_too)
 {
-    run.device_count = 0;
-    run.grants = &(struct grant){.function = &board.functions[1]};
-    run.grant_count = 1;
+    run.grants.device_count = 0;
+    run.grants.bars = &(struct grant){.function = &board.functions[1]};
+    run.grants.bar_count = 1;
     options.expectations = &(struct pci_expectation){.device.address.segment = 1};
     options.expectation_count = 1;
     RUN(upsets_a_bystander);

@@ -110,7 +110,7 @@ CASE(after_a_machine_error_nothing_more_runs)
     RUN(takes_a_machine_error, passes);
     EXPECT("FAIL the run ends here: the machine reported a hardware error\nnot ok 1 a\n"
            "ok 2 b # SKIP the machine reported a hardware error",
-           "verdict=fail", "obstacle: the machine");
+           "verdict=fail", "stop reason: the machine");
     EXPECT_NO("cleaned");
 }
 
@@ -328,7 +328,7 @@ CASE(unprivileged_code_gets_its_own_mappings_and_its_own_chain)
     EXPECT_NO("guesses");
     EXPECT_NO("unreached");
 
-    machine.user_obstacle = "no such mode";
+    machine.user_unavailable = "no such mode";
     RUN(shares_a_page);
     EXPECT("ok 1 a # SKIP no such mode");
 }

@@ -62,7 +62,7 @@ static void start_edu(struct agent *agent)
 struct agent *agent_take(void)
 {
     const struct device_grant *grant = test_device_grant();
-    struct message missing = device_iommu_obstacles(test_platform(), grant);
+    struct message missing = test_why_no_iommu();
 
     if (missing.text[0])
         test_skip("%s", missing.text);

@@ -25,8 +25,8 @@ static void close_card(void *argument)
     struct trial *trial = argument;
 
     if (trial->judges)
-        log_note("combining=%s: %s", verdicts[trial->verdict],
-                 trial->evidence.text[0] ? trial->evidence.text : "the test ended early");
+        test_answer("combining", verdicts[trial->verdict], "%s",
+                    trial->evidence.text[0] ? trial->evidence.text : "the test ended early");
     CHECK_OK(mlx5_close(&trial->mlx5));
 }
 

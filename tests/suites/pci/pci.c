@@ -134,6 +134,11 @@ static void note(void *context, const char *line)
     log_note("%s", line);
 }
 
+static void warn(const char *subject, const char *kind, const char *text)
+{
+    test_warn(subject, kind, "%s", text);
+}
+
 static void fail(void *context, const char *line)
 {
     (void)context;
@@ -142,7 +147,7 @@ static void fail(void *context, const char *line)
 
 TEST(pci_inventory, "pci.inventory")
 {
-    const struct pci_printer printer = {.print = note};
+    const struct pci_printer printer = {.print = note, .warn = warn};
     const struct pci_tree *tree = build_tree();
 
     if (tree->count == 0)

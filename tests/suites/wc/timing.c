@@ -53,8 +53,8 @@ static void give_hint(void *argument)
                     " times as fast as through an uncached mapping, but ",
                     store_plain->name, thousandths / 1000, thousandths % 1000 / 10);
     }
-    log_note("combining=unknown: %stiming is only a hint, and in an emulator not even that",
-             hint.text);
+    test_answer("combining", "unknown", "%stiming is only a hint, and in an emulator not even that",
+                hint.text);
 }
 
 TEST(wc_throughput, "wc.throughput", TEST_PER_GRANT)

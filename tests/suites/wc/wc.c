@@ -11,8 +11,9 @@
 static void admit_ignorance(void *argument)
 {
     (void)argument;
-    log_note("combining=unknown: reading back proves the data, but only a device can tell how it "
-             "arrived");
+    test_answer("combining", "unknown",
+                "reading back proves the data, but only a device can tell how it "
+                "arrived");
 }
 
 TEST(wc_blocks, "wc.blocks", TEST_PER_GRANT)

@@ -1,5 +1,6 @@
 #include "boot/efi/snapshot.h"
 
+#include "drivers/gate/grant.h"
 #include "drivers/pcibus/efi_pci.h"
 #include "tests/host/drivers/efi/fake_firmware.h"
 #include "tests/host/expect.h"
@@ -315,7 +316,7 @@ CASE(the_boot_function_is_the_one_on_the_image_path)
 
 static enum error enable(size_t index)
 {
-    return efi_pci_enable_memory(&(struct grant){.function = &platform.functions[index]});
+    return grant_enable(&(struct grant){.function = &platform.functions[index]});
 }
 
 CASE(decoding_is_enabled_once_and_put_back)
@@ -370,7 +371,7 @@ CASE(a_drives_persistent_memory_is_refused_as_soon_as_it_can_be_known)
     struct grant_request request = {"", {.address = {2, 0x80, 1, 1}}, 4, .whole_bar = true};
     const struct uart_spec console = {0};
     assert_int_equal(grant_resolve(&platform, &console, &request, 1, &grant, &refusal), OK);
-    assert_int_equal(efi_pci_enable_memory(&grant), ERR_DENIED);
+    assert_int_equal(grant_enable(&grant), ERR_DENIED);
     assert_int_equal(grant_resolve(&platform, &console, &request, 1, &grant, &refusal), ERR_DENIED);
     assert_contains(refusal.text, "BAR 4 is the drive's persistent memory");
     request.bar = 2;

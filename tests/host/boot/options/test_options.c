@@ -23,8 +23,7 @@ CASE(defaults_are_harmless)
     assert_false(options.no_log_file || options.log_path || options.paging);
     assert_int_equal(options.bar_count, 0);
     assert_int_equal(options.tests.repeat, 1);
-    assert_int_equal(options_finish(&options, false), FINISH_RETURN);
-    assert_int_equal(options_finish(&options, true), FINISH_HALT);
+    assert_false(options.finish_given);
 }
 
 CASE(each_flag_sets_only_its_own_field)
@@ -49,7 +48,7 @@ CASE(values_reach_their_fields)
     assert_int_equal(options.tests.seed, 0);
     assert_int_equal(options.tests.repeat, 16);
     assert_string_equal(options.paging, "16k");
-    assert_int_equal(options_finish(&options, true), FINISH_RESET);
+    assert_true(options.finish_given && options.finish == FINISH_RESET);
     assert_int_equal(options.console.uart.address, 0x2f8);
     assert_string_equal(options.log_path, "a=b.log");
 }
@@ -93,10 +92,10 @@ CASE(the_duration_and_the_timeout_give_way_to_each_other)
 CASE(the_cpu_and_e2h_stay_as_they_are_unless_named)
 {
     assert_int_equal(parse_words(NULL, 0), OK);
-    assert_true(options.tests.cpu == 0 && !options.e2h);
+    assert_true(options.tests.cpu == 0 && !options.e2h_given);
     assert_int_equal(PARSE("--cpu=300", "--e2h=on", "--e2h=off"), OK);
     assert_int_equal(options.tests.cpu, 300);
-    assert_string_equal(options.e2h, "off");
+    assert_true(options.e2h_given && !options.e2h);
 }
 
 CASE(a_rate_is_a_fraction_or_a_percentage)
@@ -259,7 +258,7 @@ CASE(parsing_goes_on_after_the_first_error)
 {
     assert_int_equal(PARSE("--lsit", "--finish=poweroff", "--finish=x", "--out=a"), ERR_INVALID);
     assert_string_equal(problem.text, "--lsit: unknown option; did you mean --list?");
-    assert_int_equal(options_finish(&options, false), FINISH_POWEROFF);
+    assert_true(options.finish_given && options.finish == FINISH_POWEROFF);
     assert_string_equal(options.log_path, "a");
 }
 

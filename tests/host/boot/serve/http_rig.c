@@ -23,7 +23,7 @@ static enum http_status run(char *body, struct message *answer)
     remote_free(&options);
     rig_site.commands++;
     if (status == HTTP_OK && rig_site.starts_runs) {
-        log_text(&rig_site.run_starts[rig_site.site.run_count++]);
+        log_text(&rig_site.runs[rig_site.site.run_count++].log_start);
         rig_site.site.running = true;
     }
     return status;
@@ -32,7 +32,7 @@ static enum http_status run(char *body, struct message *answer)
 static enum http_status finish(char *body, struct message *answer)
 {
     rig_site.commands++;
-    return remote_parse_finish(&rig_site.boot, body, answer);
+    return remote_parse_finish(!rig_site.boot.takeover, body, &rig_site.finish, answer);
 }
 
 static void describe_usage(struct message *text)
@@ -42,8 +42,9 @@ static void describe_usage(struct message *text)
 
 void site_start(void)
 {
-    rig_site = (struct site_rig){.site = {.token = TOKEN,
-                                          .run_starts = rig_site.run_starts,
+    rig_site = (struct site_rig){.site = {.service.dispatch = http_dispatch,
+                                          .token = TOKEN,
+                                          .runs = rig_site.runs,
                                           .run_count = 1,
                                           .window = model_start(NULL),
                                           .window_offset = WINDOW_OFFSET,
@@ -52,10 +53,11 @@ void site_start(void)
                                           .finish = finish,
                                           .describe_usage = describe_usage}};
     expect_fresh_log();
-    log_line("KTAP version 1");
-    log_line("1..1");
-    log_line("ok 1 first");
-    log_line("# PLUMB END verdict=pass pass=1 fail=0 skip=0");
+    for (size_t i = 0; i < COUNT_OF(rig_site.runs); i++)
+        rig_site.runs[i].results = &rig_site.results[i];
+    recorder_begin(&rig_site.results[0], 1);
+    record_test("first", OUTCOME_PASS, "");
+    recorder_end();
 }
 
 static size_t read_stream(struct http_stream *stream, char *data, size_t bytes)
@@ -89,7 +91,7 @@ void client_open(struct client *client)
     client->received[0] = '\0';
     client->pace = SIZE_MAX;
     client->stalled = false;
-    http_open(&client->connection, &client->stream, &rig_site.site);
+    http_open(&client->connection, &client->stream, &rig_site.site.service);
 }
 
 void client_send(struct client *client, const char *data, size_t bytes)

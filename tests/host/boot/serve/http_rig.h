@@ -2,8 +2,10 @@
 #pragma once
 
 #include "boot/serve/remote.h"
+#include "boot/serve/routes.h"
 #include "drivers/http/connection.h"
 #include "tests/host/drivers/wc/window_model.h"
+#include "tests/host/harness/records.h"
 
 #define TOKEN "Zq9-secret"
 #define AUTHORIZED "Authorization: Bearer " TOKEN "\r\n"
@@ -12,7 +14,9 @@
 
 extern struct site_rig {
     struct http_site site;
-    size_t run_starts[2];
+    struct http_run runs[2];
+    struct results results[2];
+    enum finish finish;
     struct options boot;
     unsigned commands; /* that reached /run or /finish */
     bool starts_runs;  /* otherwise a run that is accepted is over at once */

@@ -264,7 +264,7 @@ CASE(the_window_is_left_alone_when_it_must_be)
         assert_int_equal(post("/window/read?offset=256&length=1", ""), status);
         *reasons[i] = false;
     }
-    rig_site.site.window_obstacle = "no window";
+    rig_site.site.why_no_window = "no window";
     assert_int_equal(post("/window/write?offset=256", "abc"), HTTP_CONFLICT);
     assert_int_equal(window_model.reads + window_model.written_bytes, 0);
     expect_io("1 1 1 3 0");
@@ -322,12 +322,9 @@ CASE(a_run_is_followed_to_its_end_and_has_results_of_its_own)
     rig_site.starts_runs = true;
     client_open(&other);
     send_text(&other, POST("/run") "\r\n");
-    log_line("KTAP version 1");
-    log_line("1..3");
-    log_note("FAIL a \"b\" \\");
-    log_note("FAIL second");
-    log_note("METRIC id=m.a value=0.375 unit=ns");
-    log_line("not ok 1 one");
+    recorder_begin(&rig_site.results[1], 3);
+    recorder_add((struct record){RECORD_METRIC, .name = "m.a", .text = "ns", .value = 375});
+    record_test("one", OUTCOME_FAIL, "a \"b\" \\");
     assert_int_equal(trickle(0), 50);
     assert_contains(body_of(&other), "not ok 1 one\n");
     assert_int_equal(post("/run", ""), HTTP_CONFLICT);
@@ -335,15 +332,15 @@ CASE(a_run_is_followed_to_its_end_and_has_results_of_its_own)
     ask(GET("/results.json"));
     assert_contains(client.received, "\"verdict\": \"running\"");
 
-    log_line("ok 2 two # SKIP why not");
-    log_line("ok 3 three");
+    record_test("two", OUTCOME_SKIP, "why not");
+    record_test("three", OUTCOME_PASS, "");
     rig_site.site.running = false;
     ask(GET("/results.json"));
     assert_contains(client.received, "\"verdict\": \"incomplete\"");
-    log_line("# PLUMB END verdict=fail pass=1 fail=1 skip=1");
+    recorder_end();
     assert_int_equal(trickle(0), 1);
     expect_body(GET("/log?run=2"), body_of(&other));
-    assert_string_equal(body_of(&other), expect_log() + rig_site.run_starts[1]);
+    assert_string_equal(body_of(&other), expect_log() + rig_site.runs[1].log_start);
     expect_body(GET("/log"), expect_log());
     expect_body(GET("/results.json"),
                 "{\"format\": 1, \"run\": 2, \"verdict\": \"fail\", \"planned\": 3, \"pass\": 1, "
@@ -360,14 +357,13 @@ CASE(a_run_is_followed_to_its_end_and_has_results_of_its_own)
 
 CASE(the_longest_lines_fit_a_piece_of_the_results)
 {
-    char quotes[LOG_LINE_BYTES] = "";
+    char quotes[2 * LOG_LINE_BYTES] = "";
 
     memset(quotes, '"', sizeof(quotes) - 1);
-    log_note("FAIL %s", quotes);
-    log_line("not ok 2 %s", quotes);
+    record_test(quotes, OUTCOME_FAIL, quotes);
     ask(GET("/results.json"));
-    assert_contains(client.received, "\\\"...\", \"result\": \"fail\"");
-    assert_contains(client.received, "\\\"...\"}],\n\"metrics\": []}\n");
+    assert_contains(client.received, "\\\"\", \"result\": \"fail\"");
+    assert_contains(client.received, "\\\"\"}],\n\"metrics\": []}\n");
 }
 
 CASE(a_run_inherits_how_to_test_and_gains_nothing)
@@ -405,7 +401,7 @@ CASE(a_run_inherits_how_to_test_and_gains_nothing)
     assert_int_equal(post("/finish", "--finish=return"), HTTP_BAD_REQUEST);
     assert_int_equal(post("/finish", "--finish=reset"), HTTP_OK);
     assert_int_equal(post("/finish", ""), HTTP_OK);
-    assert_int_equal(options_finish(&rig_site.boot, true), FINISH_RESET);
+    assert_int_equal(rig_site.finish, FINISH_RESET);
 }
 
 FIXTURE(.setup = start);

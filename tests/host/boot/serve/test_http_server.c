@@ -68,7 +68,7 @@ static int start(void **state)
     assert_int_equal(net_parse_addressing("10.0.0.7/24", &settings.addressing), OK);
     wire_open(&settings);
     site_start();
-    assert_int_equal(http_server_open(PORT, &rig_site.site), OK);
+    assert_int_equal(http_server_open(PORT, &rig_site.site.service), OK);
     poll_ms(200);
     return 0;
 }

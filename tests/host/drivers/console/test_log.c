@@ -96,7 +96,7 @@ CASE(a_flood_of_notes_leaves_room_for_the_verdict)
 
 CASE(a_full_log_holds_only_whole_lines)
 {
-    static char buffer[8];
+    static char buffer[9];
     size_t bytes;
 
     log_init(buffer, sizeof(buffer));
@@ -104,8 +104,8 @@ CASE(a_full_log_holds_only_whole_lines)
     log_line("efg");
     log_line("hi");
     log_line("%s", "");
-    assert_memory_equal(log_text(&bytes), "abcd\nhi\n", sizeof(buffer));
-    assert_int_equal(bytes, sizeof(buffer));
+    assert_memory_equal(log_text(&bytes), "abcd\nhi\n", 8);
+    assert_int_equal(bytes, 8);
 }
 
 CASE(a_paused_screen_catches_up_and_holds_back_no_other_sink)

@@ -4,7 +4,7 @@
 #include "arch/io.h"
 #include "arch/lib/message.h"
 #include "boot/output/verdict.h"
-#include "tests/host/expect.h"
+#include "tests/host/harness/records.h"
 
 #define BASE 0x80000000
 #define WIDTH 483
@@ -123,35 +123,46 @@ CASE(long_lines_wrap_and_a_full_screen_starts_again_at_the_top)
     assert_string_equal(text_at(3, 1), "third");
 }
 
-static void draw_verdict(const char *log, const char *title, enum colour colour)
+static void draw_verdict(const struct results *results, const char *title, enum colour colour)
 {
-    assert_int_equal(verdict_draw(&framebuffer.screen, 0, log, strlen(log), "footer"), OK);
+    const struct verdict_panel panel = {results, {"", "", "", ""}, "footer"};
+
+    assert_int_equal(verdict_draw(&framebuffer.screen, 0, &panel), OK);
     assert_string_equal(text_at(0, 3), title);
     assert_int_equal(pixel_at(WIDTH - 1, 1), colour);
 }
 
-CASE(the_verdict_is_the_last_runs)
+CASE(the_verdict_is_one_runs)
 {
-    draw_verdict("not ok 1 old\n# PLUMB END verdict=fail pass=0 fail=1 skip=0\n"
-                 "ok 1 a\n# PLUMB END verdict=pass pass=1 fail=0 skip=0\n",
-                 "Plumb: PASSED", COLOUR_GREEN);
+    struct results old, results;
+
+    expect_fresh_log();
+    recorder_begin(&old, 1);
+    record_test("old", OUTCOME_FAIL, "");
+    recorder_end();
+    recorder_begin(&results, 1);
+    record_test("a", OUTCOME_PASS, "");
+    draw_verdict(&results, "Plumb: INCOMPLETE", COLOUR_RED);
+    recorder_end();
+    draw_verdict(&results, "Plumb: PASSED", COLOUR_GREEN);
     assert_string_equal(text_at(4, 1), "pass=1 fail=0 skip=0");
     assert_string_equal(text_at(5, 1), "");
-    draw_verdict("plumb: --x: unknown\n# PLUMB END verdict=usage pass=0 fail=0 skip=0\n",
-                 "Plumb: USAGE ERROR", COLOUR_YELLOW);
+    recorder_refuse(&results, "--x: unknown");
+    draw_verdict(&results, "Plumb: USAGE ERROR", COLOUR_YELLOW);
     assert_string_equal(text_at(5, 1), "plumb: --x: unknown");
-    draw_verdict("ok 1 a\n# | # PLUMB END verdict=pass pass=1 fail=0 skip=0\n", "Plumb: INCOMPLETE",
-                 COLOUR_RED);
 }
 
-CASE(failures_get_their_first_cause_as_far_as_they_fit)
+CASE(failures_get_their_cause_as_far_as_they_fit)
 {
-    struct message log = {"# FAIL one\n# FAIL two\nnot ok 1 a\n"};
+    struct results results;
 
+    expect_fresh_log();
+    recorder_begin(&results, 12);
+    record_test("a", OUTCOME_FAIL, "one");
     for (unsigned i = 2; i <= 12; i++)
-        message_add(&log, "not ok %u b\n", i);
-    message_add(&log, "# PLUMB END verdict=fail pass=0 fail=12 skip=0\n");
-    draw_verdict(log.text, "Plumb: FAILED", COLOUR_RED);
+        record_test("b", OUTCOME_FAIL, "");
+    recorder_end();
+    draw_verdict(&results, "Plumb: FAILED", COLOUR_RED);
     assert_string_equal(text_at(5, 1), "a: one");
     assert_string_equal(text_at(12, 1), "b");
     assert_string_equal(text_at(13, 1), "4 more lines are in the log");

@@ -2,6 +2,7 @@
 #include "drivers/device/device.h"
 
 #include "arch/io.h"
+#include "drivers/device/backends.h"
 #include "mm/frames.h"
 #include "mm/live.h"
 #include "tests/host/drivers/efi/fake_firmware.h"
@@ -214,7 +215,8 @@ static enum error take(void)
 {
     static const struct pci_driver driver = {.name = "card"};
 
-    return device_take(&claim, &platform,
+    return device_take(&claim, efi.boot ? &device_backend_firmware : &device_backend_native,
+                       &platform,
                        &(struct device_grant){.function = &platform.functions[1], &driver});
 }
 
@@ -251,7 +253,7 @@ static void assert_left_alone(enum error expected, const char *message)
 
     assert_int_equal(take(), expected);
     assert_contains(expect_log(), message);
-    assert_int_equal(device_fence_off(&claim), OK);
+    assert_int_equal(device_stop_dma(&claim), OK);
     assert_int_equal(device_give_back(&claim), OK);
     assert_int_equal(machine.writes, writes);
 }

@@ -314,7 +314,7 @@ CASE(syslog_gets_each_line_once_though_the_ring_fills)
     report_open();
     wire.stalled = true;
     for (unsigned i = 0; i < 100; i++)
-        log_line(i == 50 ? "not ok %0600u" : "ok %u", i);
+        (i == 50 ? log_error : log_line)(i == 50 ? "not ok %0600u" : "ok %u", i);
     report_flush();
     assert_int_equal(nic_unsent(&wire.nic), NIC_SLOTS);
     wire.stalled = false;

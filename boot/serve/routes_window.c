@@ -1,11 +1,12 @@
 /* /window/read and /window/write. A transfer is in flight while `abandon` is set. */
 #include <inttypes.h>
 
-#include "drivers/http/routes.h"
+#include "boot/serve/routes.h"
+#include "drivers/console/log.h"
 
 #define READ_PIECE_BYTES 2048
 
-_Static_assert(READ_PIECE_BYTES <= RESULTS_PIECE_BYTES, "a piece fits the buffer");
+_Static_assert(READ_PIECE_BYTES <= HTTP_BUFFER_BYTES, "a piece fits the buffer");
 
 struct move {
     struct http_exchange *exchange;
@@ -15,7 +16,7 @@ struct move {
 
 static struct stats_shard *shard_of(const struct http_exchange *exchange)
 {
-    return stats_local(exchange->site->window.stats);
+    return stats_local(site_of(exchange)->window.stats);
 }
 
 bool route_window_is_busy(const struct http_site *site)
@@ -31,7 +32,7 @@ static void drop(struct http_exchange *exchange)
 
 static void complete_if_done(struct http_exchange *exchange)
 {
-    if (exchange->transfer.remaining)
+    if (state_of(exchange)->transfer.remaining)
         return;
     stats_end(shard_of(exchange));
     exchange->abandon = NULL;
@@ -40,16 +41,16 @@ static void complete_if_done(struct http_exchange *exchange)
 static bool begin(struct http_exchange *exchange, enum stats_direction direction, uint64_t offset,
                   uint64_t bytes)
 {
-    const struct http_site *site = exchange->site;
+    const struct http_site *site = site_of(exchange);
     uint64_t first = site->window_offset;
 
-    if (site->running || site->window_obstacle) {
+    if (site->running || site->why_no_window) {
         http_reply(exchange, HTTP_CONFLICT, "%s",
-                   site->running ? "a run is in progress" : site->window_obstacle);
+                   site->running ? "a run is in progress" : site->why_no_window);
         return false;
     }
     if (offset < first ||
-        transfer_start(&exchange->transfer, &site->window, offset - first, bytes) != OK) {
+        transfer_start(&state_of(exchange)->transfer, &site->window, offset - first, bytes) != OK) {
         http_reply(exchange, HTTP_OUT_OF_RANGE,
                    "the window is the %" PRIu64 " bytes from offset %" PRIu64,
                    site->window.range.bytes, first);
@@ -71,14 +72,14 @@ static void copy(void *argument)
     struct http_exchange *exchange = move->exchange;
 
     if (move->data)
-        transfer_write(&exchange->transfer, move->data, move->bytes);
+        transfer_write(&state_of(exchange)->transfer, move->data, move->bytes);
     else
-        transfer_read(&exchange->transfer, exchange->buffer, move->bytes);
+        transfer_read(&state_of(exchange)->transfer, exchange->buffer, move->bytes);
 }
 
 static enum error advance(struct http_exchange *exchange, const char *data, size_t bytes)
 {
-    enum error error = exchange->site->guard(copy, &(struct move){exchange, data, bytes});
+    enum error error = site_of(exchange)->guard(copy, &(struct move){exchange, data, bytes});
 
     stats_poll(shard_of(exchange));
     if (error == OK)
@@ -95,7 +96,7 @@ static void report_fault(struct http_exchange *exchange, enum error error)
 
 static enum error read_piece(struct http_exchange *exchange)
 {
-    const struct transfer *transfer = &exchange->transfer;
+    const struct transfer *transfer = &state_of(exchange)->transfer;
     /* Pieces end on a block, so that only the transfer's own ends need narrow reads. */
     size_t bytes =
         min_u64(transfer->remaining, READ_PIECE_BYTES - transfer->offset % STORE_BLOCK_BYTES);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "drivers/http/routes.h"
+#include "boot/serve/routes.h"
 
 #define PREFIX "/stats/"
 #define RESET_ALL "reset_all"
@@ -17,8 +17,8 @@ static size_t list_source(struct http_exchange *exchange, const struct stats_sou
 static void list_next(struct http_exchange *exchange)
 {
     exchange->piece = exchange->buffer;
-    exchange->piece_bytes = list_source(exchange, exchange->stats.source);
-    exchange->stats.source = exchange->stats.source->next;
+    exchange->piece_bytes = list_source(exchange, state_of(exchange)->stats.source);
+    state_of(exchange)->stats.source = state_of(exchange)->stats.source->next;
 }
 
 void route_stats_list(struct http_exchange *exchange, const struct http_request *request)
@@ -30,7 +30,7 @@ void route_stats_list(struct http_exchange *exchange, const struct http_request 
         bytes += list_source(exchange, source);
     http_reply(exchange, HTTP_OK, PREFIX RESET_ALL);
     exchange->length += bytes;
-    exchange->stats.source = stats_first();
+    state_of(exchange)->stats.source = stats_first();
     exchange->refill = list_next;
 }
 
@@ -42,12 +42,12 @@ static bool find_counters(struct http_exchange *exchange, const char *path)
     if (length >= sizeof(name))
         return false;
     memcpy(name, path, length);
-    exchange->stats.source = stats_find(name);
+    state_of(exchange)->stats.source = stats_find(name);
     if (strcmp(path + length, "/io") == 0)
-        exchange->stats.counters = STATS_IO;
+        state_of(exchange)->stats.counters = STATS_IO;
     if (strcmp(path + length, "/completions") == 0)
-        exchange->stats.counters = STATS_POLLING;
-    return exchange->stats.source && exchange->stats.counters;
+        state_of(exchange)->stats.counters = STATS_POLLING;
+    return state_of(exchange)->stats.source && state_of(exchange)->stats.counters;
 }
 
 static void reset(struct http_exchange *exchange)
@@ -58,8 +58,8 @@ static void reset(struct http_exchange *exchange)
         http_reply(exchange, HTTP_BAD_REQUEST, "only a body of 1 resets");
         return;
     }
-    if (exchange->stats.source)
-        stats_reset(exchange->stats.source, exchange->stats.counters);
+    if (state_of(exchange)->stats.source)
+        stats_reset(state_of(exchange)->stats.source, state_of(exchange)->stats.counters);
     else
         stats_reset_all();
     http_reply(exchange, HTTP_OK, "reset");
@@ -77,9 +77,10 @@ void route_stats(struct http_exchange *exchange, const struct http_request *requ
     } else if (all) {
         http_reply(exchange, HTTP_OK, "POST 1 here to reset every statistic");
     } else {
-        struct stats_values values = stats_read(exchange->stats.source);
-        struct message line = exchange->stats.counters == STATS_IO ? stats_format_io(values)
-                                                                   : stats_format_polling(values);
+        struct stats_values values = stats_read(state_of(exchange)->stats.source);
+        struct message line = state_of(exchange)->stats.counters == STATS_IO
+                                  ? stats_format_io(values)
+                                  : stats_format_polling(values);
 
         http_reply(exchange, HTTP_OK, "%s", line.text);
     }

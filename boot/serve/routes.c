@@ -1,4 +1,4 @@
-#include "drivers/http/routes.h"
+#include "boot/serve/routes.h"
 
 #include <string.h>
 
@@ -14,7 +14,7 @@ static void route_usage(struct http_exchange *exchange, const struct http_reques
     struct message usage = {0};
 
     (void)request;
-    exchange->site->describe_usage(&usage);
+    site_of(exchange)->describe_usage(&usage);
     http_reply(exchange, HTTP_OK, "%s", usage.text);
 }
 
@@ -56,11 +56,11 @@ static bool is_token(const struct http_site *site, const char *offered)
 
 static bool admit(struct http_exchange *exchange, const struct http_request *request)
 {
-    if (!exchange->site->token[0]) {
+    if (!site_of(exchange)->token[0]) {
         http_reply(exchange, HTTP_FORBIDDEN, "POST is off: the image was started without --token");
         return false;
     }
-    if (request->bearer && is_token(exchange->site, request->bearer))
+    if (request->bearer && is_token(site_of(exchange), request->bearer))
         return true;
     exchange->header = "WWW-Authenticate: Bearer";
     http_reply(exchange, HTTP_UNAUTHORIZED,

@@ -1,7 +1,7 @@
 /* /log, /results.json, /run and /finish. Runs are numbered from 1. */
 #include <string.h>
 
-#include "drivers/http/routes.h"
+#include "boot/serve/routes.h"
 
 static bool is_running(const struct http_site *site, size_t number)
 {
@@ -11,11 +11,11 @@ static bool is_running(const struct http_site *site, size_t number)
 /* The log only grows, so this text stays as it is for as long as a reply takes. */
 static const char *log_of_run(const struct http_site *site, size_t number, size_t *bytes)
 {
-    size_t start = site->run_starts[number - 1];
+    size_t start = site->runs[number - 1].log_start;
     size_t end;
     const char *text = log_text(&end);
 
-    *bytes = (number < site->run_count ? site->run_starts[number] : end) - start;
+    *bytes = (number < site->run_count ? site->runs[number].log_start : end) - start;
     return text + start;
 }
 
@@ -24,7 +24,7 @@ static bool choose_run(struct http_exchange *exchange, const struct http_request
                        size_t *number)
 {
     struct http_parameter run = {.name = "run"};
-    size_t count = exchange->site->run_count;
+    size_t count = site_of(exchange)->run_count;
 
     if (!http_read_query(exchange, request, &run, 1, "?run=N or no query"))
         return false;
@@ -43,7 +43,7 @@ void route_log(struct http_exchange *exchange, const struct http_request *reques
 
     if (!choose_run(exchange, request, &number))
         return;
-    exchange->piece = number ? log_of_run(exchange->site, number, &exchange->piece_bytes)
+    exchange->piece = number ? log_of_run(site_of(exchange), number, &exchange->piece_bytes)
                              : log_text(&exchange->piece_bytes);
     exchange->length = exchange->piece_bytes;
 }
@@ -51,28 +51,29 @@ void route_log(struct http_exchange *exchange, const struct http_request *reques
 static void next_results(struct http_exchange *exchange)
 {
     exchange->piece = exchange->buffer;
-    exchange->piece_bytes = results_next(&exchange->results, exchange->buffer);
+    exchange->piece_bytes = json_next(&state_of(exchange)->json, exchange->buffer);
 }
 
 void route_results(struct http_exchange *exchange, const struct http_request *request)
 {
-    const struct http_site *site = exchange->site;
-    struct results results = {.run = site->run_count};
+    const struct http_site *site = site_of(exchange);
+    size_t number = site->run_count;
 
-    if (!choose_run(exchange, request, &results.run))
+    if (!choose_run(exchange, request, &number))
         return;
-    results.log = log_of_run(site, results.run, &results.log_bytes);
-    results.running = is_running(site, results.run);
-    exchange->results = results;
+
+    struct json json = json_start(site->runs[number - 1].results, number, is_running(site, number));
+
+    state_of(exchange)->json = json;
     exchange->type = "application/json";
     exchange->refill = next_results;
-    for (size_t bytes; (bytes = results_next(&results, exchange->buffer));)
+    for (size_t bytes; (bytes = json_next(&json, exchange->buffer));)
         exchange->length += bytes;
 }
 
 static bool obey(struct http_exchange *exchange, http_command *command)
 {
-    const struct http_site *site = exchange->site;
+    const struct http_site *site = site_of(exchange);
     struct message answer = {0};
     enum http_status status = HTTP_CONFLICT;
 
@@ -99,20 +100,20 @@ static bool obey(struct http_exchange *exchange, http_command *command)
 static void follow_run(struct http_exchange *exchange)
 {
     size_t bytes;
-    const char *text = log_of_run(exchange->site, exchange->run.number, &bytes);
+    const char *text = log_of_run(site_of(exchange), state_of(exchange)->run.number, &bytes);
 
-    exchange->piece = text + exchange->run.position;
-    exchange->piece_bytes = bytes - exchange->run.position;
-    exchange->run.position = bytes;
-    if (!is_running(exchange->site, exchange->run.number))
+    exchange->piece = text + state_of(exchange)->run.position;
+    exchange->piece_bytes = bytes - state_of(exchange)->run.position;
+    state_of(exchange)->run.position = bytes;
+    if (!is_running(site_of(exchange), state_of(exchange)->run.number))
         exchange->refill = NULL;
 }
 
 static void start_run(struct http_exchange *exchange)
 {
-    if (!obey(exchange, exchange->site->run))
+    if (!obey(exchange, site_of(exchange)->run))
         return;
-    exchange->run.number = exchange->site->run_count;
+    state_of(exchange)->run.number = site_of(exchange)->run_count;
     exchange->length = HTTP_UNKNOWN_LENGTH;
     exchange->piece_bytes = 0;
     exchange->refill = follow_run;
@@ -125,7 +126,7 @@ void route_run(struct http_exchange *exchange, const struct http_request *reques
 
 static void start_finish(struct http_exchange *exchange)
 {
-    obey(exchange, exchange->site->finish);
+    obey(exchange, site_of(exchange)->finish);
 }
 
 void route_finish(struct http_exchange *exchange, const struct http_request *request)

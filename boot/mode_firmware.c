@@ -1,0 +1,62 @@
+/* The default mode: firmware stays, and lends its console, CPUs, NIC driver and DMA. */
+#include "boot/efi/mp.h"
+#include "boot/efi/services.h"
+#include "boot/mode.h"
+#include "boot/output/output.h"
+#include "drivers/device/backends.h"
+#include "drivers/efi/screen.h"
+#include "drivers/pcibus/efi_pci.h"
+
+/* The shell's prompt will scroll the picture up. */
+#define SCROLL_MARGIN_ROWS 3
+
+static enum error open_nic(const struct nic_choice *choice, const struct platform *platform,
+                           struct nic **nic)
+{
+    (void)platform;
+    return efi_snp_open(&choice->port, nic);
+}
+
+static enum error enter(const struct survey *survey)
+{
+    (void)survey;
+    smp_configure((struct smp_config){.firmware_launcher = efi_mp_launcher()});
+    return OK;
+}
+
+/* Firmware's text console is often a serial line too, so the colours go to the screen alone. */
+static enum error draw_verdict(void *panel)
+{
+    struct screen *screen = efi_screen_open();
+
+    return screen ? verdict_draw(screen, SCROLL_MARGIN_ROWS, panel) : OK;
+}
+
+static enum error show_verdict(const struct verdict_panel *panel)
+{
+    return efi_call(draw_verdict, (void *)panel);
+}
+
+static void restore_devices(void)
+{
+    /* It logs its own failures, and none is a reason to stop. */
+    (void)efi_pci_restore();
+}
+
+static bool release_cpus(void)
+{
+    return !smp_has_stuck_cpus() && efi_mp_close() == OK;
+}
+
+const struct mode mode_firmware = {
+    .name = "beside firmware",
+    .can_return = true,
+    .devices = &device_backend_firmware,
+    .nic = {.owner = "firmware", .open = open_nic},
+    .open_console = output_use_firmware_console,
+    .enter = enter,
+    .show_verdict = show_verdict,
+    .restore_devices = restore_devices,
+    .release_cpus = release_cpus,
+    .wait_for_key = efi_wait_for_key,
+};

@@ -1,0 +1,32 @@
+#include "tests/harness/recorder.h"
+
+#include "tests/harness/ktap.h"
+
+static struct results *current;
+
+void recorder_begin(struct results *results, uint64_t planned)
+{
+    current = results;
+    results_begin(results, planned);
+    ktap_print_plan(results);
+}
+
+void recorder_add(struct record record)
+{
+    results_add(current, &record);
+    ktap_print_record(&record);
+}
+
+void recorder_end(void)
+{
+    results_end(current);
+    ktap_print_end(current);
+}
+
+void recorder_refuse(struct results *results, const char *problem)
+{
+    current = results;
+    results_begin(results, 0);
+    recorder_add((struct record){RECORD_USAGE_ERROR, .name = "", .text = problem});
+    recorder_end();
+}

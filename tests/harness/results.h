@@ -1,0 +1,86 @@
+/*
+ * What a run found, as data. KTAP, the screen and JSON are views of it.
+ *
+ * All runs keep their records in one store of a fixed size. When it is full, records are only
+ * counted, so the counts and the verdict are right for a run of any length.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "arch/lib/base.h"
+
+enum outcome {
+    OUTCOME_PASS,
+    OUTCOME_FAIL,
+    OUTCOME_SKIP,
+    OUTCOME_COUNT,
+};
+
+enum verdict {
+    VERDICT_RUNNING,
+    VERDICT_PASS,
+    VERDICT_FAIL,
+    VERDICT_USAGE,
+};
+
+enum record_kind {
+    RECORD_TEST = 1,
+    RECORD_METRIC,
+    RECORD_WARNING,
+    RECORD_ANSWER, /* to a question about the machine, such as whether writes combine */
+    RECORD_USAGE_ERROR,
+};
+
+/*
+ *              name            text                        value
+ *   test       the test's      a skip's or failure's cause duration in ns
+ *   metric     its ID          its unit                    thousandths of that
+ *   warning    SUBJECT KIND    what is wrong
+ *   answer     QUESTION=ANSWER the evidence                1 for a yes
+ *   usage      empty           what is wrong
+ */
+struct record {
+    enum record_kind kind;
+    enum outcome outcome; /* of a test */
+    uint64_t number;      /* of the test that it belongs to, from 1 */
+    const char *name;
+    const char *text;
+    uint64_t value;
+};
+
+/* A copy stays as the results were at that moment. */
+struct results {
+    enum verdict verdict;
+    uint64_t planned;
+    uint64_t reported;
+    uint64_t counts[OUTCOME_COUNT];
+    _Atomic uint64_t omitted; /* records that the store had no room for */
+    size_t first;             /* its part of the store */
+    _Atomic size_t end;
+};
+
+/* Empties the store, which lives in the buffer from then on. */
+void results_init(void *buffer, size_t bytes);
+
+/* How many more tests the store is sure to have room for. */
+size_t results_room(void);
+
+/* One run at a time: the results of the one before must have ended. */
+void results_begin(struct results *results, uint64_t planned);
+
+/*
+ * Numbers the record, counts it, and stores a copy of it and of its strings. It takes no lock, and
+ * may be called on any CPU. Tests are for the boot CPU alone.
+ */
+void results_add(struct results *results, struct record *record);
+
+/* Decides the verdict. */
+void results_end(struct results *results);
+
+/* Returns the run's next record of that kind, or NULL after the last. *cursor starts at 0. */
+const struct record *results_next(const struct results *results, enum record_kind kind,
+                                  size_t *cursor);
+
+/* "running", "pass", "fail" or "usage". */
+const char *verdict_name(enum verdict verdict);

@@ -14,7 +14,7 @@ void alarm_configure(bool may_keep_timers);
 void alarm_set_deadline(struct deadline deadline, interrupt_handler *handler);
 void alarm_clear_deadline(void);
 
-/* Whether it does so here. With a deadline set, this may wait a second or two to find out. */
+/* Whether the deadline fires under cpu_irq_mask() here. Finding out may take two seconds. */
 bool alarm_works_while_masked(void);
 
 enum tick_source {
@@ -24,7 +24,7 @@ enum tick_source {
 
 /*
  * Has every CPU run the handler at about this rate, with jitter so that it cannot fall into step
- * with a loop. For the boot CPU, while it is the only one. Gives why it cannot, or NULL.
+ * with a loop. Call it on the boot CPU before smp_start(). Returns why it cannot, or NULL.
  */
 const char *alarm_start_ticks(enum tick_source source, unsigned hz, interrupt_handler *handler);
 

@@ -6,7 +6,7 @@
 #include "arch/lib/message.h"
 #include "arch/lib/poll.h"
 
-/* Learns the counter's rate: as the CPU states it if another clock agrees, or else by the stall. */
+/* Sets the rate to what the CPU states if another clock agrees, or else to what the stall shows. */
 enum error clock_init(enum error (*stall_us)(uint64_t microseconds));
 
 /* Where that rate came from, and what each source gives. */
@@ -18,7 +18,7 @@ uint64_t clock_ticks(void);
 /* The rate that the CPU states, or 0. */
 uint64_t clock_stated_hz(void);
 
-/* The rate as timed against ACPI's timer, or 0 without one. It needs a rough rate to go by. */
+/* The rate as timed against ACPI's timer, or 0 without one. clock_hz() must be roughly right. */
 uint64_t clock_hz_by_acpi_timer(void);
 
 uint64_t clock_hz(void);

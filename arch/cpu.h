@@ -69,13 +69,13 @@ struct cpu_work {
     void *argument;
     enum error result;
     volatile bool begun;
-    bool recalled;
+    bool recalled;       /* by the latest smp_stop() */
     const char *failure; /* why the CPU cannot be used, or NULL; printed before failure_code */
     int64_t failure_code;
 };
 
 struct cpu {
-    /* Nonzero during a page-table lookup: see mm/grace.h. First, to be reached in one step. */
+    /* Nonzero during a page-table lookup: see mm/grace.h. First, so that it needs no offset. */
     _Atomic uint64_t read_epoch;
     struct cpu *self;
     struct machine_cpu described;
@@ -84,7 +84,7 @@ struct cpu {
     unsigned index; /* 0 is the boot CPU */
     struct stack stacks[CPU_STACK_COUNT];
     uintptr_t firmware_sp;
-    volatile bool crossing; /* between the two worlds, where it must not be left halfway */
+    volatile bool switching_worlds; /* a fault must not abandon the switch halfway */
     struct recovery *volatile recovery;
     unsigned trap_depth;
     volatile unsigned locks_held;
@@ -109,7 +109,7 @@ extern unsigned cpu_count;
 /* Start-up, in firmware's world. On refusal, *why names what this CPU lacks. */
 enum error cpu_detect(const struct machine *machine, const char **why);
 
-/* Sets HCR_EL2.E2H for Plumb's world, or gives a refusal. Otherwise it follows firmware's. */
+/* Chooses HCR_EL2.E2H for Plumb's world, in place of firmware's. Returns why it cannot, or NULL. */
 const char *cpu_choose_e2h(bool on);
 
 /* One line on the CPU model and the mode that firmware left it in. */
@@ -124,7 +124,7 @@ unsigned cpus_count(const struct machine *machine);
 /* The memory that cpus_init() needs, at an address aligned to CPU_GRANULE_BYTES. */
 uint64_t cpus_memory_bytes(const struct machine *machine);
 
-/* Lays out per-CPU data and stacks. Each stack has CPU_GRANULE_BYTES below it for a guard. */
+/* Lays out per-CPU data and stacks. Each stack has CPU_GRANULE_BYTES below it as a guard page. */
 void cpus_init(const struct machine *machine, void *memory);
 
 /*
@@ -148,7 +148,7 @@ void cpu_call_firmware(cpu_function *function, void *argument);
 
 /*
  * The body of a wait that may be long, inside Plumb's world; `rounds` starts at 0. It spins at
- * first and then naps, so that a virtual CPU gives its host's core to the one that it waits for.
+ * first and then sleeps, so that a virtual CPU gives its host's core to the one that it waits for.
  */
 void cpu_pause(unsigned *rounds);
 

@@ -19,14 +19,15 @@ extern char image_data_start[], image_end[];
 /* The GNU build ID of plumb.elf. */
 extern const uint8_t image_build_id[IMAGE_BUILD_ID_BYTES];
 
-/* Where each function starts, from image_start, in ascending order. */
-extern const uint32_t image_symbols[];
-extern const uint32_t image_symbol_count;
+struct image_symbol {
+    uint32_t offset; /* of a function, from image_start */
+    uint32_t name;   /* an index into image_symbol_names */
+};
 
-/* Their names follow each other in that order. A mark is the place of every so-manyth one. */
-#define IMAGE_SYMBOLS_PER_MARK 32
+/* Every function, in address order. */
+extern const struct image_symbol image_symbols[];
+extern const uint32_t image_symbol_count;
 extern const char image_symbol_names[];
-extern const uint32_t image_symbol_marks[];
 
 /* For all the code, in the form that arch/unwind/hints.h gives. */
 extern const uint32_t image_hints[];

@@ -28,7 +28,6 @@ void mmu_publish(void);
  * ERR_TIMEOUT if another CPU keeps its interrupts masked for seconds.
  */
 MUST_CHECK enum error mmu_invalidate(vaddr_t start, uint64_t bytes);
-void mmu_invalidate_locally(vaddr_t start, uint64_t bytes);
 
 /* Writes back and drops the range's cache lines, and waits until that is done. */
 void mmu_flush_cache(vaddr_t start, uint64_t bytes);

@@ -20,8 +20,8 @@ enum page_type {
 };
 
 /*
- * A page_type and these flags. Every mapped page is readable. The positions follow arm64's
- * descriptor, where the lookup has the fewest instructions to spare for decoding.
+ * A page_type and these flags. Every mapped page is readable. The flags are spaced as in arm64's
+ * descriptor, so that arm_attrs() can decode one with two shifts.
  */
 typedef uint32_t page_attrs;
 
@@ -30,7 +30,7 @@ typedef uint32_t page_attrs;
 #define PAGE_WRITE 0x0020U
 #define PAGE_EXEC 0x0080U      /* by privileged code */
 #define PAGE_USER_EXEC 0x0100U /* by unprivileged code */
-#define PAGE_PINNED 0x0200U    /* may hold running code, stacks or tables, so is never broken */
+#define PAGE_PINNED 0x0200U    /* holds running code, stacks or tables: no break-before-make */
 #define PAGE_TRACK 0x0400U     /* starts neither accessed nor dirty; a lookup does not report it */
 #define PAGE_PERMISSIONS (PAGE_USER | PAGE_WRITE | PAGE_EXEC | PAGE_USER_EXEC | PAGE_TRACK)
 
@@ -54,7 +54,7 @@ struct paging_format {
     /* A leaf is these bits, its address, and run_bit if it is part of a run. */
     uint64_t (*leaf_bits)(page_attrs attrs, unsigned level);
     uint64_t (*table_entry)(paddr_t table);
-    /* The entry made invalid for hardware, yet decoding as before. */
+    /* For break-before-make: the entry made invalid for hardware. A lookup still decodes it. */
     uint64_t (*broken)(uint64_t entry);
     bool (*is_table)(uint64_t entry); /* above level 0 */
     page_attrs (*attrs)(uint64_t leaf);

@@ -25,8 +25,8 @@ const char *smp_unavailable(void);
 const char *smp_method(void);
 
 /*
- * Starts every CPU that is not lost. One that does not come is lost from then on, and
- * cpu->work.failure says why. Gives how many CPUs are online, this one included.
+ * Starts the other CPUs, and returns how many are online, this one included. A CPU that fails to
+ * start is never tried again, and cpu->work.failure says why.
  */
 unsigned smp_start(void);
 
@@ -39,8 +39,8 @@ MUST_CHECK enum error smp_post(struct cpu *cpu, cpu_function *function, void *ar
 /* Gives what cpu_try() gave there, or ERR_BUSY if the CPU is still at work by the deadline. */
 MUST_CHECK enum error smp_wait(struct cpu *cpu, struct deadline deadline);
 
-/* Sends the idle CPUs back. ERR_TIMEOUT if any stays. */
+/* Takes the CPUs out of Plumb's world. ERR_TIMEOUT if one is busy or does not leave. */
 MUST_CHECK enum error smp_stop(void);
 
-/* Whether a CPU stayed, or may yet come: the image must then never be unloaded. */
+/* Whether a CPU did not leave, or may yet arrive. The image must then never be unloaded. */
 bool smp_has_stuck_cpus(void);

@@ -26,7 +26,7 @@ struct store_sequence {
     const char *name;
     store_function *store;
     bool is_baseline;     /* loads and stores alternate, as in a compiled loop */
-    bool is_single_write; /* by definition and whatever the mapping, so it says nothing of that */
+    bool is_single_write; /* by definition, so it shows nothing about the memory type */
     bool is_emulable;     /* by every hypervisor, should the destination trap */
     unsigned needs;       /* CPU features, in the architecture's own bits */
 };

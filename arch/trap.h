@@ -1,28 +1,35 @@
-/* Exceptions, and getting back on one's feet after them. Only inside Plumb's world. */
+/* Exceptions, and recovery from them. Only inside Plumb's world. */
 #pragma once
 
 #include "arch/cpu.h"
 #include "arch/fault.h"
-#include "arch/unwind/unwind.h"
+
+/* The registers of interrupted code that a backtrace starts from. */
+struct unwind_registers {
+    uintptr_t pc;
+    uintptr_t sp;
+    uintptr_t fp;
+    uintptr_t link; /* where the architecture has such a register */
+};
 
 struct trap {
     struct fault fault;
     const struct unwind_registers *at;
     struct trap_frame *frame;
-    bool unprivileged; /* it struck ring 3 or EL0 */
+    bool unprivileged; /* taken from ring 3 or EL0 */
 };
 
 /*
- * Called in the handler for each fault that no probe expected, before the code is abandoned. After
- * an NMI the code goes on, unless the reporter throws. A CPU that is between firmware's world and
- * Plumb's goes on after a machine error too.
+ * Called in the handler for each fault that no probe expected. The faulting code is then abandoned,
+ * with two exceptions: it resumes after an NMI unless the reporter throws, and after a machine
+ * error that came while the CPU was switching between firmware's world and Plumb's.
  */
 typedef void trap_reporter(const struct trap *trap);
 
-/* Gives the one before. */
+/* Returns the previous reporter. */
 trap_reporter *trap_set_reporter(trap_reporter *new_reporter);
 
-/* Called before that, and also for a fault that a probe expected. It may be NULL. */
+/* The observer runs before the reporter, and also sees faults that probes expect. May be NULL. */
 void trap_set_observer(trap_reporter *new_observer);
 
 /*
@@ -32,10 +39,10 @@ void trap_set_observer(trap_reporter *new_observer);
 MUST_CHECK enum error cpu_try(cpu_function *function, void *argument);
 _Noreturn void cpu_throw(enum error error);
 
-/* Whether the cpu_try() that cpu->recovery once stood for is still under way on this CPU. */
+/* Given an earlier value of cpu->recovery: whether that cpu_try() is still running on this CPU. */
 bool cpu_is_trying(const struct recovery *recovery);
 
-/* Whether the exception struck code under a cpu_try(), and not another handler. */
+/* Whether the exception interrupted code under a cpu_try(), and not another handler. */
 bool trap_can_abandon(const struct trap *trap);
 
 /* As cpu_try(), for a fault that is expected: it is stored in *fault instead of being reported. */

@@ -19,7 +19,7 @@ static page_attrs changed_attrs(const struct change *change, uint64_t leaf)
     return (change->update.format->attrs(leaf) & change->keep) | change->set;
 }
 
-/* Only a change that decides about tracking has a say in what hardware has recorded. */
+/* Whether the leaf must be rewritten. Accessed and dirty bits count only for mm_protect(). */
 static bool alters(const struct change *change, uint64_t leaf, uint64_t replacement)
 {
     if (change->keep & PAGE_TRACK)
@@ -100,7 +100,7 @@ static void dissolve_run(struct change *change, struct table table, uint64_t add
                    (struct row){first & ~format->run_bit, size, length});
 }
 
-/* The smaller pages get the change while still out of sight, so the block breaks only once. */
+/* Changes the smaller pages before their table is linked, so the block is broken only once. */
 static void split_block(struct change *change, struct table table, uint64_t leaf, uint64_t start,
                         uint64_t end)
 {
@@ -177,7 +177,7 @@ static void apply(struct change *change, struct table table, uint64_t start, uin
         uint64_t page_bytes = BIT(paging_leaf_shift(format, table.level, entry));
 
         if (!entry) {
-            /* A hole, which only an unmap gets past the plan. */
+            /* A hole. plan() lets these through only for an unmap. */
         } else if (entry_is_table(format, table.level, entry)) {
             apply_below(change, table, entry, start, next);
         } else if (stays_whole(change, page_bytes, start, end)) {
@@ -200,7 +200,7 @@ static enum error change_locked(struct change *change, uint64_t start, uint64_t 
     TRY(plan(change, root, start, start + bytes));
     TRY(update_reserve(&change->update, change->tables_needed));
     apply(change, root, start, start + bytes);
-    /* Only now can no CPU fetch more lines, which uncached accesses would bypass. */
+    /* Flushes lines that uncached accesses would bypass, now that no CPU can fetch new ones. */
     if (change->leaves_cache && space->live)
         space->backend->flush_cache(space->backend, vaddr(start), bytes);
     return OK;

@@ -5,7 +5,7 @@
 
 /* The CPU's record of one level, or of the root slots. The device never sees it. */
 struct context_node {
-    struct context_node *parent; /* or the next one that is kept */
+    struct context_node *parent; /* or the next in table->kept */
     struct dma_buffer memory;
     uint32_t width;
     uint32_t used; /* slots that are not zero, so that nothing ever scans for siblings */
@@ -90,7 +90,7 @@ enum error context_table_init(struct context_table *table, struct context_shape 
     return table->root ? OK : ERR_NO_MEMORY;
 }
 
-/* Where the level of this step hangs in its parent. */
+/* The index, in its parent, of this step's level on the way to the chunk. */
 static size_t slot_of(const struct context_table *table, unsigned step, uint64_t chunk)
 {
     uint64_t number = chunk >> (table->shape.hops - step) * table->fan_shift;
@@ -132,7 +132,7 @@ static void link_child(struct context_table *table, struct context_node *parent,
     dma_to_device(device->memory, entry, sizeof(*entry));
 }
 
-/* An empty level leads nowhere, so a failed clear puts no memory at risk but its own. */
+/* If the clear fails, only this level is kept: it is empty, so the device can reach no other. */
 static enum error remove_level(struct context_table *table, struct context_node *node,
                                unsigned step, uint64_t object)
 {
@@ -185,7 +185,7 @@ static enum error new_level(struct context_table *table, unsigned step, struct c
     return OK;
 }
 
-/* Makes the levels from `first` down, below *node, which then is the chunk. */
+/* Adds the levels below *node, from step `first` on, and leaves the chunk in *node. */
 static NOINLINE enum error grow(struct context_table *table, struct context_node **node,
                                 unsigned first, uint64_t object)
 {
@@ -193,7 +193,7 @@ static NOINLINE enum error grow(struct context_table *table, struct context_node
     struct context_node *made[CONTEXT_MAX_HOPS + 1] = {0};
     enum error error = OK;
 
-    /* All the memory first, so that running out of it costs the device nothing. */
+    /* Allocates every level first, so that the device sees no change if memory runs out. */
     for (unsigned step = first; step <= table->shape.hops && error == OK; step++)
         error = new_level(table, step, &made[step]);
 
@@ -209,7 +209,7 @@ static NOINLINE enum error grow(struct context_table *table, struct context_node
         if (error != OK) {
             device->ops->log("%s: setting step %u (hops: %u) for object 0x%" PRIx64 " failed: %s",
                              device->name, step, table->shape.hops, object, error_text(error));
-            /* This step too: the device could read its entry, and may have acted in part. */
+            /* Clears the failed step too, as the device may have read its entry already. */
             error = error_first(error, prune(table, *node, step, object));
         }
     }

@@ -12,7 +12,7 @@
 #include "mm/dma.h"
 
 #define CONTEXT_MAX_HOPS 3
-/* Of root slots, of a table's entries, and of a chunk's objects. */
+/* The most root slots, entries in a table, or objects in a chunk. */
 #define CONTEXT_MAX_WIDTH BIT(20)
 
 struct context_shape {
@@ -30,10 +30,9 @@ struct context_shape {
 struct context_ops {
     /* The first word of the entry that names a level. The rest, and an empty entry, are zeros. */
     uint64_t (*entry)(void *owner, unsigned step, uint64_t bus);
-    /* The level is zeroed, and its parent's entry is already visible to the device. */
+    /* Tells the device of a new, zeroed level. It can already see the parent's entry. */
     enum error (*set)(void *owner, unsigned step, uint64_t object, uint64_t bus);
-    /* That entry is already empty. OK means that the device has let go. Follows a failed set too.
-     */
+    /* Makes the device forget a level whose entry is now empty. Also called after a failed set. */
     enum error (*clear)(void *owner, unsigned step, uint64_t object);
     void (*log)(const char *format, ...) PRINTF_LIKE(1, 2);
 };
@@ -76,7 +75,7 @@ MUST_CHECK enum error context_table_init(struct context_table *table, struct con
 /* Clears every level, whatever its references, and gives the first error. It can be repeated. */
 MUST_CHECK enum error context_table_destroy(struct context_table *table);
 
-/* Frees what failed clears left, once the device has forgotten it. Also after the destruction. */
+/* Frees the levels whose clear failed. Call it once the device has forgotten them, at any time. */
 MUST_CHECK enum error context_table_reclaim(struct context_table *table);
 
 /*

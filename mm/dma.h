@@ -1,4 +1,4 @@
-/* Memory that a device reaches, whatever lies between the two. For the boot CPU, but for syncs. */
+/* Memory for DMA, with or without an IOMMU. Any CPU may sync; only the boot CPU may allocate. */
 #pragma once
 
 #include "arch/lib/base.h"
@@ -30,11 +30,11 @@ struct dma_domain {
 MUST_CHECK enum error dma_alloc(struct dma_domain *domain, uint64_t bytes, uint64_t alignment,
                                 struct dma_buffer *buffer);
 
-/* Only once the device is known to have stopped using it. Otherwise, just leave it allocated. */
+/* Free a buffer only once the device is known to have stopped using it. Otherwise, leak it. */
 MUST_CHECK enum error dma_free(struct dma_domain *domain, struct dma_buffer *buffer);
 
-/* The device sees what the CPU wrote there, before any later store to RAM or to a register. */
+/* Makes the CPU's writes to the range visible to the device, before any later store. */
 void dma_to_device(struct dma_domain *domain, const volatile void *start, size_t bytes);
 
-/* Later reads see what the device wrote there, no earlier than the reads before this. */
+/* Makes the device's writes to the range visible to later reads, and orders earlier reads first. */
 void dma_from_device(struct dma_domain *domain, const volatile void *start, size_t bytes);

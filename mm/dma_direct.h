@@ -3,8 +3,8 @@
 
 #include "mm/dma.h"
 
-/* Unless every device of this architecture sees the caches, its syncs flush them. */
+/* Its syncs flush the caches, unless all DMA on this architecture is coherent. */
 struct dma_domain dma_direct_domain(void);
 
-/* For a device that is known to see them, or known not to. */
+/* For a device that is known to be coherent, or known not to be. */
 struct dma_domain dma_direct_domain_for(bool coherent);

@@ -65,13 +65,13 @@ static void *take(size_t count, uint64_t alignment)
         if (start >= arena.count || count > arena.count - start)
             break;
 
-        size_t obstacle = find(start, start + count, true);
-        if (obstacle == start + count) {
+        size_t used = find(start, start + count, true);
+        if (used == start + count) {
             toggle(start, count);
             arena.free_count -= count;
             return identity_pointer(paddr(address));
         }
-        start = find(obstacle, arena.count, false);
+        start = find(used, arena.count, false);
     }
     return NULL;
 }

@@ -30,12 +30,9 @@ uint64_t grace_oldest_epoch(void)
 
 enum error grace_wait(uint64_t epoch)
 {
-    struct deadline deadline = deadline_in_us(READER_LIMIT_US);
-
-    while (grace_oldest_epoch() <= epoch) {
-        if (deadline_passed(deadline))
-            return ERR_TIMEOUT;
-        cpu_relax();
+    POLL_SPINNING (deadline_in_us(READER_LIMIT_US)) {
+        if (grace_oldest_epoch() > epoch)
+            return OK;
     }
-    return OK;
+    return ERR_TIMEOUT;
 }

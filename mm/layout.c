@@ -28,7 +28,7 @@ static enum error map_identity(struct mm_space *space, uint64_t start, uint64_t 
     return mm_map(space, &request);
 }
 
-/* Never outward: cacheable pages are read speculatively, and a hole may answer with a reset. */
+/* Rounds inward: cacheable pages are read speculatively, and reading a hole may reset a machine. */
 static enum error map_ram(struct mm_space *space, struct phys_range range)
 {
     uint64_t page_bytes = paging_page_bytes(space->format);
@@ -91,14 +91,14 @@ static enum error apply_region(struct mm_space *space, const struct mm_region *r
 }
 
 enum error mm_layout_build(const struct mm_layout *layout, struct mm_space *space,
-                           struct phys_range *culprit)
+                           struct phys_range *failed_range)
 {
     for (size_t i = 0; i < layout->ram_count; i++) {
-        *culprit = layout->ram[i];
+        *failed_range = layout->ram[i];
         TRY(map_ram(space, layout->ram[i]));
     }
     for (size_t i = 0; i < layout->region_count; i++) {
-        *culprit = layout->regions[i].range;
+        *failed_range = layout->regions[i].range;
         TRY(apply_region(space, &layout->regions[i]));
     }
     return OK;

@@ -39,9 +39,9 @@ struct mm_layout {
 MUST_CHECK enum error mm_layout_add(struct mm_layout *layout, enum mm_region_kind kind,
                                     struct phys_range range);
 
-/* Fills an empty space that is not live. On failure *culprit is the range that did not fit. */
+/* Fills an empty space that is not live. On failure *failed_range is the range that did not fit. */
 MUST_CHECK enum error mm_layout_build(const struct mm_layout *layout, struct mm_space *space,
-                                      struct phys_range *culprit);
+                                      struct phys_range *failed_range);
 
 static inline vaddr_t mm_scratch_start(const struct paging_format *format)
 {

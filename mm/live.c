@@ -48,15 +48,15 @@ struct mm_backend *mm_native_backend(void)
 }
 
 enum error mm_activate(const struct mm_layout *layout, const struct paging_format *format,
-                       struct phys_range *culprit)
+                       struct phys_range *failed_range)
 {
     struct mm_space *old = active;
     struct mm_space *new = &spaces[old == &spaces[0]];
 
-    *culprit = (struct phys_range){0};
+    *failed_range = (struct phys_range){0};
     TRY(mm_space_init(new, format, mm_native_backend()));
 
-    enum error error = mm_layout_build(layout, new, culprit);
+    enum error error = mm_layout_build(layout, new, failed_range);
     if (error != OK) {
         TRY(mm_space_destroy(new));
         return error;

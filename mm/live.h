@@ -7,12 +7,13 @@
 struct mm_backend *mm_native_backend(void);
 
 /*
- * Builds the layout in that format and moves Plumb's world onto it; what the space before held
- * beyond the layout is gone. For the boot CPU, while it is the only one in Plumb's world.
- * If the layout does not fit, nothing changes and *culprit is the range at fault.
+ * Builds the layout in that format and moves Plumb's world onto it. Any other mappings of the old
+ * space are lost. Call it on the boot CPU, while no other CPU is in Plumb's world.
+ * If the layout does not fit, nothing changes and *failed_range is the range at fault.
  */
 MUST_CHECK enum error mm_activate(const struct mm_layout *layout,
-                                  const struct paging_format *format, struct phys_range *culprit);
+                                  const struct paging_format *format,
+                                  struct phys_range *failed_range);
 
 /* NULL while Plumb's world still runs on firmware's tables. Safe in any handler. */
 struct mm_space *mm_active(void);

@@ -1,5 +1,4 @@
-#include "mm/lookup.h"
-
+/* The lockless lookup: one walk, compiled once for each format. */
 #include "arch/formats/formats.h"
 #include "mm/grace.h"
 #include "mm/space.h"
@@ -14,39 +13,26 @@ static ALWAYS_INLINE uint64_t read_entry(const struct paging_format *format, con
     return entry;
 }
 
-/* Left to itself, gcc takes three instructions to put the two halves into one register. */
-static ALWAYS_INLINE struct mm_translation answer(uint64_t address, unsigned page_shift,
-                                                  page_attrs attrs)
-{
-    union {
-        uint64_t words[2];
-        struct mm_translation translation;
-    } result = {{address, (uint64_t)page_shift << 32 | attrs}};
-
-    _Static_assert(offsetof(struct mm_translation, page_shift) == 12, "the upper half");
-    return result.translation;
-}
-
 static ALWAYS_INLINE struct mm_translation
 translate(const struct paging_format *format, unsigned level, uint64_t leaf, uint64_t address)
 {
     uint64_t offset_mask = BIT(paging_shift(format, level)) - 1;
-    uint64_t target = (leaf & format->address_mask & ~offset_mask) | (address & offset_mask);
 
-    if (UNLIKELY(!leaf))
-        return answer(0, 0, 0);
-    /* A branch, on which the size is a constant, is shorter than gcc's conditional select. */
-    if (__builtin_expect_with_probability((leaf & format->run_bit) != 0, false, 0.99))
-        return answer(target, paging_leaf_shift(format, level, leaf), format->attrs(leaf));
-    return answer(target, paging_shift(format, level), format->attrs(leaf));
+    if (!leaf)
+        return (struct mm_translation){0};
+    return (struct mm_translation){
+        .address = paddr((leaf & format->address_mask & ~offset_mask) | (address & offset_mask)),
+        .attrs = format->attrs(leaf),
+        .page_shift = paging_leaf_shift(format, level, leaf),
+    };
 }
 
 static ALWAYS_INLINE struct mm_translation walk(const struct paging_format *format,
                                                 const struct mm_space *space, uint64_t address,
                                                 struct mm_trace *trace)
 {
-    if (UNLIKELY(address >> format->address_bits))
-        return answer(0, 0, 0);
+    if (address >> format->address_bits)
+        return (struct mm_translation){0};
 
     struct grace_reader reader = grace_enter();
     const uint64_t *table = space->root;
@@ -55,15 +41,14 @@ static ALWAYS_INLINE struct mm_translation walk(const struct paging_format *form
     for (unsigned level = format->levels - 1; level > 0; level--) {
         uint64_t entry = read_entry(format, table, level, address, trace);
 
-        if (UNLIKELY(!format->is_table(entry))) {
+        if (!format->is_table(entry)) {
             grace_leave(reader);
             return translate(format, level, entry, address);
         }
         table = identity_pointer(paddr(entry & format->address_mask));
     }
-    /* Outside the loop, the longest walk gets an ending of its own with every mask a constant. */
-    uint64_t leaf = read_entry(format, table, 0, address, trace);
 
+    uint64_t leaf = read_entry(format, table, 0, address, trace);
     grace_leave(reader);
     return translate(format, 0, leaf, address);
 }

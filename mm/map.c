@@ -42,7 +42,7 @@ static enum error map_leaves(struct mapper *mapper, struct table table, uint64_t
     return OK;
 }
 
-/* Builds the table out of sight, writing each of its entries once, and links it last. */
+/* Builds the table while it is unlinked, writing each of its entries once, and links it last. */
 static enum error map_in_new_table(struct mapper *mapper, struct table parent, uint64_t start,
                                    uint64_t end)
 {

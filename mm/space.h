@@ -2,17 +2,28 @@
  * An address space: the one page-table engine, for every format.
  *
  * Updates take the space's lock. Each first checks the request and allocates all it needs, and
- * only then changes an entry, so an error leaves the tables as they were. The one exception is a
- * CPU that does not answer in time: the change is then complete, but its TLB may disagree.
+ * only then changes an entry, so an error leaves the tables as they were. The one exception is when
+ * a CPU does not answer in time: the change is then complete, but that CPU's TLB may be stale.
  *
- * Lookups (mm/lookup.h) may run at any moment, on any CPU and in any handler.
+ * Lookups take no lock and never wait, so they may run on any CPU and in any handler. A lookup
+ * reads each entry on its path once. During break-before-make it still gives the old translation.
  */
 #pragma once
 
 #include "arch/lib/error.h"
 #include "arch/lock.h"
 #include "arch/paging.h"
-#include "mm/lookup.h"
+
+struct mm_space;
+
+/* Small enough to come back in two registers. */
+struct mm_translation {
+    paddr_t address;
+    page_attrs attrs;
+    uint32_t page_shift; /* log2 of the page size that the TLB uses; 0 if there is no mapping */
+};
+
+typedef struct mm_translation mm_lookup_function(const struct mm_space *space, vaddr_t address);
 
 /* What the engine needs from whatever holds and walks the tables. */
 struct mm_backend {
@@ -50,7 +61,7 @@ struct mm_space {
     struct mm_backend *backend;
     /* Set by the owner while hardware walks the tables: changes then break before they make. */
     bool live;
-    /* Odd while entries are broken. An access that faulted while this moved should be retried. */
+    /* Odd during break-before-make. Retry an access that faulted while it was odd or changed. */
     _Atomic uint64_t break_sequence;
 
     struct lock lock;
@@ -118,3 +129,25 @@ static inline struct mm_translation mm_lookup(const struct mm_space *space, vadd
 {
     return space->lookup(space, address);
 }
+
+static inline bool mm_is_mapped(struct mm_translation translation)
+{
+    return translation.page_shift != 0;
+}
+
+static inline uint64_t mm_page_bytes(struct mm_translation translation)
+{
+    return mm_is_mapped(translation) ? BIT(translation.page_shift) : 0;
+}
+
+/* The entries that a lookup read, from the root down. The last is the leaf, or zero. */
+struct mm_trace {
+    unsigned count;
+    uint64_t entries[PAGING_MAX_LEVELS];
+};
+
+struct mm_translation mm_lookup_traced(const struct mm_space *space, vaddr_t address,
+                                       struct mm_trace *trace);
+
+/* The fastest lookup for the format, which mm_space_init() installs. */
+mm_lookup_function *mm_lookup_for(const struct paging_format *format);

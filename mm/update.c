@@ -49,8 +49,8 @@ static void free_retired_before(struct mm_space *space, uint64_t epoch)
 }
 
 /*
- * The wait decides, not a second look at the readers: one that was held up may show an old epoch
- * afterwards, yet it can no longer reach these tables.
+ * Frees the tables that were retired up to this epoch. It does not check the readers again after
+ * the wait: a delayed reader may then show an old epoch, but it can no longer reach these tables.
  */
 static enum error wait_and_free(struct mm_space *space, uint64_t last_epoch)
 {
@@ -59,14 +59,14 @@ static enum error wait_and_free(struct mm_space *space, uint64_t last_epoch)
     return OK;
 }
 
-/* A table that some reader or TLB may hold for ever is never freed: that only costs memory. */
+/* Queues a table to be freed. After a timeout it is leaked, as a reader or TLB may still use it. */
 static void retire(struct update *update, struct table table)
 {
     struct mm_space *space = update->space;
 
-    if (update->stuck == OK && space->retired_count == MM_RETIRED_SLOTS)
-        update->stuck = wait_and_free(space, space->retired[0].epoch);
-    if (update->stuck == OK) {
+    if (update->wait_error == OK && space->retired_count == MM_RETIRED_SLOTS)
+        update->wait_error = wait_and_free(space, space->retired[0].epoch);
+    if (update->wait_error == OK) {
         space->retired[space->retired_count++] =
             (struct mm_retired){table.entries, table.level, grace_end_epoch()};
     }
@@ -147,7 +147,7 @@ enum error update_end(struct update *update, enum error error)
     if (space->retired_count)
         free_retired_before(space, grace_oldest_epoch());
     lock_release(&space->lock);
-    return error != OK ? error : update->stuck;
+    return error != OK ? error : update->wait_error;
 }
 
 enum error update_check_attrs(const struct update *update, page_attrs attrs)
@@ -274,7 +274,7 @@ static void break_row(struct update *update, struct table table, uint64_t addres
     enum error error =
         backend->invalidate(backend, vaddr(address), count * entry_bytes(format, table.level));
     if (error != OK)
-        update->stuck = error;
+        update->wait_error = error;
 }
 
 void update_replace(struct update *update, struct table table, uint64_t address, struct row row)

@@ -8,8 +8,8 @@ struct update {
     struct mm_space *space;
     const struct paging_format *format;
     uint64_t largest_page_bytes;
-    uint64_t *spare;  /* reserved tables, linked through their first entries */
-    enum error stuck; /* from a TLB or a reader that did not answer */
+    uint64_t *spare;       /* reserved tables, linked through their first entries */
+    enum error wait_error; /* from a TLB or a reader that did not answer */
 };
 
 /* One table, or a place where the table would go if `entries` is NULL. */

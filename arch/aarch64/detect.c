@@ -10,7 +10,7 @@
 
 struct arm_features arm_features;
 
-/* Then the bit may even read as clear. ID_AA64MMFR4_EL1 is zero on CPUs from before it. */
+/* Whether E2H is always on, even if it reads as 0. Older CPUs read ID_AA64MMFR4_EL1 as zero. */
 static bool lacks_e2h_off(void)
 {
     return bit_field(READ_REGISTER(s3_0_c0_c7_4), 27, 24) >= 8;
@@ -39,7 +39,7 @@ const char *cpu_choose_e2h(bool on)
         return "firmware runs at EL1, and E2H belongs to EL2";
     if (on && !(READ_REGISTER(id_aa64mmfr1_el1) & MMFR1_VHE))
         return "this CPU lacks the Virtualization Host Extensions";
-    /* Some CPUs have it stuck without saying so. */
+    /* On some CPUs E2H is always on although no ID register says so. */
     if (!on && (lacks_e2h_off() || arm_try_hcr(READ_REGISTER(hcr_el2) & ~HCR_E2H) & HCR_E2H))
         return "this CPU has E2H always on";
     arm_features.e2h = on;

@@ -1,4 +1,4 @@
-/* Where other CPUs come in and wait, and the calls that start them. */
+/* The secondary CPUs' entry point and spin loop, and the firmware calls that start them. */
 #include "arch/aarch64/launch.h"
 #include "arch/inline/asm.inc"
 #include "arch/inline/offsets.h"
@@ -20,10 +20,10 @@
 9:  isb
 .endm
 
-/* Goes to 2f with the reason in x2 if the register matches that struct arm_lack at x0. */
+/* Applies a test of arm_start.missing[], given &arm_start in x0. A match goes to 2f. */
 .macro refuse_for register, reason
     mrs x1, \register
-    ldp x2, x3, [x0, #START_LACKS + 16 * (\reason - NOTICE_FIRST_LACK)]
+    ldp x2, x3, [x0, #START_MISSING + 16 * (\reason - STATUS_FIRST_MISSING)]
     and x1, x1, x2
     mov x2, #\reason
     cmp x1, x3
@@ -38,8 +38,8 @@ function arm_cpu_entry
     ic iallu
 
     /*
-     * Each CPU finds its own stack by its affinity, so all can start at once, and late. One that is
-     * not listed was let out by a shared spin table.
+     * Each CPU finds its own stack by its affinity, so they may start together or late. A CPU that
+     * is not listed was released by a shared spin table, and stops here.
      */
     mrs x1, mpidr_el1
     ldr x2, =MPIDR_AFFINITY
@@ -53,10 +53,10 @@ function arm_cpu_entry
     cmp x1, x2
     b.ne 1b
 
-    /* Cores differ, and one that misread the tables could reach any address. */
-    refuse_for currentel, NOTICE_WRONG_LEVEL
-    refuse_for id_aa64mmfr0_el1, NOTICE_NO_GRANULE
-    refuse_for id_aa64mmfr1_el1, NOTICE_NO_E2H
+    /* Cores may differ. One that cannot use these tables would misread them, so it stops. */
+    refuse_for currentel, STATUS_WRONG_LEVEL
+    refuse_for id_aa64mmfr0_el1, STATUS_NO_GRANULE
+    refuse_for id_aa64mmfr1_el1, STATUS_NO_E2H
     bl arm_switch_regime
     ldr x2, [x19, #CPU_OFFSET_START_SP]
     mov sp, x2
@@ -64,9 +64,9 @@ function arm_cpu_entry
     mov x29, xzr
     bl arm_cpu_started
 
-2:  ldp x1, x4, [x0, #START_NOTICE_OFFSET]
+2:  ldp x1, x4, [x0, #START_STATUS_OFFSET]
     str x2, [x19, x1]
-    /* Completes the notice before the CPU is seen to be off. */
+    /* Completes the status before the CPU is seen to be off. */
     dsb sy
     cbz x4, 3f
     ldr x0, =PSCI_CPU_OFF
@@ -86,7 +86,7 @@ end_function arm_call_\instruction
 firmware_call smc
 firmware_call hvc
 
-/* With the MMU off: a spin table lies in reserved memory, and its reader has no cache on. */
+/* Stores with the MMU off: a spin table is in unmapped memory, and its reader's caches are off. */
 function arm_store_physical
     mrs x2, daif
     msr daifset, #0xf
@@ -103,8 +103,9 @@ function arm_store_physical
 end_function arm_store_physical
 
 /*
- * Waits as firmware's spin table did, with the MMU off. The notice at x1 is left only then, since
- * the tables may be freed at once. The release word is cleared this late as CPUs may share it.
+ * Spins on the release word at x0 with the MMU off, as firmware did. It writes the status at x1
+ * only once the MMU is off, because the boot CPU may then free the tables. It clears the release
+ * word no earlier than this, because other CPUs may share that word.
  */
 function arm_spin
     .cfi_undefined x30
@@ -112,9 +113,9 @@ function arm_spin
     dsb sy
     change_mmu bic
     str xzr, [x0]
-    /* Orders that before the notice, after which the boot CPU may write the word again. */
+    /* Orders that before the status, after which the boot CPU may write the word again. */
     dsb sy
-    mov x2, #NOTICE_PARKED
+    mov x2, #STATUS_PARKED
     str x2, [x1]
 1:  ldr x1, [x0]
     cbnz x1, 2f

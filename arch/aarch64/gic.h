@@ -16,11 +16,11 @@
 
 /* What differs between version 2 and the later ones. */
 struct gic_driver {
-    /* Turns on the CPU's interface and finds its private registers. Gives an obstacle, or NULL. */
+    /* Turns on the CPU's interface and finds its private registers. Returns why not, or NULL. */
     const char *(*open)(struct cpu *cpu);
     void (*close)(struct cpu *cpu);
     void (*set_priority_mask)(uint32_t mask);
-    /* The result has the interrupt's ID in `id_mask`, and goes whole to end(). */
+    /* Returns a token for end(). Its bits in `id_mask` are the interrupt's ID. */
     uint32_t (*acknowledge)(void);
     void (*end)(uint32_t token);
     uint32_t id_mask;

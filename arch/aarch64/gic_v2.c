@@ -12,7 +12,7 @@
 #define INTERFACE_END 0x10
 #define INTERFACE_BYPASS_BITS 0x1e0U
 
-/* Of the group that the non-secure side sees, with or without a secure one. */
+/* Enables the group that non-secure code sees, whether or not the GIC has a secure side. */
 #define ENABLE 1U
 
 static vaddr_t distributor(unsigned offset)

@@ -22,14 +22,11 @@
 
 static bool wait_for_clear(vaddr_t address, uint32_t bits)
 {
-    struct deadline deadline = deadline_in_us(SETTLE_LIMIT_US);
-
-    while (mmio_read32(address) & bits) {
-        if (deadline_passed(deadline))
-            return false;
-        cpu_relax();
+    POLL_SPINNING (deadline_in_us(SETTLE_LIMIT_US)) {
+        if (!(mmio_read32(address) & bits))
+            return true;
     }
-    return true;
+    return false;
 }
 
 static vaddr_t distributor_control(void)
@@ -43,7 +40,7 @@ static const char *enable_distributor(struct arm_gic_state *saved)
     if (!(saved->distributor & DISTRIBUTOR_AFFINITY_ROUTING)) {
         if (saved->distributor & DISTRIBUTOR_GROUPS)
             return "firmware runs the GIC in its legacy mode";
-        /* It cannot be turned off again. */
+        /* Affinity routing cannot be turned off again, so it stays on for firmware. */
         saved->distributor |= DISTRIBUTOR_AFFINITY_ROUTING;
         mmio_write32(distributor_control(), saved->distributor);
     }
@@ -75,13 +72,13 @@ static const char *open_v3(struct cpu *cpu)
     if (!bit_field(READ_REGISTER(id_aa64pfr0_el1), 27, 24))
         return "the CPU has no system registers for its GIC";
 
-    const char *obstacle = wake_redistributor(cpu);
-    if (!obstacle && cpu->index == 0)
-        obstacle = enable_distributor(saved);
-    if (obstacle)
-        return obstacle;
+    const char *why_not = wake_redistributor(cpu);
+    if (!why_not && cpu->index == 0)
+        why_not = enable_distributor(saved);
+    if (why_not)
+        return why_not;
     WRITE_OWN(icc_sre, READ_OWN(icc_sre) | SYSTEM_REGISTERS_ENABLED);
-    /* The other registers exist only once that applies. */
+    /* Makes that write take effect before the other ICC registers are used. */
     BARRIER("isb");
     if (!(READ_OWN(icc_sre) & SYSTEM_REGISTERS_ENABLED))
         return "firmware keeps the GIC's system registers off";
@@ -141,7 +138,7 @@ static enum error send(const struct cpu *cpu, unsigned id)
                                       bit_field(target, 23, 16) << 32 | (uint64_t)id << 24 |
                                       bit_field(target, 15, 8) << 16 |
                                       BIT(bit_field(target, 3, 0)));
-    /* Sends it now, not at some later synchronisation. */
+    /* Makes the write take effect now, and not at some later context synchronisation. */
     BARRIER("isb");
     return OK;
 }

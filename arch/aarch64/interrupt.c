@@ -2,21 +2,22 @@
  * The arm64 side of arch/interrupt.h. cpu_irq_mask() raises the GIC's priority mask and leaves
  * PSTATE.I clear, so that urgent interrupts still arrive, as NMIs do on x86-64.
  */
+#include "arch/common/interrupt.h"
 #include "arch/aarch64/gic.h"
 #include "arch/aarch64/registers.h"
-#include "arch/common/world.h"
+#include "arch/common/alarm.h"
 #include "arch/io.h"
 
 /*
- * A secure side can make the GIC halve a priority and add 0x80 (GICD_CTLR.DS), and do the same to
- * the mask (SCR_EL3.FIQ). These keep their order in all four cases.
+ * Secure firmware can make the GIC halve a priority and add 0x80 (GICD_CTLR.DS), and do the same to
+ * the mask (SCR_EL3.FIQ). These values keep their order in all four combinations.
  */
 #define PRIORITY_URGENT 0x00
 #define MASK_ALL_BUT_URGENT 0xa0
 #define PRIORITY_ORDINARY 0xd0
 #define MASK_NOTHING 0xf0
 
-/* Beside the DAIF bits in an interrupt state. */
+/* In the value of cpu_irq_state(), beside the DAIF bits: the priority mask is raised. */
 #define STATE_MASKED BIT(0)
 
 /* A signal's number is that of its software-generated interrupt. */
@@ -75,11 +76,11 @@ static void enable_only(const struct cpu *cpu, uint32_t interrupts)
 const char *controller_open(struct cpu *cpu)
 {
     struct arm_gic_state *saved = &cpu->private.firmware.gic;
-    const char *obstacle =
+    const char *why_not =
         arm_features.gic.distributor.value ? driver()->open(cpu) : "firmware describes no GIC";
 
-    if (obstacle)
-        return obstacle;
+    if (why_not)
+        return why_not;
     arm_timer_borrow(cpu);
     saved->enabled = mmio_read32(private_register(cpu, GIC_SET_ENABLE));
     for (uint32_t left = gic_own_interrupts(); left; left &= left - 1) {
@@ -96,7 +97,7 @@ const char *controller_open(struct cpu *cpu)
     return NULL;
 }
 
-void controller_admit(struct cpu *cpu)
+void controller_unmask(struct cpu *cpu)
 {
     (void)cpu;
     cpu_irq_restore(READ_REGISTER(daif) & ~DAIF_IRQ);

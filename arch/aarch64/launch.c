@@ -2,7 +2,7 @@
 #include "arch/aarch64/launch.h"
 
 #include "arch/aarch64/registers.h"
-#include "arch/common/world.h"
+#include "arch/common/smp.h"
 #include "arch/mmu.h"
 
 #define PSCI_CPU_ON 0xc4000003
@@ -18,20 +18,20 @@ typedef int32_t conduit(uint64_t function, uint64_t first, uint64_t second, uint
 extern const char arm_cpu_entry[];
 conduit arm_call_smc, arm_call_hvc;
 void arm_store_physical(uint64_t address, uint64_t value);
-_Noreturn void arm_spin(uint64_t release_address, volatile uint64_t *notice);
+_Noreturn void arm_spin(uint64_t release_address, volatile uint64_t *status);
 
 /* For entry.S, which reads it with the caches off. */
 struct arm_start {
     struct arm_regime regime;
-    struct arm_lack lacks[3]; /* in the order of the notices */
+    struct arm_missing missing[3]; /* in the order of the statuses that report them */
     const struct cpu *cpus;
-    size_t notice_offset;
+    size_t status_offset;
     conduit *psci; /* may be NULL */
 } arm_start;
 
-_Static_assert(offsetof(struct arm_start, lacks) == START_LACKS, "");
+_Static_assert(offsetof(struct arm_start, missing) == START_MISSING, "");
 _Static_assert(offsetof(struct arm_start, cpus) == START_CPUS, "");
-_Static_assert(offsetof(struct arm_start, notice_offset) == START_NOTICE_OFFSET, "");
+_Static_assert(offsetof(struct arm_start, status_offset) == START_STATUS_OFFSET, "");
 
 _Noreturn void arm_cpu_started(struct cpu *cpu);
 
@@ -54,7 +54,7 @@ static bool spins(const struct cpu *cpu)
     return cpu->described.release_address.value != 0;
 }
 
-/* These are unknown after a reset, and could trap or single-step unprivileged code. */
+/* These registers are UNKNOWN after a reset, and could trap or single-step unprivileged code. */
 static void clear_controls(void)
 {
     WRITE_REGISTER(mdscr_el1, 0);
@@ -71,7 +71,7 @@ void arm_cpu_started(struct cpu *cpu)
     clear_controls();
     smp_enter(cpu);
     if (spins(cpu))
-        arm_spin(cpu->described.release_address.value, cpu->private.notice);
+        arm_spin(cpu->described.release_address.value, cpu->private.start_status);
     /* If this returns, launch_park() finds the CPU still on. */
     psci(PSCI_CPU_OFF, 0, 0);
     cpu_halt();
@@ -123,18 +123,18 @@ void launch_cpus(const struct world_tables *tables)
 {
     arm_start = (struct arm_start){
         .regime = arm_world_regime(tables->format, tables->root),
-        .lacks = {{BITS(3, 2), (arm_at_el2() ? 1 : 2) << 2},
-                  arm_granule_lack(tables->format),
-                  {MMFR1_VHE, arm_features.e2h ? 0 : UINT64_MAX}},
+        .missing = {{BITS(3, 2), (arm_at_el2() ? 1 : 2) << 2},
+                    arm_granule_missing(tables->format),
+                    {MMFR1_VHE, arm_features.e2h ? 0 : UINT64_MAX}},
         .cpus = cpus,
-        .notice_offset = offsetof(struct cpu, private.notice),
+        .status_offset = offsetof(struct cpu, private.start_status),
         .psci = usable_conduit(),
     };
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
         if (smp_is_starting(cpu))
-            cpu->private.notice[0] = NOTICE_NONE;
+            cpu->private.start_status[0] = STATUS_NONE;
     }
-    /* All that a CPU reads or writes before its MMU is on. cpu_detect() did so for the code. */
+    /* Flushes the data that a CPU uses before its MMU is on. cpu_detect() flushed the code. */
     mmu_flush_cache(vaddr_of(&arm_start), sizeof(arm_start));
     mmu_flush_cache(vaddr_of(cpus), cpu_count * sizeof(*cpus));
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
@@ -143,59 +143,56 @@ void launch_cpus(const struct world_tables *tables)
     }
 }
 
-static uint64_t read_notice(const struct cpu *cpu)
+static uint64_t read_status(const struct cpu *cpu)
 {
-    mmu_flush_cache(vaddr((uintptr_t)cpu->private.notice), sizeof(cpu->private.notice));
-    return cpu->private.notice[0];
+    mmu_flush_cache(vaddr((uintptr_t)cpu->private.start_status), sizeof(cpu->private.start_status));
+    return cpu->private.start_status[0];
 }
 
-static bool is_away(const struct cpu *cpu)
+static bool is_parked(const struct cpu *cpu)
 {
-    return spins(cpu) ? read_notice(cpu) != NOTICE_NONE
+    return spins(cpu) ? read_status(cpu) != STATUS_NONE
                       : psci(PSCI_AFFINITY_INFO, cpu->described.id, 0) == PSCI_IS_OFF;
 }
 
-/* Until it is off, or has left the tables behind, it must not be started again. */
+/* The CPU may be started again only once it is off, or spinning with its MMU off. */
 enum error launch_park(struct cpu *cpu, struct deadline deadline)
 {
-    unsigned rounds = 0;
-
-    while (!is_away(cpu)) {
-        if (deadline_passed(deadline))
-            return ERR_TIMEOUT;
-        cpu_pause(&rounds);
+    POLL (deadline) {
+        if (is_parked(cpu))
+            return OK;
     }
-    return OK;
+    return ERR_TIMEOUT;
 }
 
-static void explain_absence(struct cpu *cpu)
+static void explain_failure(struct cpu *cpu)
 {
     static const char *const reasons[] = {
-        [NOTICE_WRONG_LEVEL] = "firmware started it at another exception level than the boot CPU's",
-        [NOTICE_NO_GRANULE] = "it lacks this format's granule, in KiB",
-        [NOTICE_NO_E2H] = "it lacks E2H, which the boot CPU uses at exception level",
+        [STATUS_WRONG_LEVEL] = "firmware started it at another exception level than the boot CPU's",
+        [STATUS_NO_GRANULE] = "it lacks this format's granule, in KiB",
+        [STATUS_NO_E2H] = "it lacks E2H, which the boot CPU uses at exception level",
     };
-    uint64_t notice = read_notice(cpu);
+    uint64_t status = read_status(cpu);
 
-    if (notice < NOTICE_FIRST_LACK || notice >= COUNT_OF(reasons))
+    if (status < STATUS_FIRST_MISSING || status >= COUNT_OF(reasons))
         return;
-    cpu->work.failure = reasons[notice];
+    cpu->work.failure = reasons[status];
     cpu->work.failure_code =
-        notice == NOTICE_NO_GRANULE
+        status == STATUS_NO_GRANULE
             ? (int64_t)(paging_page_bytes(world_current_tables()->format) / KIB)
             : arm_exception_level();
 }
 
-/* PSCI has no call for it, and a CPU may have read its spin table already. */
+/* This cannot be sure: PSCI cannot cancel CPU_ON, and a CPU may have read its spin table. */
 enum error launch_cancel(struct cpu *cpu)
 {
-    explain_absence(cpu);
+    explain_failure(cpu);
     if (spins(cpu))
         arm_store_physical(cpu->described.release_address.value, 0);
-    return is_away(cpu) ? OK : ERR_BUSY;
+    return is_parked(cpu) ? OK : ERR_BUSY;
 }
 
-/* It polls, so that the CPUs can work even where the GIC cannot be used. */
+/* Polls, so that the CPUs can work even where the GIC cannot be used. */
 void launch_idle(const atomic_uint *word, unsigned value)
 {
     for (unsigned rounds = 0; *word == value;)

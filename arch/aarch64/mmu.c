@@ -44,19 +44,19 @@ static const struct layout el2_alone = {0x30c50830, BIT(31) | BIT(23), 16, 21, 0
 
 static unsigned page_shift = 12;
 
-struct arm_lack arm_granule_lack(const struct paging_format *format)
+struct arm_missing arm_granule_missing(const struct paging_format *format)
 {
     uint64_t field = format->page_shift == 12 ? BITS(31, 28) : BITS(27, 24);
 
-    return format->page_shift == 14 ? (struct arm_lack){BITS(23, 20), 0}
-                                    : (struct arm_lack){field, field};
+    return format->page_shift == 14 ? (struct arm_missing){BITS(23, 20), 0}
+                                    : (struct arm_missing){field, field};
 }
 
 static bool has_granule(const struct paging_format *format)
 {
-    struct arm_lack lack = arm_granule_lack(format);
+    struct arm_missing missing = arm_granule_missing(format);
 
-    return (READ_REGISTER(id_aa64mmfr0_el1) & lack.mask) != lack.value;
+    return (READ_REGISTER(id_aa64mmfr0_el1) & missing.mask) != missing.value;
 }
 
 size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS])
@@ -172,38 +172,32 @@ void mmu_publish(void)
 }
 
 /* With E2H and TGE, the operations for EL1 act on Plumb's own regime at EL2. */
-#define INVALIDATE(start, bytes, scope)                                                 \
-    do {                                                                                \
-        bool few = (bytes) >> page_shift <= MAX_SINGLE_INVALIDATIONS;                   \
-        for (uint64_t offset = 0; few && offset < (bytes); offset += BIT(page_shift)) { \
-            uint64_t page = ((start).value + offset) >> 12;                             \
-            if (arm_has_el0())                                                          \
-                __asm__ volatile("tlbi vaae1" scope ", %0" : : "r"(page) : "memory");   \
-            else                                                                        \
-                __asm__ volatile("tlbi vae2" scope ", %0" : : "r"(page) : "memory");    \
-        }                                                                               \
-        if (!few && arm_has_el0())                                                      \
-            BARRIER("tlbi vmalle1" scope);                                              \
-        else if (!few)                                                                  \
-            BARRIER("tlbi alle2" scope);                                                \
-    } while (0)
+static void invalidate_page(uint64_t address)
+{
+    /* The operand counts 4 KiB units, whatever the granule. */
+    uint64_t operand = address >> 12;
+
+    if (arm_has_el0())
+        __asm__ volatile("tlbi vaae1is, %0" : : "r"(operand) : "memory");
+    else
+        __asm__ volatile("tlbi vae2is, %0" : : "r"(operand) : "memory");
+}
 
 enum error mmu_invalidate(vaddr_t start, uint64_t bytes)
 {
     /* Orders the stores that broke the entries before the invalidation. */
     BARRIER("dsb ishst");
-    INVALIDATE(start, bytes, "is");
+    if (bytes >> page_shift <= MAX_SINGLE_INVALIDATIONS) {
+        for (uint64_t offset = 0; offset < bytes; offset += BIT(page_shift))
+            invalidate_page(start.value + offset);
+    } else if (arm_has_el0()) {
+        BARRIER("tlbi vmalle1is");
+    } else {
+        BARRIER("tlbi alle2is");
+    }
     /* Waits until every CPU has dropped the entries and finished the accesses that used them. */
     BARRIER("dsb ish; isb");
     return OK;
-}
-
-void mmu_invalidate_locally(vaddr_t start, uint64_t bytes)
-{
-    /* The same two orders, for this CPU alone. */
-    BARRIER("dsb nshst");
-    INVALIDATE(start, bytes, "");
-    BARRIER("dsb nsh; isb");
 }
 
 void mmu_write_empty_function(void *place)
@@ -215,7 +209,7 @@ void mmu_write_empty_function(void *place)
 void mmu_publish_code(vaddr_t start, uint64_t bytes)
 {
     mmu_flush_cache(start, bytes);
-    /* All of it, as the cache may be indexed by virtual address; then waits, and refetches. */
+    /* Invalidates the whole cache, which may be virtually indexed; then waits, and refetches. */
     BARRIER("ic ialluis; dsb ish; isb");
 }
 
@@ -233,7 +227,7 @@ enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type)
 {
     uint64_t daif = READ_REGISTER(daif);
 
-    /* Even an urgent handler could overwrite the result. */
+    /* Masks urgent interrupts too, as any handler could overwrite PAR_EL1. */
     BARRIER("msr daifset, #2");
     if (arm_has_el0())
         __asm__ volatile("at s1e1r, %0" : : "r"(address.value) : "memory");
@@ -248,7 +242,7 @@ enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type)
         return ERR_UNMAPPED;
     *result = paddr((par & BITS(47, 12)) | (address.value & BITS(11, 0)));
 
-    /* PAR may give what the CPU made of the MAIR's byte, and allocation is only a hint. */
+    /* PAR may report the attributes that the CPU applied, which can drop allocation hints. */
     uint64_t applied = par >> 56;
     if ((applied & MAIR_WRITE_BACK) == MAIR_WRITE_BACK)
         applied |= MAIR_ALLOCATION_HINTS;

@@ -1,7 +1,7 @@
 /* The PMU's cycle counter (Arm ARM, "The Performance Monitors Extension"). */
 #include "arch/aarch64/gic.h"
 #include "arch/aarch64/registers.h"
-#include "arch/common/world.h"
+#include "arch/common/alarm.h"
 
 #define CYCLE_COUNTER BIT(31)
 #define CONTROL_ENABLED BIT(0)
@@ -49,7 +49,7 @@ void pmu_open(struct cpu *cpu)
     pmu_set(INT32_MAX);
     WRITE_REGISTER(pmintenset_el1, CYCLE_COUNTER);
     WRITE_REGISTER(pmcntenset_el0, CYCLE_COUNTER);
-    /* It counts from the next instruction on. */
+    /* Starts the counter before the next instruction. */
     BARRIER("isb");
 }
 
@@ -63,7 +63,7 @@ void pmu_set(uint32_t cycles)
     /* Cleared first: a short count may run out at once. */
     WRITE_REGISTER(pmovsclr_el0, CYCLE_COUNTER);
     WRITE_REGISTER(pmccntr_el0, -(uint64_t)cycles);
-    /* The line drops before the interrupt is ended, or it would come again. */
+    /* Deasserts the interrupt before its EOI, or it would be taken again. */
     BARRIER("isb");
 }
 
@@ -79,6 +79,6 @@ void pmu_close(struct cpu *cpu)
     WRITE_REGISTER(pmcr_el0, saved->control);
     if (arm_at_el2())
         WRITE_REGISTER(mdcr_el2, saved->el2_control);
-    /* The line drops before firmware's interrupts are let in. */
+    /* Deasserts the interrupt before firmware's are unmasked. */
     BARRIER("isb");
 }

@@ -1,7 +1,6 @@
 /* Accesses that may fault: unprivileged memory. */
 #include "arch/aarch64/registers.h"
-#include "arch/common/world.h"
-#include "arch/user.h"
+#include "arch/common/user.h"
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the contract's signature. */
 enum error probe_read_msr(uint32_t number, uint64_t *value, struct fault *fault)

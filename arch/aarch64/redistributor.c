@@ -7,7 +7,7 @@
 #define TYPE_VIRTUAL_FRAMES 0x02U
 #define TYPE_LAST 0x10U
 
-/* A read beyond the last one, or beyond the region, may never be answered. */
+/* Stops at the last redistributor and at the region's end: a read beyond either may hang. */
 static uint64_t search(struct phys_range region, uint64_t stride_bytes, uint32_t affinity)
 {
     for (uint64_t offset = 0; offset + 2 * GIC_FRAME_BYTES <= region.bytes;) {

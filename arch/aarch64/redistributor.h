@@ -1,5 +1,4 @@
-/* Finding a CPU's GICv3 or GICv4 redistributor (Arm IHI 0069, "The GIC Redistributor register
- * map"). */
+/* Finding a CPU's redistributor (Arm IHI 0069, "The GIC Redistributor register map"). */
 #pragma once
 
 #include "arch/machine.h"

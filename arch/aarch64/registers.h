@@ -55,14 +55,14 @@ static inline bool arm_has_el0(void)
     return !arm_at_el2() || arm_features.e2h;
 }
 
-/* A CPU lacks something if these bits of one of its registers have this value. */
-struct arm_lack {
+/* A test for a missing feature: it is missing if (register & mask) == value. */
+struct arm_missing {
     uint64_t mask;
     uint64_t value;
 };
 
 /* For ID_AA64MMFR0_EL1. */
-struct arm_lack arm_granule_lack(const struct paging_format *format);
+struct arm_missing arm_granule_missing(const struct paging_format *format);
 
 struct arm_regime arm_world_regime(const struct paging_format *format, paddr_t root);
 

@@ -69,7 +69,7 @@ function store_st64b
     end_block
 end_function store_st64b
 
-/* At EL1 a hypervisor may be above. ST64B will not do at all: the target may refuse it. */
+/* Uses STR at EL1, which a hypervisor can emulate. Never ST64B, which the target may refuse. */
 function store_block
     mrs x2, currentel
     tbnz x2, #3, 1f

@@ -1,4 +1,4 @@
-/* Changing stacks and translation regimes. arch/common/world.h describes the portable functions. */
+/* Changing stacks and translation regimes. See arch/common/world.h and arch/common/trap.h. */
 #include "arch/inline/asm.inc"
 #include "arch/unwind/marks.h"
 
@@ -138,7 +138,7 @@ function arm_switch_regime
 1:  switch_regime el2, cptr_el2, alle2
 end_function arm_switch_regime
 
-/* What HCR_EL2 makes of a value. The MMU is off meanwhile, as E2H changes what the tables mean. */
+/* Writes HCR_EL2, reads it back and restores it, with the MMU off as E2H changes the regime. */
 function arm_try_hcr
     mrs x1, daif
     msr daifset, #0xf

@@ -4,7 +4,7 @@
  */
 #include "arch/aarch64/gic.h"
 #include "arch/aarch64/registers.h"
-#include "arch/common/world.h"
+#include "arch/common/alarm.h"
 
 #define TIMER_ENABLED 1
 
@@ -31,7 +31,7 @@ static void load(uint64_t control, uint64_t compare)
         WRITE_REGISTER(cntv_cval_el0, compare);
         WRITE_REGISTER(cntv_ctl_el0, control);
     }
-    /* The line drops before the interrupt is ended, or it would come again. */
+    /* Deasserts the interrupt before its EOI, or it would be taken again. */
     BARRIER("isb");
 }
 
@@ -55,7 +55,7 @@ void timer_set(uint64_t ticks)
     load(ticks ? TIMER_ENABLED : 0, ticks ? ticks : UINT64_MAX);
 }
 
-void timer_nap(uint64_t ticks)
+void timer_sleep(uint64_t ticks)
 {
     if (READ_REGISTER(daif) & DAIF_IRQ)
         return;

@@ -1,8 +1,10 @@
 /* The arm64 half of every exception. */
+#include "arch/common/trap.h"
 #include "arch/aarch64/cause.h"
 #include "arch/aarch64/gic.h"
 #include "arch/aarch64/registers.h"
-#include "arch/common/world.h"
+#include "arch/common/user.h"
+#include "arch/unwind/unwind.h"
 
 #define GENERAL_COUNT 29 /* x29 and x30 are in the unwinder's record */
 

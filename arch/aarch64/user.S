@@ -1,4 +1,4 @@
-/* Down to EL0, and the way back. arch/common/world.h describes these. */
+/* Down to EL0, and the way back. arch/common/user.h describes these. */
 #include "arch/inline/asm.inc"
 
 function user_enter

@@ -2,6 +2,7 @@
 #include "arch/common/world.h"
 
 #include "arch/aarch64/registers.h"
+#include "arch/common/trap.h"
 #include "arch/user.h"
 
 static void save_regime(struct arm_regime *regime)
@@ -16,7 +17,7 @@ static void save_regime(struct arm_regime *regime)
     };
 }
 
-void world_take_over(struct cpu *cpu)
+void world_enter(struct cpu *cpu)
 {
     struct arm_firmware_state *firmware = &cpu->private.firmware;
 
@@ -33,7 +34,7 @@ void world_take_over(struct cpu *cpu)
     BARRIER("isb");
 }
 
-void world_hand_back(struct cpu *cpu)
+void world_leave(struct cpu *cpu)
 {
     const struct arm_firmware_state *firmware = &cpu->private.firmware;
 
@@ -47,13 +48,13 @@ void world_hand_back(struct cpu *cpu)
 
 void world_open(struct cpu *cpu)
 {
-    /* By its encoding, as the assembler is held to ARMv8.0. */
+    /* PAN is named by its encoding, because the assembler is limited to ARMv8.0. */
     if (user_access_is_prevented()) {
         cpu->private.firmware.pan = READ_REGISTER(s3_0_c4_c2_3);
         WRITE_REGISTER(s3_0_c4_c2_3, PSTATE_PAN);
         cpu->private.has_pan = true;
     }
-    /* An SError that is pending comes at once, while the CPU still counts as crossing. */
+    /* Takes a pending SError at once, while cpu->switching_worlds is still set. */
     BARRIER("msr daifclr, #4; isb");
 }
 
@@ -65,9 +66,9 @@ void world_close(struct cpu *cpu)
     BARRIER("msr daifset, #0xf");
 }
 
-void world_await_errors(void)
+void trap_await_errors(void)
 {
-    /* The hint is ESB, which cores without the RAS extension pass over. */
+    /* The hint is ESB, which is a NOP on cores without the RAS extension. */
     BARRIER("dsb sy; hint #16; isb");
 }
 

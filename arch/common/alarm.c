@@ -1,19 +1,19 @@
-#include "arch/alarm.h"
+#include "arch/common/alarm.h"
 
-#include "arch/common/world.h"
+#include "arch/common/interrupt.h"
 
 #define OVERDUE_PERIOD_US 10000
 #define FIRST_NMI_LIMIT_US 2000000
 
 #define CALIBRATION_US 500
 
-/* A timer with a measured rate may run fast. Its tick would otherwise cost a second interrupt. */
+/* A timer may run fast. A tick that is early by 1/32 of the period counts, to save an interrupt. */
 #define EARLY_TICK_PARTS 32
 
 #define JITTER_MULTIPLIER UINT64_C(6364136223846793005)
 
-#define SPINS_PER_NAP 64
-#define NAP_US 100
+#define SPINS_PER_SLEEP 64
+#define SLEEP_US 100
 
 static _Atomic uint64_t deadline_ticks; /* 0 when there is none */
 static interrupt_handler *_Atomic deadline_handler;
@@ -46,15 +46,18 @@ static bool watch_by_nmi(const struct cpu *cpu)
            nmi_timer_start(keeps_timers) == NMI_TIMER_TICKING;
 }
 
-static NOINLINE uint64_t next_deadline_check(uint64_t deadline)
+static uint64_t next_deadline_check(uint64_t deadline)
 {
     if (watch_by_nmi(cpu_self()))
         return UINT64_MAX;
     return is_overdue(clock_ticks()) ? deadline_in_us(OVERDUE_PERIOD_US).ticks : deadline;
 }
 
-/* A handler may do the same in between. It only moves times later, so the worst is an early one. */
-static ALWAYS_INLINE void rearm(struct cpu *cpu)
+/*
+ * Sets the timer for the next tick or the deadline. A handler may interrupt this and rearm too. It
+ * only moves times later, so at worst the timer then fires early.
+ */
+static void rearm(struct cpu *cpu)
 {
     uint64_t due = cpu->alarm.due_ticks;
     uint64_t next = due ? due : UINT64_MAX;
@@ -85,15 +88,17 @@ void alarm_clear_deadline(void)
 
 bool alarm_works_while_masked(void)
 {
-    struct deadline limit = deadline_in_us(FIRST_NMI_LIMIT_US);
+    POLL_SPINNING (deadline_in_us(FIRST_NMI_LIMIT_US)) {
+        enum nmi_timer_state state = nmi_timer_start(keeps_timers);
 
-    while (nmi_timer_start(keeps_timers) == NMI_TIMER_STARTED && !deadline_passed(limit))
-        cpu_relax();
-    return CPU_TIMER_IS_URGENT || nmi_timer_start(keeps_timers) == NMI_TIMER_TICKING;
+        if (state != NMI_TIMER_STARTED)
+            return CPU_TIMER_IS_URGENT || state == NMI_TIMER_TICKING;
+    }
+    return false;
 }
 
-/* From half the period to one and a half times it. The top of an LCG is random enough for that. */
-static ALWAYS_INLINE uint64_t next_interval(struct cpu *cpu, uint64_t period)
+/* From 0.5 to 1.5 periods, by the high bits of a linear congruential generator. */
+static uint64_t next_interval(struct cpu *cpu, uint64_t period)
 {
     cpu->alarm.jitter = cpu->alarm.jitter * JITTER_MULTIPLIER + 1;
     return period / 2 + (uint64_t)((unsigned __int128)cpu->alarm.jitter * period >> 64) + 1;
@@ -119,7 +124,7 @@ static void end_ticks(struct cpu *cpu)
     }
 }
 
-/* A counter that runs by cycles stands still while the host has the CPU, so the fastest is best. */
+/* Takes the fastest of three, because a guest's cycle counter stops while its host runs. */
 static uint64_t measure_cycle_hz(struct cpu *cpu)
 {
     uint64_t fastest = 0;
@@ -141,12 +146,12 @@ static uint64_t measure_cycle_hz(struct cpu *cpu)
 const char *alarm_start_ticks(enum tick_source source, unsigned hz, interrupt_handler *handler)
 {
     struct cpu *cpu = cpu_self();
-    const char *obstacle = interrupt_unavailable();
+    const char *why_not = interrupt_unavailable();
 
-    if (!obstacle && source == TICK_PMU)
-        obstacle = pmu_unavailable();
-    if (obstacle)
-        return obstacle;
+    if (!why_not && source == TICK_PMU)
+        why_not = pmu_unavailable();
+    if (why_not)
+        return why_not;
 
     uint64_t period =
         source == TICK_PMU ? min_u64(measure_cycle_hz(cpu) / hz, INT32_MAX / 2) : clock_hz() / hz;
@@ -166,7 +171,7 @@ uint64_t alarm_stop_ticks(void)
     uint64_t period = atomic_exchange(&tick.period, 0);
     uint64_t now = clock_ticks();
 
-    /* A CPU that is still masked has not counted its own. */
+    /* A CPU whose interrupts are still masked has not yet counted the ticks that it missed. */
     for (const struct cpu *cpu = cpus; cpu && period; cpu = cpu->next) {
         uint64_t due = cpu->alarm.due_ticks;
 
@@ -182,22 +187,22 @@ void cpu_pause(unsigned *rounds)
 {
     const struct cpu_alarm *alarm = &cpu_self()->alarm;
 
-    if (++*rounds % SPINS_PER_NAP || !alarm->running)
+    if (++*rounds % SPINS_PER_SLEEP || !alarm->running)
         cpu_relax();
     else if (alarm->has_expired)
-        timer_nap(deadline_in_us(NAP_US).ticks);
-    else
-        timer_set(clock_ticks()); /* Nothing sleeps on a timer that has not been seen to work. */
+        timer_sleep(deadline_in_us(SLEEP_US).ticks);
+    else /* Tries the timer first: it is not safe to sleep on one that has never fired. */
+        timer_set(clock_ticks());
 }
 
 enum error alarm_check_deadline(const struct trap *trap)
 {
-    /* A CPU that was abandoned on its way out to firmware would have no alarms from then on. */
+    /* Spares a CPU that is leaving for firmware: abandoned there, it would lose its alarms. */
     if (!is_overdue(clock_ticks()) || !cpu_self()->alarm.running)
         return OK;
     if (cpu_self()->index == 0)
         return deadline_handler(trap);
-    /* The boot CPU may be deaf to its own timer. If it is out of reach, the next try may do. */
+    /* The boot CPU may have masked its own timer. If it is out of reach, the next check retries. */
     enum error error = interrupt_send(&cpus[0], CPU_SIGNAL_URGENT, alarm_check_deadline);
     return error == ERR_NOT_FOUND ? OK : error;
 }
@@ -211,7 +216,7 @@ void alarm_expired(const struct trap *trap)
     uint64_t now = clock_ticks();
 
     cpu->alarm.has_expired = true;
-    /* It struck inside alarm_suspend(). A timer that holds its line would never let that finish. */
+    /* This interrupted alarm_suspend(), which cannot finish while the timer asserts its line. */
     if (!cpu->alarm.running) {
         timer_set(0);
         return;
@@ -237,7 +242,7 @@ void alarm_overflowed(const struct trap *trap)
         interrupt_run(tick.handler, trap);
         pmu_set(next_interval(cpu, tick.period));
     } else {
-        /* It struck just before the counter was put away, and must not come again. */
+        /* The counter overflowed just before it was to be closed. This keeps it from repeating. */
         pmu_set(INT32_MAX);
     }
 }

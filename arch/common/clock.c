@@ -9,11 +9,11 @@
 #define LONG_STALL_US 1100
 #define ATTEMPTS 16
 
-/* A stall is no precise thing, so only a rate that misses it by an eighth, thrice, is wrong. */
+/* A stall is imprecise, so the stated rate is rejected only if it is 1/8 off in three rounds. */
 #define TOLERANCE_PARTS 8
 #define ROUNDS 3
 
-/* Kept, because firmware may have told the rate to the boot CPU only. */
+/* Stored once, because firmware may have set the rate's register on the boot CPU only. */
 static uint64_t chosen_hz;
 /* What each source gives, or 0. */
 static uint64_t stated_hz, by_stall_hz, by_timer_hz;
@@ -115,8 +115,6 @@ bool deadline_passed(struct deadline deadline)
 
 void clock_delay_us(uint64_t microseconds)
 {
-    struct deadline deadline = deadline_in_us(microseconds);
-
-    while (!deadline_passed(deadline))
-        cpu_relax();
+    POLL_SPINNING (deadline_in_us(microseconds))
+        continue;
 }

@@ -1,7 +1,7 @@
-#include "arch/interrupt.h"
+#include "arch/common/interrupt.h"
 
 #include "arch/clock.h"
-#include "arch/common/world.h"
+#include "arch/common/trap.h"
 
 /*
  * cpu->signal_state. A signal is raised only on a CPU that is open, and a CPU closes only when none
@@ -13,16 +13,16 @@
 /* The sender may be a virtual CPU that is off its host. */
 #define DELIVERY_LIMIT_US 5000000
 
-static const char *refusal;
+static const char *why_unavailable;
 
 void interrupt_set_unavailable(const char *why)
 {
-    refusal = why;
+    why_unavailable = why;
 }
 
 const char *interrupt_unavailable(void)
 {
-    return refusal ? refusal : cpu_self()->why_no_interrupts;
+    return why_unavailable ? why_unavailable : cpu_self()->why_no_interrupts;
 }
 
 bool interrupt_can_reach(const struct cpu *cpu)
@@ -54,7 +54,7 @@ static enum error raise_and_send(struct cpu *cpu, enum cpu_signal signal,
 
 enum error interrupt_send(struct cpu *cpu, enum cpu_signal signal, interrupt_handler *handler)
 {
-    /* Counted as a lock: a signal that is raised but never sent would block all later ones. */
+    /* Counts as a lock so that no timeout lands here: raised but unsent, a signal blocks others. */
     cpu_self()->locks_held++;
 
     enum error error = raise_and_send(cpu, signal, handler);
@@ -79,7 +79,7 @@ void interrupt_run(interrupt_handler *handler, const struct trap *trap)
 {
     struct call call = {handler, trap, OK};
 
-    /* A fault in the handler is reported, and is not taken for one that a probe below expects. */
+    /* Under its own cpu_try(), a handler's fault cannot satisfy a probe that it interrupted. */
     if (cpu_try(call_handler, &call) == OK && call.result != OK && trap_can_abandon(trap))
         trap_abandon(trap, call.result);
 }
@@ -88,7 +88,7 @@ bool interrupt_receive(enum cpu_signal signal, const struct trap *trap)
 {
     struct cpu *cpu = cpu_self();
 
-    /* Lowered first: whatever is asked from here on raises it again. */
+    /* Clears the signal before running the handler, so that a new request raises it again. */
     if (!(atomic_fetch_and(&cpu->signal_state, ~RAISED(signal)) & RAISED(signal)))
         return false;
 
@@ -98,31 +98,27 @@ bool interrupt_receive(enum cpu_signal signal, const struct trap *trap)
     return true;
 }
 
-void interrupt_open(struct cpu *cpu)
+bool interrupt_open(struct cpu *cpu)
 {
-    cpu->why_no_interrupts = refusal ? refusal : controller_open(cpu);
+    cpu->why_no_interrupts = why_unavailable ? why_unavailable : controller_open(cpu);
     if (cpu->why_no_interrupts)
-        return;
+        return false;
     for (size_t i = 0; i < CPU_SIGNAL_COUNT; i++)
         cpu->signal_handlers[i] = NULL;
     cpu->signal_state = OPEN;
-    alarm_resume(cpu);
-    controller_admit(cpu);
+    return true;
 }
 
 void interrupt_close(struct cpu *cpu)
 {
-    if (!interrupt_can_reach(cpu))
-        return;
+    controller_unmask(cpu);
+    POLL_SPINNING (deadline_in_us(DELIVERY_LIMIT_US)) {
+        unsigned none_raised = OPEN;
 
-    struct deadline deadline = deadline_in_us(DELIVERY_LIMIT_US);
-    unsigned quiet = OPEN;
-
-    alarm_suspend(cpu);
-    controller_admit(cpu);
-    while (!atomic_compare_exchange_strong(&cpu->signal_state, &quiet, 0)) {
-        quiet = deadline_passed(deadline) ? quiet : OPEN;
-        cpu_relax();
+        if (atomic_compare_exchange_strong(&cpu->signal_state, &none_raised, 0))
+            break;
     }
+    /* A signal that has not arrived by the deadline is dropped. */
+    cpu->signal_state = 0;
     controller_close(cpu);
 }

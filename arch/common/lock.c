@@ -8,18 +8,21 @@
 
 static enum error wait_for_turn(struct lock *lock, unsigned ticket)
 {
-    for (;;) {
+    unsigned seen = atomic_load(&lock->serving);
+
+    if (seen == ticket)
+        return OK;
+    POLL (deadline_in_us(HOLD_LIMIT_US)) {
         unsigned serving = atomic_load(&lock->serving);
+
         if (serving == ticket)
             return OK;
-
-        struct deadline deadline = deadline_in_us(HOLD_LIMIT_US);
-        for (unsigned rounds = 0; atomic_load(&lock->serving) == serving;) {
-            if (deadline_passed(deadline))
-                return ERR_TIMEOUT;
-            cpu_pause(&rounds);
-        }
+        /* The limit applies to each holder, so it starts again when the lock changes hands. */
+        if (serving != seen)
+            poll = (struct poll){.deadline = deadline_in_us(HOLD_LIMIT_US)};
+        seen = serving;
     }
+    return ERR_TIMEOUT;
 }
 
 enum error lock_acquire(struct lock *lock)

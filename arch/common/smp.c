@@ -1,6 +1,4 @@
-#include "arch/smp.h"
-
-#include "arch/common/world.h"
+#include "arch/common/smp.h"
 
 /* Real CPUs take milliseconds, but a virtual one can be off its host for a long while. */
 #define ANSWER_LIMIT_US 5000000
@@ -8,11 +6,11 @@
 enum state {
     OFF,
     CALLED,   /* firmware is starting it, and may be using low memory to do so */
-    STARTING, /* it may come in */
+    STARTING, /* it is allowed to enter Plumb's world */
     IDLE,
     BUSY,
     LEAVING,
-    LOST,
+    FAILED,
 };
 
 static struct smp_config config;
@@ -56,12 +54,11 @@ static bool change_state(struct cpu *cpu, enum state from, enum state to)
 /* False if the state is still the same at the deadline. */
 static bool wait_while(const struct cpu *cpu, enum state state, struct deadline deadline)
 {
-    for (unsigned rounds = 0; cpu->work.state == state;) {
-        if (deadline_passed(deadline))
-            return cpu->work.state != state;
-        cpu_pause(&rounds);
+    POLL (deadline) {
+        if (cpu->work.state != state)
+            return true;
     }
-    return true;
+    return false;
 }
 
 static void wait_and_work(void *argument)
@@ -80,7 +77,7 @@ static void serve(void *argument)
 {
     struct cpu *cpu = argument;
 
-    /* This fails for a CPU that comes after it was given up. */
+    /* This fails for a CPU that arrives after its start has timed out. */
     if (!change_state(cpu, STARTING, IDLE))
         return;
     while (smp_is_online(cpu)) {
@@ -104,14 +101,15 @@ void smp_enter(struct cpu *cpu)
 
 void smp_enter_from_firmware(void)
 {
-    struct deadline deadline = deadline_in_us(2 * ANSWER_LIMIT_US);
     uint64_t id = cpu_hardware_id();
 
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
         if (cpu->described.id != id)
             continue;
-        while (cpu->work.state == CALLED && !deadline_passed(deadline))
-            cpu_relax();
+        POLL_SPINNING (deadline_in_us(2 * ANSWER_LIMIT_US)) {
+            if (cpu->work.state != CALLED)
+                break;
+        }
         smp_enter(cpu);
     }
 }
@@ -123,7 +121,7 @@ bool smp_is_starting(const struct cpu *cpu)
 
 bool smp_fail_start(struct cpu *cpu, const char *why, int64_t code)
 {
-    if (!change_state(cpu, STARTING, LOST))
+    if (!change_state(cpu, STARTING, FAILED))
         return false;
     cpu->work.failure = why;
     cpu->work.failure_code = code;
@@ -222,7 +220,7 @@ enum error smp_stop(void)
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
         if (cpu->work.recalled && (!wait_while(cpu, LEAVING, deadline) || cpu->work.state != OFF ||
                                    (is_native() && launch_park(cpu, deadline) != OK))) {
-            cpu->work.state = LOST;
+            cpu->work.state = FAILED;
             cpu->work.failure = "it did not leave in time, in ms";
             cpu->work.failure_code = ANSWER_LIMIT_US / 1000;
             result = ERR_TIMEOUT;

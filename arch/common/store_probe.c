@@ -1,4 +1,4 @@
-/* Apart from store.c, which also links where there are no exception vectors. */
+/* Separate from store.c, which must also link into programs that have no exception vectors. */
 #include "arch/store.h"
 #include "arch/trap.h"
 

@@ -1,9 +1,8 @@
-#include "arch/trap.h"
+#include "arch/common/trap.h"
 
-#include "arch/common/world.h"
 #include "arch/io.h"
 
-/* A fault, and a fault in its report, get a report. One deeper would only fail the same way. */
+/* A fault is reported, and so is a fault in that report. A third report would only fault again. */
 #define MAX_REPORT_DEPTH 2
 
 struct recovery {
@@ -25,8 +24,9 @@ void trap_set_observer(trap_reporter *new_observer)
     observer = new_observer;
 }
 
-static ALWAYS_INLINE enum error guarded(cpu_function *function, void *argument,
-                                        struct fault *expected)
+/* Always inline, so that backtraces name cpu_try() or cpu_probe() and nothing between. */
+static ALWAYS_INLINE enum error call_with_recovery(cpu_function *function, void *argument,
+                                                   struct fault *expected)
 {
     struct cpu *cpu = cpu_self();
     struct recovery recovery = {.outer = cpu->recovery, .expected = expected};
@@ -48,15 +48,15 @@ static ALWAYS_INLINE enum error guarded(cpu_function *function, void *argument,
 
 enum error cpu_try(cpu_function *function, void *argument)
 {
-    return guarded(function, argument, NULL);
+    return call_with_recovery(function, argument, NULL);
 }
 
 enum error cpu_probe(cpu_function *function, void *argument, struct fault *fault)
 {
-    return guarded(function, argument, fault);
+    return call_with_recovery(function, argument, fault);
 }
 
-/* Probes are passed over, as they wait for one kind of news only. So is a try not yet begun. */
+/* Skips probes, which catch only faults, and a cpu_try() that has not yet saved its registers. */
 static struct recovery *innermost_try(void)
 {
     struct recovery *recovery = cpu_self()->recovery;
@@ -120,7 +120,7 @@ static void observe(void *trap)
         current(trap);
 }
 
-/* A handler's own faults are not shown to it, and one inside it gets a report. */
+/* The observer does not see faults in handlers. If it faults itself, it is removed. */
 static void show_observer(const struct trap *trap)
 {
     if (observer && trap_can_abandon(trap) && cpu_try(observe, (void *)trap) != OK)
@@ -157,12 +157,12 @@ void trap_dispatch(const struct trap *trap)
     cpu->trap_depth++;
     enum error error = cpu_try(report, (void *)trap);
     cpu->trap_depth--;
-    if (cpu->crossing && !is_precise(trap->fault.kind)) {
-        /* A machine error is let off only once, as going on may raise it again. */
-        cpu->crossing = trap->fault.kind == FAULT_NMI;
+    if (cpu->switching_worlds && !is_precise(trap->fault.kind)) {
+        /* Resumes after one machine error only, because resuming may raise it again. */
+        cpu->switching_worlds = trap->fault.kind == FAULT_NMI;
         return;
     }
-    /* An NMI is no fault of the code that it struck, so it is the reporter's to end that. */
+    /* The interrupted code did not cause an NMI, so it is abandoned only if the reporter throws. */
     if (trap->fault.kind != FAULT_NMI || (error != OK && trap_can_abandon(trap)))
         trap_abandon(trap, error == OK ? ERR_FAULT : error);
 }
@@ -191,7 +191,7 @@ static void write_word(void *argument)
     const struct access *access = argument;
 
     mmio_write64(access->address, access->value);
-    world_await_errors();
+    trap_await_errors();
 }
 
 enum error probe_read32(vaddr_t address, uint32_t *value, struct fault *fault)

@@ -1,7 +1,7 @@
-#include "arch/user.h"
+#include "arch/common/user.h"
 
-#include "arch/common/world.h"
-#include "arch/unwind/symbols.h"
+#include "arch/common/trap.h"
+#include "arch/image.h"
 
 #define MAX_USER_DEPTH 32
 
@@ -78,22 +78,5 @@ bool user_read64(vaddr_t address, uint64_t *value)
     if (cpu_probe(read_word, &read, &fault) != OK)
         return false;
     *value = read.value;
-    return true;
-}
-
-void unwind_from_trap(struct unwind *unwind, const struct trap *trap)
-{
-    struct unwind_scope scope = unwind_scope_of(cpu_self());
-
-    unwind_from_registers_at(unwind, &scope, trap->at, trap->unprivileged);
-}
-
-bool unwind_from_user_call(struct unwind *unwind, const struct trap *trap)
-{
-    if (!trap->unprivileged)
-        return false;
-
-    struct unwind_scope scope = unwind_scope_of(cpu_self());
-    unwind_from_record(unwind, &scope, cpu_self()->user_call_fp);
     return true;
 }

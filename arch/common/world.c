@@ -1,6 +1,9 @@
 /* Entering Plumb's world and leaving it, in the order that both architectures need. */
 #include "arch/common/world.h"
 
+#include "arch/common/alarm.h"
+#include "arch/common/interrupt.h"
+#include "arch/common/trap.h"
 #include "arch/mmu.h"
 
 struct call {
@@ -16,28 +19,36 @@ const struct world_tables *world_current_tables(void)
     return &tables;
 }
 
-static void settle(struct cpu *cpu)
+/* Moves the CPU onto Plumb's tables, if there are any yet, and turns on its interrupts. */
+static void activate(struct cpu *cpu)
 {
     if (tables.format) {
         world_load_tables(cpu, &tables);
         world_open(cpu);
-        interrupt_open(cpu);
+        if (interrupt_open(cpu)) {
+            alarm_resume(cpu);
+            controller_unmask(cpu);
+        }
     }
-    cpu->crossing = false;
+    cpu->switching_worlds = false;
 }
 
-static void shut(struct cpu *cpu)
+/* Turns off interrupts and machine errors, so that the tables can change. */
+static void quiesce(struct cpu *cpu)
 {
-    cpu->crossing = true;
-    interrupt_close(cpu);
-    world_await_errors();
+    cpu->switching_worlds = true;
+    if (interrupt_can_reach(cpu)) {
+        alarm_suspend(cpu);
+        interrupt_close(cpu);
+    }
+    trap_await_errors();
     world_close(cpu);
 }
 
-static void unsettle(struct cpu *cpu)
+static void deactivate(struct cpu *cpu)
 {
     if (tables.format) {
-        shut(cpu);
+        quiesce(cpu);
         world_restore_tables(cpu);
     }
 }
@@ -46,15 +57,15 @@ void mmu_use_tables(const struct paging_format *format, paddr_t root)
 {
     struct cpu *cpu = cpu_self();
 
-    shut(cpu);
+    quiesce(cpu);
     tables = (struct world_tables){format, root};
-    settle(cpu);
+    activate(cpu);
 }
 
 static void enter(struct cpu *cpu)
 {
-    cpu->crossing = true;
-    world_take_over(cpu);
+    cpu->switching_worlds = true;
+    world_enter(cpu);
     if (cpu->index == 0)
         boot_cpu_inside = true;
 }
@@ -63,7 +74,7 @@ static void leave(struct cpu *cpu)
 {
     if (cpu->index == 0)
         boot_cpu_inside = false;
-    world_hand_back(cpu);
+    world_leave(cpu);
 }
 
 static void run_inside(void *argument)
@@ -71,9 +82,9 @@ static void run_inside(void *argument)
     /* Copied first: Plumb's tables need not map firmware's stack. */
     struct call call = *(struct call *)argument;
 
-    settle(cpu_self());
+    activate(cpu_self());
     call.function(call.argument);
-    unsettle(cpu_self());
+    deactivate(cpu_self());
 }
 
 void cpu_run_in_world(struct cpu *cpu, cpu_function *function, void *argument)
@@ -90,7 +101,7 @@ void cpu_call_as_root(cpu_function *function, void *argument)
     uintptr_t unused;
 
     call_on_stack(function, argument, 0, &unused);
-    world_await_errors();
+    trap_await_errors();
 }
 
 static void run_outside(void *argument)
@@ -113,8 +124,8 @@ void cpu_call_firmware(cpu_function *function, void *argument)
     }
     uint64_t irq_state = cpu_irq_state();
 
-    unsettle(&cpus[0]);
+    deactivate(&cpus[0]);
     call_on_stack(run_outside, &call, cpus[0].firmware_sp, &task_sp);
-    settle(&cpus[0]);
+    activate(&cpus[0]);
     cpu_irq_restore(irq_state);
 }

@@ -12,7 +12,7 @@
 #define X86_LARGE BIT(7)
 #define X86_PINNED BIT(9)  /* for software */
 #define X86_BROKEN BIT(10) /* for software: keeps a broken entry from being zero */
-#define X86_LINK BIT(11)   /* for software: tells a link from a hole and a large page in one test */
+#define X86_LINK BIT(11)   /* for software: the entry points to a table */
 #define X86_NO_EXECUTE BIT(63)
 #define X86_ADDRESS BITS(51, 12)
 
@@ -46,14 +46,11 @@ static inline bool x86_is_table(uint64_t entry)
     return entry & X86_LINK;
 }
 
-#define X86_ACCESSES(type) type, type | PAGE_WRITE, type | PAGE_USER, type | PAGE_USER | PAGE_WRITE
-
 static inline page_attrs x86_attrs(uint64_t leaf)
 {
-    /* Indexed by PCD, PWT, U/S and R/W: one load is shorter than moving each bit into place. */
-    static const uint8_t low_attrs[] = {X86_ACCESSES(PAGE_RAM), X86_ACCESSES(PAGE_WC),
-                                        X86_ACCESSES(PAGE_DEVICE), X86_ACCESSES(PAGE_STRICT)};
-    page_attrs attrs = low_attrs[bit_field(leaf, 4, 1)] | (leaf & X86_PINNED ? PAGE_PINNED : 0);
+    page_attrs attrs = (leaf >> X86_TYPE_SHIFT & PAGE_TYPE_MASK) |
+                       (leaf & X86_WRITABLE ? PAGE_WRITE : 0) | (leaf & X86_USER ? PAGE_USER : 0) |
+                       (leaf & X86_PINNED ? PAGE_PINNED : 0);
 
     if (!(leaf & X86_NO_EXECUTE))
         attrs |= leaf & X86_USER ? PAGE_USER_EXEC : PAGE_EXEC;

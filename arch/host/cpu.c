@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "arch/clock.h"
-#include "arch/common/world.h"
+#include "arch/common/trap.h"
 
 #define NS_PER_SECOND 1000000000
 
@@ -22,7 +22,7 @@ void cpu_call_firmware(cpu_function *function, void *argument)
     function(argument);
 }
 
-void world_await_errors(void)
+void trap_await_errors(void)
 {
     /* A model answers each access at once. */
 }

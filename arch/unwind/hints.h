@@ -1,5 +1,5 @@
 /*
- * Where the caller of an interrupted instruction is. In a prologue, an epilogue or a leaf, the
+ * Where the caller of an interrupted instruction is. In a prologue, an epilogue or assembly, the
  * frame pointer does not lead to it. tools/image/hints.py makes the table.
  */
 #pragma once

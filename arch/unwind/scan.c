@@ -29,7 +29,7 @@ static bool note_near(struct scan *scan, uintptr_t address, uintptr_t slack)
 
 static void note_live(struct scan *scan, const struct unwind_registers *registers)
 {
-    /* After an overflow, the stack pointer is in the guard. */
+    /* After an overflow, the stack pointer is in the guard page. */
     if (!note_near(scan, registers->sp, 0) && !note_near(scan, registers->sp, CPU_GRANULE_BYTES))
         note_near(scan, registers->fp, 0);
 }
@@ -40,7 +40,7 @@ static bool guess(const struct scan *scan, uintptr_t pc, enum unwind_source sour
                          scan->context);
 }
 
-/* The mark alone may be a saved register, so the whole record must match. */
+/* Whether the stack's first record is here. A mark by itself may only be a saved register. */
 static bool is_root(uintptr_t at, uintptr_t high)
 {
     const struct unwind_record *record = (const void *)at;
@@ -56,13 +56,13 @@ static bool scan_stack(struct scan *scan, uintptr_t from, uintptr_t high)
         uintptr_t pc = word & CPU_CODE_ADDRESS_MASK;
 
         if (word == UNWIND_MARK_TRAP && high - at >= WORD_BYTES + sizeof(struct unwind_registers)) {
-            const struct unwind_registers *struck = (const void *)(at + WORD_BYTES);
+            const struct unwind_registers *interrupted = (const void *)(at + WORD_BYTES);
 
-            note_live(scan, struck);
-            if (unwind_is_code(scan->scope, struck->pc) &&
-                !guess(scan, struck->pc, UNWIND_INTERRUPTED))
+            note_live(scan, interrupted);
+            if (unwind_is_code(scan->scope, interrupted->pc) &&
+                !guess(scan, interrupted->pc, UNWIND_INTERRUPTED))
                 return false;
-            /* The struck instruction may follow a call, and must not be reported twice. */
+            /* The interrupted instruction may follow a call, and must not be reported twice. */
             at += WORD_BYTES;
         } else if (unwind_call_before(scan->scope, pc) != UNWIND_NO_CALL &&
                    !guess(scan, pc, UNWIND_RETURN)) {
@@ -92,15 +92,11 @@ enum unwind_status unwind_scan(const struct unwind *unwind, unwind_consumer *con
 
     for (size_t i; (i = next_stack(&scan)) < scope->stack_count;) {
         const struct stack *stack = &scope->stacks[i];
-        uintptr_t from = max_u64(scan.from[i], align_up(unwind->visited[i], WORD_BYTES));
+        uintptr_t from = max_u64(scan.from[i], unwind->lowest[i]);
 
-        if (stack == unwind->stack) {
-            /* The walk marks a record by its first word, and has reported the second. */
-            uintptr_t passed = unwind_visited(&unwind->cursor);
-
-            if (passed >= from)
-                from = passed + sizeof(struct unwind_record);
-        }
+        /* If the walk has read a record here, `lowest` is its return address, already reported. */
+        if (stack == unwind->stack && unwind->cursor.lowest > from)
+            from = align_up(unwind->cursor.lowest, WORD_BYTES) + WORD_BYTES;
         scan.done[i] = true;
         if (!scan_stack(&scan, from, stack->high))
             return UNWIND_STOPPED;

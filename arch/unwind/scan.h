@@ -8,8 +8,8 @@
 
 /*
  * Reports guesses from the stack that this walk has not passed yet, innermost first, and goes on
- * through exception records to the stacks that they struck. It ends where a whole chain would. An
- * unprivileged stack is never scanned. Gives UNWIND_END or UNWIND_STOPPED.
+ * through exception records to the stacks that they interrupted. It ends at the stack's first
+ * record. An unprivileged stack is never scanned. Gives UNWIND_END or UNWIND_STOPPED.
  */
 enum unwind_status unwind_scan(const struct unwind *unwind, unwind_consumer *consume,
                                void *context);

@@ -1,16 +1,5 @@
 #include "arch/unwind/symbol_table.h"
 
-#include <string.h>
-
-static const char *name_of(const struct symbol_table *table, size_t index)
-{
-    const char *name = table->names + table->marks[index / IMAGE_SYMBOLS_PER_MARK];
-
-    for (size_t i = 0; i < index % IMAGE_SYMBOLS_PER_MARK; i++)
-        name += strlen(name) + 1;
-    return name;
-}
-
 struct symbol symbol_find(const struct symbol_table *table, struct unwind_frame frame)
 {
     /* A call that never returns can be its function's last instruction. */
@@ -23,12 +12,14 @@ struct symbol symbol_find(const struct symbol_table *table, struct unwind_frame 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (table->offsets[middle] <= offset)
+        if (table->symbols[middle].offset <= offset)
             low = middle + 1;
         else
             high = middle;
     }
     if (low == 0)
         return (struct symbol){0};
-    return (struct symbol){name_of(table, low - 1), table->base + table->offsets[low - 1]};
+
+    const struct image_symbol *found = &table->symbols[low - 1];
+    return (struct symbol){&table->names[found->name], table->base + found->offset};
 }

@@ -1,4 +1,4 @@
-/* Naming the function that a frame stands in. */
+/* Naming the function that a frame belongs to. */
 #pragma once
 
 #include "arch/image.h"
@@ -10,13 +10,12 @@ struct symbol {
 };
 
 struct symbol_table {
-    const uint32_t *offsets;
+    const struct image_symbol *symbols;
     size_t count;
     const char *names;
-    const uint32_t *marks;
     uintptr_t base; /* what the offsets count from */
     uintptr_t code_end;
 };
 
-/* For a return address, that is the function with the call. */
+/* A return address belongs to the function that holds the call before it. */
 struct symbol symbol_find(const struct symbol_table *table, struct unwind_frame frame);

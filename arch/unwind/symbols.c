@@ -14,10 +14,9 @@ uintptr_t symbol_elf_address(uintptr_t pc)
 struct symbol symbol_of(struct unwind_frame frame)
 {
     struct symbol_table table = {
-        .offsets = image_symbols,
+        .symbols = image_symbols,
         .count = image_symbol_count,
         .names = image_symbol_names,
-        .marks = image_symbol_marks,
         .base = (uintptr_t)image_start,
         .code_end = (uintptr_t)image_text_end,
     };
@@ -37,4 +36,21 @@ struct unwind_scope unwind_scope_of(const struct cpu *cpu)
         .calls = &OWN_CALLS,
         .user = cpu->user,
     };
+}
+
+void unwind_from_trap(struct unwind *unwind, const struct trap *trap)
+{
+    struct unwind_scope scope = unwind_scope_of(cpu_self());
+
+    unwind_from_registers_at(unwind, &scope, trap->at, trap->unprivileged);
+}
+
+bool unwind_from_user_call(struct unwind *unwind, const struct trap *trap)
+{
+    if (!trap->unprivileged)
+        return false;
+
+    struct unwind_scope scope = unwind_scope_of(cpu_self());
+    unwind_from_record(unwind, &scope, cpu_self()->user_call_fp);
+    return true;
 }

@@ -9,80 +9,56 @@
 /* Of the stack pointer at a call, in both calling conventions. */
 #define CALL_ALIGNMENT 16
 
-/* No rank is greater, so unwind_advance() refuses every record. */
-#define CLOSED UINTPTR_MAX
-
-/* Uses up the cursor's stack as far as the word that holds this address. */
-static ALWAYS_INLINE void visit(struct unwind_cursor *cursor, uintptr_t address)
-{
-    cursor->rank = unwind_rank(cursor, min_u64(align_down(address, WORD_BYTES), ~cursor->not_last));
-}
-
-static ALWAYS_INLINE void enter(struct unwind *unwind, const struct stack *stack, uintptr_t visited)
+static void enter_stack(struct unwind *unwind, const struct stack *stack, uintptr_t lowest)
 {
     /* What lies below the stack pointer belongs to calls that have returned. */
     uintptr_t sp = unwind->registers.sp;
     uintptr_t live = unwind_stack_holds(stack, sp) ? sp : stack->low;
 
     unwind->stack = stack;
-    unwind->cursor.not_last = ~align_down(stack->high - sizeof(struct unwind_record), WORD_BYTES);
-    visit(&unwind->cursor, max_u64(visited, live - 1));
+    unwind->cursor.lowest = max_u64(lowest, live);
+    unwind->cursor.last_record = stack->high - sizeof(struct unwind_record);
 }
 
-static ALWAYS_INLINE void aim_privileged(struct unwind *unwind, uintptr_t address)
+/* Moves the cursor to this address. If no known stack holds it, every read will be refused. */
+static inline void move_to(struct unwind *unwind, uintptr_t address)
 {
-    for (size_t i = 0; i < unwind->scope.stack_count; i++) {
-        if (unwind_stack_holds(&unwind->scope.stacks[i], address)) {
-            enter(unwind, &unwind->scope.stacks[i], unwind->visited[i]);
+    const struct unwind_scope *scope = &unwind->scope;
+
+    unwind->stack = NULL;
+    unwind->cursor = (struct unwind_cursor){.fp = address, .lowest = UINTPTR_MAX};
+    if (unwind->unprivileged) {
+        if (unwind_stack_holds(&scope->user->stack, address))
+            enter_stack(unwind, &scope->user->stack, 0);
+        return;
+    }
+    for (size_t i = 0; i < scope->stack_count; i++) {
+        if (unwind_stack_holds(&scope->stacks[i], address)) {
+            enter_stack(unwind, &scope->stacks[i], unwind->lowest[i]);
             return;
         }
     }
 }
 
-/* Moves the cursor to the stack that holds this address. With none, no read can pass. */
-static void aim(struct unwind *unwind, uintptr_t address)
+void unwind_from_record(struct unwind *unwind, const struct unwind_scope *scope, uintptr_t fp)
 {
-    unwind->stack = NULL;
-    unwind->cursor.fp = address;
-    unwind->cursor.rank = CLOSED;
-    if (!unwind->unprivileged)
-        aim_privileged(unwind, address);
-    else if (unwind_stack_holds(&unwind->scope.user->stack, address))
-        enter(unwind, &unwind->scope.user->stack, 0);
-}
-
-/* Field by field: clearing the whole state first would cost as much as several frames. */
-static ALWAYS_INLINE void start(struct unwind *unwind, const struct unwind_scope *scope,
-                                struct unwind_registers registers, enum unwind_phase phase)
-{
+    *unwind = (struct unwind){.phase = UNWIND_AT_RECORD, .registers = {.sp = fp, .fp = fp}};
     unwind->scope = *scope;
-    unwind->cursor =
-        (struct unwind_cursor){.fp = registers.fp, .rank = CLOSED, .not_code = ~scope->code_start};
-    unwind->stack = NULL;
-    memset(unwind->visited, 0, sizeof(unwind->visited));
-    unwind->phase = phase;
-    unwind->unprivileged = false;
-    unwind->user_depth = 0;
-    unwind->registers = registers;
+    move_to(unwind, fp);
 }
 
 void unwind_from_registers_at(struct unwind *unwind, const struct unwind_scope *scope,
                               const struct unwind_registers *registers, bool unprivileged)
 {
-    start(unwind, scope, *registers, UNWIND_AT_REGISTERS);
-    unwind->unprivileged = unprivileged;
+    *unwind = (struct unwind){.phase = UNWIND_AT_REGISTERS, .unprivileged = unprivileged};
+    unwind->scope = *scope;
+    unwind->registers = *registers;
 }
 
 void unwind_from_registers(struct unwind *unwind, const struct unwind_scope *scope,
                            const struct unwind_registers *registers)
 {
     unwind_from_registers_at(unwind, scope, registers, false);
-}
-
-void unwind_from_record(struct unwind *unwind, const struct unwind_scope *scope, uintptr_t fp)
-{
-    start(unwind, scope, (struct unwind_registers){.sp = fp, .fp = fp}, UNWIND_AT_RECORD);
-    aim_privileged(unwind, fp);
 }
 
 enum unwind_call unwind_call_before(const struct unwind_scope *scope, uintptr_t pc)
@@ -95,9 +71,9 @@ enum unwind_call unwind_call_before(const struct unwind_scope *scope, uintptr_t 
                                 pc - scope->code_start);
 }
 
-/* Every read but unwind_advance()'s. Gives UNWIND_FRAME on success. */
-static ALWAYS_INLINE enum unwind_status read_stack(const struct unwind *unwind, uintptr_t address,
-                                                   void *out, size_t bytes)
+/* Checks an address in the cursor's stack and reads there. Returns UNWIND_FRAME on success. */
+static enum unwind_status read_stack(const struct unwind *unwind, uintptr_t address, void *out,
+                                     size_t bytes)
 {
     const struct stack *stack = unwind->stack;
 
@@ -105,7 +81,7 @@ static ALWAYS_INLINE enum unwind_status read_stack(const struct unwind *unwind, 
         return UNWIND_OFF_STACK;
     if (!is_aligned(address, WORD_BYTES))
         return UNWIND_MISALIGNED;
-    if (address <= unwind_visited(&unwind->cursor))
+    if (address < unwind->cursor.lowest)
         return UNWIND_BACKWARD;
     if (unwind->unprivileged)
         return unwind->scope.user->read(address, out, bytes) ? UNWIND_FRAME : UNWIND_UNREADABLE;
@@ -113,40 +89,40 @@ static ALWAYS_INLINE enum unwind_status read_stack(const struct unwind *unwind, 
     return UNWIND_FRAME;
 }
 
-/* Where the code begins for the chain that is being followed. */
+/* The start of the code as the current chain sees it: unprivileged code runs at an alias. */
 static uintptr_t code_base(const struct unwind *unwind)
 {
     return unwind->unprivileged ? unwind->scope.user->alias_start : unwind->scope.code_start;
 }
 
-/* The image's address for a return address, which may be signed. */
+/* Turns a return address into the image's own, without the alias or a pointer signature. */
 static uintptr_t return_pc(const struct unwind *unwind, uintptr_t word)
 {
     return unwind->scope.code_start + ((word - code_base(unwind)) & CPU_CODE_ADDRESS_MASK);
 }
 
-static bool is_exit(const struct unwind *unwind, uintptr_t word)
+static bool is_user_exit(const struct unwind *unwind, uintptr_t word)
 {
     return unwind->unprivileged &&
            ((word ^ unwind->scope.user->exit_address) & CPU_CODE_ADDRESS_MASK) == 0;
 }
 
-/* Reports a return address, which was read at `place` unless that is 0, and moves on. */
+/* Reports record.pc and moves to record.fp. `place` is where it was read, or 0 for a register. */
 static enum unwind_status step_return(struct unwind *unwind, struct unwind_record record,
                                       uintptr_t place, struct unwind_frame *frame)
 {
     uintptr_t pc = return_pc(unwind, record.pc);
 
-    if (is_exit(unwind, record.pc))
+    if (is_user_exit(unwind, record.pc))
         return UNWIND_END;
-    if (!unwind_returns_to_code(&unwind->scope, &unwind->cursor, pc))
+    if (!unwind_returns_to_code(&unwind->scope, pc))
         return UNWIND_NOT_CODE;
     if (unwind->unprivileged && ++unwind->user_depth >= unwind->scope.user->max_depth)
         return UNWIND_STOPPED;
     unwind->phase = UNWIND_AT_RECORD;
     unwind->cursor.fp = record.fp;
     if (place)
-        visit(&unwind->cursor, place);
+        unwind->cursor.lowest = place + WORD_BYTES;
     *frame = (struct unwind_frame){
         .pc = pc, .source = UNWIND_RETURN, .unprivileged = unwind->unprivileged};
     return UNWIND_FRAME;
@@ -173,7 +149,7 @@ static enum unwind_status step_trap(struct unwind *unwind, uintptr_t fp, struct 
 
     if (status != UNWIND_FRAME)
         return status;
-    unwind->visited[unwind->stack - unwind->scope.stacks] = fp + sizeof(trap) - 1;
+    unwind->lowest[unwind->stack - unwind->scope.stacks] = fp + sizeof(trap);
     unwind->stack = NULL;
     unwind->registers = trap.registers;
     unwind->unprivileged = trap.record.pc == UNWIND_MARK_USER_TRAP;
@@ -198,7 +174,7 @@ static enum unwind_status step_record(struct unwind *unwind, struct unwind_frame
     return step_return(unwind, record, fp, frame);
 }
 
-/* Whether an instruction outside the code was reached by a call that no record shows yet. */
+/* For an instruction outside the image: whether a call led there and has no frame record yet. */
 static bool is_wild_call(struct unwind *unwind)
 {
     const struct unwind_registers *registers = &unwind->registers;
@@ -206,8 +182,8 @@ static bool is_wild_call(struct unwind *unwind)
     struct unwind_record record;
 
     if (!unwind->scope.calls->uses_link) {
-        /* After a wild return, the stack pointer is a word off, and may be at a stale address. */
-        aim(unwind, registers->sp);
+        /* A call leaves sp a word below the alignment. After a wild return, the word is stale. */
+        move_to(unwind, registers->sp);
         if (!is_aligned(registers->sp + WORD_BYTES, CALL_ALIGNMENT) ||
             read_stack(unwind, registers->sp, &word, sizeof(word)) != UNWIND_FRAME)
             return false;
@@ -215,7 +191,7 @@ static bool is_wild_call(struct unwind *unwind)
     if (unwind_call_before(&unwind->scope, return_pc(unwind, word)) != UNWIND_INDIRECT_CALL)
         return false;
     /* Foreign code may have run far enough to make a record of its own. */
-    aim(unwind, registers->fp);
+    move_to(unwind, registers->fp);
     return read_stack(unwind, registers->fp, &record, sizeof(record)) != UNWIND_FRAME ||
            return_pc(unwind, record.pc) != return_pc(unwind, word);
 }
@@ -233,13 +209,14 @@ static struct unwind_hint find_hint(struct unwind *unwind)
                                                                 : UNWIND_HINT_RETURN};
 }
 
+/* Reports the caller of the interrupted instruction, whose own frame may be incomplete. */
 static enum unwind_status step_caller(struct unwind *unwind, struct unwind_frame *frame)
 {
     const struct unwind_registers *registers = &unwind->registers;
 
     if (unwind->unprivileged && !unwind->scope.user)
         return UNWIND_OFF_STACK;
-    if (is_exit(unwind, registers->pc))
+    if (is_user_exit(unwind, registers->pc))
         return UNWIND_END;
 
     struct unwind_hint hint = find_hint(unwind);
@@ -250,14 +227,14 @@ static enum unwind_status step_caller(struct unwind *unwind, struct unwind_frame
     switch (hint.kind) {
     case UNWIND_HINT_FRAME:
     case UNWIND_HINT_RECORD:
-        aim(unwind, hint.kind == UNWIND_HINT_FRAME ? registers->fp : place);
+        move_to(unwind, hint.kind == UNWIND_HINT_FRAME ? registers->fp : place);
         return step_record(unwind, frame);
     case UNWIND_HINT_RETURN:
-        aim(unwind, place);
+        move_to(unwind, place);
         status = read_stack(unwind, place, &record.pc, sizeof(record.pc));
         return status == UNWIND_FRAME ? step_return(unwind, record, place, frame) : status;
     case UNWIND_HINT_LINK:
-        aim(unwind, registers->fp);
+        move_to(unwind, registers->fp);
         return step_return(unwind, record, 0, frame);
     default:
         return UNWIND_UNKNOWN_CALLER;
@@ -274,16 +251,16 @@ enum unwind_status unwind_step(struct unwind *unwind, struct unwind_frame *frame
 }
 
 struct collector {
+    struct unwind_frame *next;
     struct unwind_frame *end;
-    ptrdiff_t next; /* counts up to zero, which saves a comparison */
 };
 
 static bool collect(struct unwind_frame frame, void *context)
 {
     struct collector *collector = context;
 
-    collector->end[collector->next++] = frame;
-    return collector->next != 0;
+    *collector->next++ = frame;
+    return collector->next != collector->end;
 }
 
 size_t unwind_collect(struct unwind *unwind, struct unwind_frame *frames, size_t capacity,
@@ -294,10 +271,10 @@ size_t unwind_collect(struct unwind *unwind, struct unwind_frame *frames, size_t
         return 0;
     }
 
-    struct collector collector = {frames + capacity, -(ptrdiff_t)capacity};
+    struct collector collector = {frames, frames + capacity};
 
     *status = unwind_walk(unwind, collect, &collector);
-    return capacity + collector.next;
+    return (size_t)(collector.next - frames);
 }
 
 const char *unwind_status_text(enum unwind_status status)

@@ -2,6 +2,7 @@
 
 #include "arch/clock.h"
 #include "arch/io.h"
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/registers.h"
 
 #define MSR_X2APIC(offset) (0x800 + (offset) / 16)
@@ -32,14 +33,11 @@ void apic_write(unsigned offset, uint32_t value)
 
 static enum error wait_until_sent(void)
 {
-    struct deadline deadline = deadline_in_us(SEND_LIMIT_US);
-
-    while (apic_read(APIC_COMMAND) & COMMAND_PENDING) {
-        if (deadline_passed(deadline))
-            return ERR_TIMEOUT;
-        cpu_relax();
+    POLL_SPINNING (deadline_in_us(SEND_LIMIT_US)) {
+        if (!(apic_read(APIC_COMMAND) & COMMAND_PENDING))
+            return OK;
     }
-    return OK;
+    return ERR_TIMEOUT;
 }
 
 enum error apic_send(uint64_t id, uint32_t command)
@@ -54,10 +52,10 @@ enum error apic_send(uint64_t id, uint32_t command)
         write_msr(MSR_X2APIC(APIC_COMMAND), id << 32 | COMMAND_ASSERT | command);
         return OK;
     }
-    /* The register holds one command, and this may be a handler that struck just after another. */
+    /* The register holds one command, and this may be a handler that interrupted another sender. */
     TRY(wait_until_sent());
 
-    /* Put back afterwards, as it may also have struck between that sender's two writes. */
+    /* Restored afterwards, in case that sender was between its two writes. */
     uint32_t interrupted = apic_read(APIC_COMMAND_HIGH);
 
     apic_write(APIC_COMMAND_HIGH, (uint32_t)id << 24);

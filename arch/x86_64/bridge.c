@@ -8,8 +8,7 @@
 #include "arch/x86_64/descriptors.h"
 #include "arch/x86_64/registers.h"
 
-/* The trampoline, the IDT, two roots, and lower tables: up to five for those, three for the image.
- */
+/* The trampoline, the IDT, two roots, up to five tables to map them, and three for the image. */
 #define PAGE_COUNT 12
 #define IDT_PAGE 1
 #define FIVE_LEVEL_ROOT 2
@@ -129,16 +128,17 @@ static uint64_t low_root(bool five_levels)
 void bridge_flip_depth(struct cpu *cpu, uint64_t root)
 {
     static atomic_bool taken;
-    struct deadline deadline = deadline_in_us(TURN_LIMIT_US);
     bool five_levels = READ_REGISTER(cr4) & CR4_LA57;
     volatile uint8_t *saw = (volatile uint8_t *)pages[IDT_PAGE];
 
-    /* CPUs share the stack and the notes. Only an NMI needs those, so a late one just goes on. */
-    while (atomic_exchange(&taken, true) && !deadline_passed(deadline))
-        cpu_relax();
+    /* CPUs take turns with the stack and flags. Only an NMI uses those, so a timeout is ignored. */
+    POLL_SPINNING (deadline_in_us(TURN_LIMIT_US)) {
+        if (!atomic_exchange(&taken, true))
+            break;
+    }
     saw[BRIDGE_SAW_NMI] = saw[BRIDGE_SAW_MACHINE_CHECK] = false;
     x86_flip(root, bridge_page().value, low_root(five_levels), low_root(!five_levels));
-    /* All of them, as 32-bit mode need not keep the upper halves of their addresses. */
+    /* Reloads every descriptor table: 32-bit mode may lose the upper halves of their addresses. */
     x86_load_descriptors(cpu);
 
     bool nmi = saw[BRIDGE_SAW_NMI];

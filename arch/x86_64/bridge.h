@@ -1,8 +1,8 @@
 /*
  * Inside arch/x86_64: the bridge to 32-bit mode, for changing the paging depth and for starting
- * CPUs. It is a trampoline page in low memory and a page for an IDT and a stack, with tables of
- * both depths that map nothing but those and the image's end of the bridge. No other tables need to
- * let low memory execute.
+ * CPUs. In low memory it has a trampoline page, a page for an IDT and a stack, and page tables of
+ * both depths. These map only the two pages and the image's part of trampoline.S, so no other
+ * tables need to make low memory executable.
  */
 #pragma once
 
@@ -20,7 +20,7 @@
 #define BRIDGE_START_CR4 (BRIDGE_DATA + 108)
 #define BRIDGE_IDTR (BRIDGE_DATA + 112)
 
-/* In the next page. The IDT's first gate is unused, and notes what came: a byte for each. */
+/* In the next page. The IDT's unused first gate holds a flag for each exception that came. */
 #define BRIDGE_IDT 0x1000
 #define BRIDGE_SAW_NMI 0
 #define BRIDGE_SAW_MACHINE_CHECK 1
@@ -32,7 +32,7 @@
 /* The trampoline's address, or 0 if firmware had no memory below 4 GiB. */
 paddr_t bridge_page(void);
 
-/* Turns CR4.LA57 over and loads the root. An NMI or machine check meanwhile is taken at the end. */
+/* Toggles CR4.LA57 and loads the root. An NMI or machine check meanwhile is taken at the end. */
 void bridge_flip_depth(struct cpu *cpu, uint64_t root);
 
 /* Sets the tables that a starting CPU ends up on. They have the running CPU's depth. */

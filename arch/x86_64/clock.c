@@ -24,7 +24,7 @@ uint64_t clock_stated_hz(void)
     return x86_counter_hz();
 }
 
-/* The tightest of several, as an SMI or the host may come between the two clocks. */
+/* Keeps the quickest of several readings, as an SMI or the host may come between the clocks. */
 static struct clock_lap read_both(uint32_t (*read)(void))
 {
     struct clock_lap best = {0};
@@ -67,6 +67,6 @@ uint64_t clock_hz_by_acpi_timer(void)
     struct clock_lap lap = x86_time_counter(read_acpi_timer);
     uint64_t counts = lap.counts & ACPI_TIMER_MASK;
 
-    /* One that is listed but absent stands still. */
+    /* A timer that ACPI lists but the machine lacks does not count. */
     return counts ? lap.ticks * ACPI_TIMER_HZ / counts : 0;
 }

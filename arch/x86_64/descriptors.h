@@ -7,8 +7,8 @@
 #define SELECTOR_USER_CODE 0x23
 #define SELECTOR_USER_DATA 0x2b
 /*
- * A task register cannot be emptied again. Firmware that had none hands this one's selector to
- * the CPUs that it starts, unless it lies beyond the end of firmware's GDT.
+ * The task register cannot be cleared, so firmware that had no TSS is left with this selector. It
+ * would pass that on to the CPUs that it starts, unless the selector lies beyond its own GDT.
  */
 #define SELECTOR_TSS 0x1f0
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/cpu.h"
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/mtrr.h"
 #include "arch/x86_64/registers.h"
 

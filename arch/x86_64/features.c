@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "arch/formats/x86_64.h"
-#include "arch/x86_64/apic.h"
 #include "arch/x86_64/registers.h"
 
 #define LEAF_POWER 6

@@ -25,7 +25,7 @@ struct x86_features {
     bool scalable_banks; /* AMD's machine-check MSRs, for more than 32 banks */
     bool timer_wakes;    /* the APIC timer runs while the CPU is halted */
     unsigned physical_bits;
-    unsigned encryption_bits; /* above those, and never set by Plumb */
+    unsigned encryption_bits; /* above the physical bits, and never set by Plumb */
     unsigned cache_line_bytes;
     uint64_t cr4;      /* the optional bits that Plumb's world turns on */
     paddr_t apic_page; /* 0 without a local APIC */

@@ -1,5 +1,5 @@
 /* A CPU without work halts until a signal comes. */
-#include "arch/common/world.h"
+#include "arch/common/smp.h"
 #include "arch/x86_64/interrupt.h"
 
 void launch_idle(const atomic_uint *word, unsigned value)
@@ -14,6 +14,6 @@ enum error launch_wake(struct cpu *cpu)
 {
     enum error error = interrupt_send(cpu, CPU_SIGNAL_ORDINARY, NULL);
 
-    /* One that is out of reach is not asleep. */
+    /* A CPU that takes no signals does not halt, so it needs no waking. */
     return error == ERR_NOT_FOUND ? OK : error;
 }

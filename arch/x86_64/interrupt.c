@@ -1,9 +1,12 @@
 /* The x86-64 side of arch/interrupt.h. */
 #include "arch/x86_64/interrupt.h"
 
-#include "arch/common/world.h"
+#include "arch/common/alarm.h"
+#include "arch/common/interrupt.h"
+#include "arch/common/trap.h"
 #include "arch/x86_64/apic.h"
 #include "arch/x86_64/cause.h"
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/registers.h"
 
 #define SPURIOUS_ENABLED 0x100U
@@ -41,7 +44,7 @@ const char *controller_open(struct cpu *cpu)
     return NULL;
 }
 
-void controller_admit(struct cpu *cpu)
+void controller_unmask(struct cpu *cpu)
 {
     /* No shootdown was sent here while this CPU was closed. */
     x86_catch_up_tlb(cpu);
@@ -66,8 +69,8 @@ enum error controller_send(struct cpu *cpu, enum cpu_signal signal)
 }
 
 /*
- * A tick may serve a signal whose own NMI has merged with it, or is still on its way. Any number of
- * ticks can come before that one, which then finds no work.
+ * Whether Plumb caused this NMI. The NMI of a timer tick also serves a raised signal. The signal's
+ * own NMI has then either merged with the tick's, or will come later and find no work.
  */
 static bool is_explained(struct cpu_private *own, bool ticked, bool signalled)
 {
@@ -84,7 +87,7 @@ static bool is_explained(struct cpu_private *own, bool ticked, bool signalled)
     return true;
 }
 
-static NOINLINE void report_nmi(const struct trap *trap)
+static void report_nmi(const struct trap *trap)
 {
     struct trap nmi = *trap;
 
@@ -93,9 +96,9 @@ static NOINLINE void report_nmi(const struct trap *trap)
 }
 
 /* An NMI does not say where it came from, so each source is asked. */
-static NOINLINE void handle_nmi(struct cpu *cpu, const struct trap *trap)
+static void handle_nmi(struct cpu *cpu, const struct trap *trap)
 {
-    /* It may have struck a page fault's handler before that could read the address. */
+    /* Preserves CR2 for a page fault's handler that has not read it yet. */
     uint64_t fault_address = READ_REGISTER(cr2);
     bool ticked = cpu->index == 0 && x86_pit_acknowledge();
     bool signalled = interrupt_receive(CPU_SIGNAL_URGENT, trap);

@@ -3,13 +3,13 @@
 
 #include "arch/trap.h"
 
-/* False if it is none of Plumb's own. */
+/* False if the vector is not one of Plumb's interrupts. */
 bool x86_handle_interrupt(const struct trap *trap);
 
 /*
  * Unmasks interrupts and sleeps until one has come. STI takes effect one instruction late, so an
- * ordinary one cannot slip in before the halt. An NMI can, and its return lets the awaited one in
- * too, so a handler that would return to the halt returns past it.
+ * ordinary interrupt cannot slip in before the HLT. An NMI can, and the awaited interrupt may then
+ * follow it, so x86_trap() skips the HLT whenever it would return there.
  */
 void x86_halt(void);
 

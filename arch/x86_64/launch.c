@@ -1,5 +1,5 @@
 /* Starting CPUs by INIT and SIPI (Intel SDM volume 3, "Multiple-Processor Initialization"). */
-#include "arch/common/world.h"
+#include "arch/common/smp.h"
 #include "arch/x86_64/apic.h"
 #include "arch/x86_64/bridge.h"
 #include "arch/x86_64/registers.h"
@@ -61,7 +61,7 @@ void launch_cpus(const struct world_tables *tables)
     send_to_starting(startup, 0);
 }
 
-/* Waiting for a SIPI, it no longer depends on tables that will be freed. */
+/* After INIT the CPU waits for a SIPI, and no longer uses tables that will be freed. */
 enum error launch_park(struct cpu *cpu, struct deadline deadline)
 {
     (void)deadline;
@@ -71,7 +71,7 @@ enum error launch_park(struct cpu *cpu, struct deadline deadline)
 enum error launch_cancel(struct cpu *cpu)
 {
     TRY(apic_send(cpu->described.id, APIC_DELIVER_INIT));
-    /* If it was halfway in, every shootdown would wait for it. */
+    /* The CPU may have opened its interrupts already, and every shootdown would wait for it. */
     cpu->signal_state = 0;
     return OK;
 }

@@ -1,5 +1,6 @@
 #include "arch/x86_64/machine_check.h"
 
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/registers.h"
 
 #define MSR_CAPABILITIES 0x179
@@ -8,7 +9,7 @@
 /* A bank's address register follows its status. */
 #define MSR_BANK_STATUS(bank) (0x401 + 4 * (bank))
 #define MSR_SCALABLE_BANK_STATUS(bank) (0xc0002001 + 16 * (bank))
-#define MAX_BANKS 32 /* that have the first kind */
+#define MAX_BANKS 32 /* without scalable MSRs */
 
 #define BANK_VALID BIT(63)
 #define BANK_HAS_ADDRESS BIT(58)

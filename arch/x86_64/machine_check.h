@@ -6,5 +6,5 @@
 /* As trap_register(): the number, status and address of each bank that holds an error. */
 bool machine_check_register(size_t index, struct trap_register *result);
 
-/* While the CPU thinks that one is in progress, a second machine check shuts it down. */
+/* Clears MCIP. While that is set, a second machine check shuts the CPU down. */
 void machine_check_end(void);

@@ -1,6 +1,7 @@
 /* The x86-64 side of arch/memory_type.h. */
 #include "arch/memory_type.h"
 
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/mtrr.h"
 #include "arch/x86_64/registers.h"
 

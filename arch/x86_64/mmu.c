@@ -4,12 +4,13 @@
 #include "arch/common/world.h"
 #include "arch/formats/x86_64.h"
 #include "arch/x86_64/bridge.h"
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/mtrr.h"
 #include "arch/x86_64/registers.h"
 
 #define OPCODE_RETURN 0xc3
 
-#define CR4_USER_GUARDS (CR4_SMEP | CR4_SMAP)
+#define CR4_SMEP_SMAP (CR4_SMEP | CR4_SMAP)
 
 size_t mmu_formats(const struct paging_format *formats[MMU_MAX_FORMATS])
 {
@@ -67,7 +68,7 @@ void world_restore_tables(struct cpu *cpu)
 {
     const struct x86_firmware_state *firmware = &cpu->private.firmware;
 
-    WRITE_REGISTER(cr4, READ_REGISTER(cr4) & ~CR4_USER_GUARDS);
+    WRITE_REGISTER(cr4, READ_REGISTER(cr4) & ~CR4_SMEP_SMAP);
     WRITE_REGISTER(cr0, firmware->cr0);
     write_msr(MSR_PAT, firmware->pat);
     load_root(cpu, firmware->cr3, firmware->cr4 & CR4_LA57);
@@ -91,7 +92,7 @@ struct mmu_settings mmu_read_settings(void)
     return (struct mmu_settings){{
         {"CR0", READ_REGISTER(cr0) & (CR0_WP | CR0_CACHES_OFF)},
         {"CR3", READ_REGISTER(cr3)},
-        {"CR4", READ_REGISTER(cr4) & (CR4_LA57 | CR4_USER_GUARDS)},
+        {"CR4", READ_REGISTER(cr4) & (CR4_LA57 | CR4_SMEP_SMAP)},
         {"PAT", read_msr(MSR_PAT)},
     }};
 }

@@ -8,7 +8,7 @@
 #define FIXED_RANGES_END MIB
 #define LARGEST_PAGE_BYTES GIB
 
-/* A mask with gaps makes a stripe of many edges. Past this many, assume that the type changes. */
+/* A mask with gaps matches many ranges. After this many edges, assume that the type changes. */
 #define MAX_EDGES (2 * MTRR_MAX_PAIRS + 1)
 
 static uint64_t variable_type(const struct mtrr_state *state, uint64_t address)

@@ -7,11 +7,11 @@
  * from outside could still pass for a tick. While the timer ticks, the CPU's NMI pin is therefore
  * given an ordinary vector, which the APIC latches. If that is masked, the next tick finds it.
  */
-#include "arch/common/world.h"
+#include "arch/common/alarm.h"
 #include "arch/io.h"
 #include "arch/x86_64/apic.h"
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/interrupt.h"
-#include "arch/x86_64/registers.h"
 
 #define PIT_COUNTER_0 0x40
 #define PIT_CONTROL 0x43
@@ -30,7 +30,7 @@
 #define SETTLE_US 20
 
 static volatile enum {
-    PIT_FIRMWARES,
+    PIT_UNUSED,
     PIT_RUNNING,
     PIT_CHANGING, /* an NMI may come, but must not touch the timer */
 } state;
@@ -52,7 +52,7 @@ static vaddr_t select_route(unsigned half)
     return select_register(IOAPIC_ROUTES + 2 * x86_features.pit.pin + half);
 }
 
-/* The number of a pin that it lacks could wrap around to any other register. */
+/* For a pin that the I/O APIC lacks, the register number could wrap around to any other. */
 static bool has_pin(void)
 {
     uint32_t version = mmio_read32(select_register(IOAPIC_VERSION));
@@ -73,7 +73,7 @@ static void start_shot(void)
     port_write8(PIT_COUNTER_0, 0);
 }
 
-/* Its count cannot be read back, so a timer that firmware listens to could not be restored. */
+/* The 8254's period cannot be read back, so it cannot be borrowed while firmware uses it. */
 static bool is_free(bool may_keep)
 {
     const struct cpu *cpu = cpu_self();
@@ -93,7 +93,7 @@ static void route(void)
                  APIC_DELIVER_NMI | (x86_features.pit.active_low ? ACTIVE_LOW : 0));
 }
 
-/* Only once the timer has been seen to tick, as nothing else would look behind a mask. */
+/* Gives the NMI pin a vector. That waits for the first tick, as only ticks see it while masked. */
 static void divert_pin(void)
 {
     if (has_ticked && (saved_pin & (APIC_MASKED | APIC_DELIVERY)) == APIC_DELIVER_NMI)
@@ -120,11 +120,11 @@ static void stop(void)
     state = PIT_CHANGING;
     mmio_write32(select_route(0), saved_route[0] | APIC_MASKED);
     mmio_write32(select_route(1), saved_route[1]);
-    /* Firmware would take a last NMI for a fatal error. */
+    /* Waits for an NMI that is still on its way, which firmware would treat as fatal. */
     mmio_read32(select_route(0));
     clock_delay_us(SETTLE_US);
     apic_write(APIC_LVT_LINT1, saved_pin);
-    state = PIT_FIRMWARES;
+    state = PIT_UNUSED;
 }
 
 /* Both mask interrupts, because the APIC timer's handler starts the 8254 too. */
@@ -132,7 +132,7 @@ enum nmi_timer_state nmi_timer_start(bool may_keep)
 {
     uint64_t irq_state = cpu_irq_mask();
 
-    if (state == PIT_FIRMWARES && is_free(may_keep))
+    if (state == PIT_UNUSED && is_free(may_keep))
         start();
     cpu_irq_restore(irq_state);
     if (state != PIT_RUNNING)
@@ -145,7 +145,7 @@ void nmi_timer_stop(void)
     uint64_t irq_state = cpu_irq_mask();
 
     /* PIT_CHANGING counts too: a timeout may have abandoned start() or stop() halfway. */
-    if (state != PIT_FIRMWARES)
+    if (state != PIT_UNUSED)
         stop();
     cpu_irq_restore(irq_state);
 }

@@ -1,6 +1,7 @@
 /* The first general counter, on cycles: Intel's architectural one, or AMD's. */
-#include "arch/common/world.h"
+#include "arch/common/alarm.h"
 #include "arch/x86_64/apic.h"
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/interrupt.h"
 #include "arch/x86_64/registers.h"
 
@@ -63,7 +64,7 @@ void pmu_set(uint32_t cycles)
     write_msr(counter->count_msr, -(uint64_t)cycles & counter->write_mask);
     if (has_global_control)
         write_msr(MSR_GLOBAL_CLEAR, BIT(0));
-    /* An overflow masks it. */
+    /* Unmasks the interrupt, which each overflow masks. */
     apic_write(APIC_LVT_PMU, VECTOR_PMU);
 }
 

@@ -1,6 +1,6 @@
 /* Accesses that may fault: MSRs, and unprivileged memory. */
-#include "arch/common/world.h"
-#include "arch/user.h"
+#include "arch/common/user.h"
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/registers.h"
 
 struct msr_access {
@@ -51,7 +51,7 @@ bool user_access_is_prevented(void)
     return x86_features.cr4 & CR4_SMAP;
 }
 
-/* Recovery from a fault clears the flag too. */
+/* If the load faults, trap_redirect() clears RFLAGS.AC in place of the CLAC. */
 uint64_t user_load(vaddr_t address)
 {
     uint64_t value;

@@ -1,7 +1,7 @@
 /* Inside arch/x86_64: control registers and MSRs (Intel SDM volumes 3 and 4). */
 #pragma once
 
-#include "arch/x86_64/features.h"
+#include "arch/lib/base.h"
 
 #define CR0_WP BIT(16)
 #define CR0_CACHES_OFF BITS(30, 29)
@@ -16,6 +16,7 @@
 #define CR4_SMEP BIT(20)
 #define CR4_SMAP BIT(21)
 
+#define MSR_APIC_BASE 0x1b
 #define MSR_PAT 0x277
 #define MSR_EFER 0xc0000080
 #define MSR_FS_BASE 0xc0000100

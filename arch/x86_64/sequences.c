@@ -2,6 +2,7 @@
 #include "arch/x86_64/sequences.h"
 
 #include "arch/store.h"
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/registers.h"
 
 #define LEAF_STATE 0xd

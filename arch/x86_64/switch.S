@@ -1,4 +1,4 @@
-/* Changing stacks and code segments. arch/common/world.h describes these functions. */
+/* Changing stacks and code segments. See arch/common/world.h and arch/common/trap.h. */
 #include "arch/inline/asm.inc"
 #include "arch/unwind/marks.h"
 

@@ -1,7 +1,8 @@
 /* The local APIC's timer. It is taken only when needed, as that restarts firmware's tick. */
-#include "arch/common/world.h"
+#include "arch/common/alarm.h"
 #include "arch/x86_64/apic.h"
 #include "arch/x86_64/clock.h"
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/interrupt.h"
 #include "arch/x86_64/registers.h"
 
@@ -27,7 +28,7 @@ static void calibrate(void)
     rate = max_u64(((uint64_t)lap.counts << RATE_SHIFT) / lap.ticks, 1);
 }
 
-static NOINLINE void borrow(struct cpu *cpu)
+static void borrow(struct cpu *cpu)
 {
     struct x86_firmware_state *firmware = &cpu->private.firmware;
 
@@ -65,7 +66,7 @@ void timer_set(uint64_t ticks)
     cpu_irq_restore(irq_state);
 }
 
-void timer_nap(uint64_t ticks)
+void timer_sleep(uint64_t ticks)
 {
     if (!x86_features.timer_wakes || !cpu_irq_mask())
         return;
@@ -80,7 +81,7 @@ void x86_timer_release(struct cpu *cpu)
     if (!cpu->private.timer_borrowed)
         return;
     apic_write(APIC_LVT_TIMER, VECTOR_TIMER | APIC_MASKED);
-    /* A last one may be waiting, and firmware has no handler for it. */
+    /* Takes a timer interrupt that is still pending, as firmware has no handler for it. */
     for (unsigned i = 0; i < 1000 && apic_is_requested(VECTOR_TIMER); i++)
         __asm__ volatile("sti; nop; cli" : : : "memory");
 

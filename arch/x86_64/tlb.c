@@ -18,7 +18,7 @@ static struct {
     _Atomic uint64_t serial;
 } request;
 
-void mmu_invalidate_locally(vaddr_t start, uint64_t bytes)
+static void invalidate_locally(vaddr_t start, uint64_t bytes)
 {
     if (bytes > MAX_SINGLE_INVALIDATIONS * CPU_GRANULE_BYTES) {
         WRITE_REGISTER(cr3, READ_REGISTER(cr3));
@@ -33,7 +33,7 @@ void x86_catch_up_tlb(struct cpu *cpu)
     uint64_t irq_state = cpu_irq_mask();
     uint64_t serial = request.serial;
 
-    mmu_invalidate_locally(vaddr(0), UINT64_MAX);
+    invalidate_locally(vaddr(0), UINT64_MAX);
     cpu->private.tlb_serial = serial;
     cpu_irq_restore(irq_state);
 }
@@ -44,23 +44,19 @@ void x86_serve_shootdown(struct cpu *cpu)
     uint64_t behind = serial - cpu->private.tlb_serial;
 
     if (behind)
-        mmu_invalidate_locally(vaddr(request.start), behind == 1 ? request.bytes : UINT64_MAX);
+        invalidate_locally(vaddr(request.start), behind == 1 ? request.bytes : UINT64_MAX);
     /* Orders the invalidation before the answer; pairs with the load in await_answer(). */
     cpu->private.tlb_serial = serial;
 }
 
-/* A CPU that is out of reach drops its whole TLB before it is in reach again. */
+/* A CPU that takes no signals need not answer: it flushes its TLB before it takes them again. */
 static enum error await_answer(const struct cpu *cpu, struct deadline deadline)
 {
-    unsigned rounds = 0;
-
-    for (bool late = false; cpu->private.tlb_serial != request.serial && interrupt_can_reach(cpu);
-         late = deadline_passed(deadline)) {
-        if (late)
-            return ERR_TIMEOUT;
-        cpu_pause(&rounds);
+    POLL (deadline) {
+        if (cpu->private.tlb_serial == request.serial || !interrupt_can_reach(cpu))
+            return OK;
     }
-    return OK;
+    return ERR_TIMEOUT;
 }
 
 static enum error shoot_down(struct cpu *self)
@@ -95,7 +91,7 @@ enum error mmu_invalidate(vaddr_t start, uint64_t bytes)
     request.start = start.value;
     request.bytes = bytes;
     /*
-     * Orders the broken entries and the range before the look at who is in reach; pairs with
+     * Orders the broken entries and the range before interrupt_can_reach(); pairs with
      * x86_serve_shootdown() and x86_catch_up_tlb().
      */
     request.serial++;

@@ -22,7 +22,7 @@
     mov %eax, %\register
 .endm
 
-/* Handlers that only note what came. The 64-bit ones outlast ebx, so they ask where the IDT is. */
+/* Handlers that only set a flag. In 64-bit mode ebx may be restored already, so those use SIDT. */
 .macro note32 name, flag
 label \name
     movb $1, BRIDGE_IDT + \flag(%ebx)
@@ -97,7 +97,7 @@ label x86_flip64
 label x86_trampoline_end
 
 /*
- * The image's end, aligned so that it lies in one page. Only the low halves of the first eight
+ * The part in the image, aligned to lie in one page. Only the low halves of the first eight
  * registers survive 32-bit mode, so the root crosses in esi:edi and the stack pointer in edx:ecx.
  */
 function x86_flip, 256
@@ -113,12 +113,12 @@ function x86_flip, 256
     mov %rsp, %rcx
     mov %rsp, %rdx
     shr $32, %rdx
-    /* These first, which both sets of tables map: an NMI may come between any two steps. */
+    /* The stack, IDT and GDT come first, as both sets of tables map them and an NMI may come. */
     lea BRIDGE_STACK_TOP(%rbx), %rsp
     lidt BRIDGE_IDTR(%rbx)
     lgdt BRIDGE_GDTR(%rbx)
     mov %rax, %cr3
-    /* A visit to ring 3 leaves them null, which only 64-bit mode puts up with. */
+    /* DS and SS are null after a visit to ring 3, which only 64-bit mode allows. */
     mov $SELECTOR_DATA, %eax
     mov %eax, %ds
     mov %eax, %ss
@@ -140,7 +140,7 @@ label x86_flipped
 note64 x86_note_nmi64, BRIDGE_SAW_NMI
 note64 x86_note_check64, BRIDGE_SAW_MACHINE_CHECK
 
-/* Each CPU finds its own stack by its APIC ID, so all can start at once, and late. */
+/* Each CPU finds its own stack by its APIC ID, so they may start together or late. */
 label x86_started
     mov %rax, %cr3
     fninit

@@ -1,6 +1,7 @@
 /* The x86-64 half of every exception. */
-#include "arch/common/world.h"
-#include "arch/user.h"
+#include "arch/common/trap.h"
+#include "arch/common/user.h"
+#include "arch/unwind/unwind.h"
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/descriptors.h"
 #include "arch/x86_64/interrupt.h"
@@ -33,8 +34,8 @@ struct trap_frame {
 
 void x86_trap(struct trap_frame *frame);
 
-/* Unprivileged code can load GS and set the flag that lifts SMAP. */
-static void shake_off_user(struct trap_frame *frame)
+/* Restores GS and clears RFLAGS.AC, which lifts SMAP. Unprivileged code can change both. */
+static void enter_from_user(struct trap_frame *frame)
 {
     struct x86_table_register gdtr;
 
@@ -50,7 +51,7 @@ void x86_trap(struct trap_frame *frame)
     bool unprivileged = frame->cs & SELECTOR_PRIVILEGE;
 
     if (unprivileged)
-        shake_off_user(frame);
+        enter_from_user(frame);
 
     struct x86_tss *tss = &cpu_self()->private.tss;
     unsigned stack = x86_vector_stack(frame->vector);

@@ -1,4 +1,4 @@
-/* Down to ring 3, and the way back. arch/common/world.h describes these. */
+/* Down to ring 3, and the way back. arch/common/user.h describes these. */
 #include "arch/inline/asm.inc"
 #include "arch/x86_64/descriptors.h"
 

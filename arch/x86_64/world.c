@@ -1,6 +1,7 @@
 /* Swapping descriptor tables and segments with firmware's. */
 #include "arch/common/world.h"
 
+#include "arch/common/trap.h"
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/descriptors.h"
 #include "arch/x86_64/registers.h"
@@ -100,7 +101,7 @@ void x86_load_descriptors(struct cpu *cpu)
     load_idt((struct x86_table_register){sizeof(idt) - 1, (uintptr_t)idt});
 }
 
-void world_take_over(struct cpu *cpu)
+void world_enter(struct cpu *cpu)
 {
     save_firmware(&cpu->private.firmware);
     if (!idt[0][0])
@@ -129,7 +130,7 @@ static void restore_task_register(const struct x86_firmware_state *firmware)
     load_task_register(firmware->tr);
 }
 
-void world_hand_back(struct cpu *cpu)
+void world_leave(struct cpu *cpu)
 {
     const struct x86_firmware_state *firmware = &cpu->private.firmware;
 
@@ -157,7 +158,7 @@ void world_close(struct cpu *cpu)
     x86_sequences_close(cpu);
 }
 
-void world_await_errors(void)
+void trap_await_errors(void)
 {
     __asm__ volatile("mfence" : : : "memory");
 }

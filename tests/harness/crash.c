@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "arch/clock.h"
-#include "arch/user.h"
+#include "arch/unwind/symbols.h"
 #include "mm/live.h"
 #include "tests/harness/outcome.h"
 #include "tests/harness/test.h"

@@ -11,8 +11,8 @@ from support.readers import prove
 INSTRUCTION_LIMITS = {
     "bench.map.4k": {"x86_64": 5, "aarch64": 5},
     "bench.map.2m": {"x86_64": 8, "aarch64": 8},
-    "bench.lookup.4k": {"x86_64": 70, "aarch64": 52},
-    "bench.unwind": {"x86_64": 18, "aarch64": 16},
+    "bench.lookup.4k": {"x86_64": 80, "aarch64": 55},
+    "bench.unwind": {"x86_64": 24, "aarch64": 17},
     "bench.sample": {"x86_64": 1499, "aarch64": 1499},
 }
 

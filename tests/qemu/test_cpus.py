@@ -99,8 +99,8 @@ def test_a_core_without_the_granule_turns_itself_off(open_lab):
         flushes = re.findall(r"^flushed (\d+) (\d+)$", debugger.run(
             "hbreak *launch_cpus", "continue", "dprintf *mmu_flush_cache,"
             '"flushed %lu %lu\\n", $x0, $x1', "hbreak *arm_call_hvc",
-            "continue", "set arm_start.lacks[1].value = "
-            "$ID_AA64MMFR0_EL1 & arm_start.lacks[1].mask"), re.MULTILINE)
+            "continue", "set arm_start.missing[1].value = "
+            "$ID_AA64MMFR0_EL1 & arm_start.missing[1].mask"), re.MULTILINE)
         # What the core reads with its caches off has been cleaned by then.
         assert [int(word) for each in flushes for word in each] == (
             debugger.values("&arm_start", "sizeof(arm_start)",

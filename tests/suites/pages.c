@@ -108,7 +108,7 @@ bool expect_fault(vaddr_t address, enum fault_access access, enum fault_kind kin
     if (access == ACCESS_EXECUTE) {
         error = probe_execute(address, &fault);
     } else {
-        /* A write that gets through after all then changes nothing. */
+        /* Writes back the value just read, so that a write that is wrongly allowed does no harm. */
         error = probe_read64(address, &value, &fault);
         if (access == ACCESS_WRITE)
             error = probe_write64(address, value, &fault);

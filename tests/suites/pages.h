@@ -10,7 +10,7 @@ uint64_t next_page_size(uint64_t bytes);
 #define FOR_EACH_PAGE_SIZE(bytes) \
     for (uint64_t bytes = next_page_size(0); bytes; bytes = next_page_size(bytes))
 
-/* One page, over RAM of which the test owns a smallest page's worth and may touch no more. */
+/* One page of any size, mapped over RAM. The test owns, and may touch, only one base page of it. */
 struct test_page {
     struct mm_mapping mapping;
     volatile uint64_t *owned; /* through the identity map */

@@ -21,8 +21,6 @@ import listing
 from elf import BuildError, Elf, Symbol
 
 TOOL_DEADLINE_SECONDS = 60
-# As in arch/image.h.
-SYMBOLS_PER_MARK = 32
 
 
 @dataclass(frozen=True)
@@ -101,14 +99,13 @@ def function_names(program: Program) -> dict[int, str]:
 
 def symbol_table(program: Program | None) -> Iterator[str]:
     functions = sorted(function_names(program).items()) if program else []
-    places = list(accumulate(
-        (len(name.encode()) + 1 for _, name in functions), initial=0))
+    places = accumulate(
+        (len(name.encode()) + 1 for _, name in functions), initial=0)
 
     yield from data_object("image_symbol_count", [f".long {len(functions)}"])
     yield from data_object("image_symbols", (
-        f".long {address:#x} /* {name} */" for address, name in functions))
-    yield from data_object("image_symbol_marks", (
-        f".long {place}" for place in places[::SYMBOLS_PER_MARK]))
+        f".long {address:#x} /* {name} */, {place}"
+        for (address, name), place in zip(functions, places)))
     yield from data_object(
         "image_symbol_names", (f'.asciz "{name}"' for _, name in functions))
 

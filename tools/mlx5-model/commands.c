@@ -22,7 +22,7 @@ struct rule {
     const char *name;
     uint16_t opcode;
     uint16_t first_modifier, last_modifier;
-    /* With a tail, these are the least, and the handler checks what follows them. */
+    /* For a command of variable length these are minimums, and its handler checks the rest. */
     uint32_t in_bytes, out_bytes;
     bool in_tail, out_tail;
     unsigned phases;
@@ -138,11 +138,11 @@ static enum hca_status apply(const struct rule *rule, struct hca_command *comman
         return hca_refuse(command, HCA_BAD_OUTPUT_LENGTH, "the output length is %#x, not %#x",
                           command->out_bytes, rule->out_bytes);
     for (size_t offset = 0; offset < rule->in_bytes; offset += 4) {
-        uint32_t stray = hca_get(command->in, offset, 31, 0) & ~defined_bits(rule, offset);
+        uint32_t reserved = hca_get(command->in, offset, 31, 0) & ~defined_bits(rule, offset);
 
-        if (stray)
+        if (reserved)
             return hca_refuse(command, HCA_BAD_PARAMETER, "reserved bits %#x are set at %#zx",
-                              stray, offset);
+                              reserved, offset);
     }
     if (!(rule->phases & phase))
         return hca_refuse(command, HCA_BAD_FUNCTION_STATE, "it may not come %s", describe(phase));

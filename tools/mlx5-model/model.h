@@ -30,7 +30,7 @@ enum mlx5_model_fault_kind {
     MLX5_MODEL_VANISH,        /* the same, and from then on the card reads as all ones */
 };
 
-/* The command that it strikes has no effect, and draws no complaint. */
+/* An injected fault. The command that it matches has no effect, and is not checked. */
 struct mlx5_model_fault {
     enum mlx5_model_fault_kind kind;
     uint16_t opcode; /* 0 for any */
@@ -72,7 +72,7 @@ struct mlx5_model_config {
 
 struct mlx5_model_host {
     void *context;
-    /* DMA. False refuses the address, which draws a complaint. */
+    /* DMA. False refuses the address, and the model reports that. */
     bool (*read)(void *context, uint64_t address, void *data, size_t bytes);
     bool (*write)(void *context, uint64_t address, const void *data, size_t bytes);
     /* Optional. One line, without its ending, for each complaint and each leak. */

@@ -161,7 +161,7 @@ enum hca_status hca_create_sq(struct hca_command *command)
         !hca_link(command, &sq, HCA_UAR, 0x5c) ||
         (tis_count && !hca_link(command, &sq, HCA_TIS, 0x4c)))
         return HCA_NO_SUCH_OBJECT;
-    /* No complaint: nothing tells a driver beforehand. */
+    /* Refused without a complaint, because a driver cannot learn in advance that it needs a TIS. */
     if (config->demands_tis && !tis_count)
         return HCA_BAD_PARAMETER;
 

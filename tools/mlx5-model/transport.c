@@ -235,7 +235,7 @@ static void answer(struct mlx5_model *model, unsigned slot, const uint8_t *entry
     free(exchange.out.blocks);
 }
 
-static const struct mlx5_model_fault *strike(struct mlx5_model *model, uint16_t opcode)
+static const struct mlx5_model_fault *match_fault(struct mlx5_model *model, uint16_t opcode)
 {
     struct mlx5_model_config *config = &model->config;
     const struct mlx5_model_fault *fault = &config->fault;
@@ -270,7 +270,7 @@ static void start(struct mlx5_model *model, unsigned slot)
     } else if (model->state.stuck_slots >> slot & 1) {
         hca_complain(model, "command slot %u was reused while the card owned it", slot);
     } else if (fetch(model, slot, entry)) {
-        const struct mlx5_model_fault *fault = strike(model, opcode_of(entry));
+        const struct mlx5_model_fault *fault = match_fault(model, opcode_of(entry));
 
         model->totals.commands++;
         if (model->config.health_syndrome || (fault && fault->kind >= MLX5_MODEL_NEVER_ANSWER))

@@ -72,7 +72,7 @@ static bool is_next_nop(const struct hca_object *sq, const uint8_t *wqe)
     return !memcmp(wqe, expected, CONTROL_BYTES);
 }
 
-/* `offered` is the BlueFlame copy, if one came whole. The ring's must be valid all the same. */
+/* `offered` is the BlueFlame copy, if one came whole. The WQE in the ring must be valid too. */
 static void execute_next(struct mlx5_model *model, struct hca_object *sq, const uint8_t *offered)
 {
     uint8_t stored[CONTROL_BYTES], syndrome = 0;

@@ -75,8 +75,8 @@ struct cpu_private {
     bool gic_open;
     bool has_pan;
     volatile bool masked;
-    /* See launch.h. Written past the caches, so alone in its line. */
-    _Alignas(128) volatile uint64_t notice[16];
+    /* See launch.h. It is written with the caches off, so it needs a cache line to itself. */
+    _Alignas(128) volatile uint64_t start_status[16];
 };
 
 /* TPIDR_EL1 serves at EL2 as well, where nothing else uses it. */

@@ -59,9 +59,9 @@ struct cpu_private {
     unsigned store_features;
     bool x2apic;
     bool timer_borrowed;
-    unsigned late_nmis; /* whose work is done, and that may yet come until: */
-    uint64_t late_nmi_ticks;
-    bool nmi_pin_reported; /* while its vector still waits */
+    unsigned late_nmis;      /* signals that were served before their own NMI came */
+    uint64_t late_nmi_ticks; /* when to stop expecting those NMIs */
+    bool nmi_pin_reported;   /* a pending VECTOR_NMI_PIN has been reported already */
     _Atomic uint64_t tlb_serial;
 };
 

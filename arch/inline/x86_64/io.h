@@ -39,7 +39,7 @@ PORT_ACCESSORS(8)
 PORT_ACCESSORS(16)
 PORT_ACCESSORS(32)
 
-/* The CPU keeps both orders for RAM and uncached memory, so these hold back only the compiler. */
+/* The CPU already orders these accesses to RAM and UC memory, so a compiler barrier is enough. */
 static inline void dma_write_barrier(void)
 {
     __asm__ volatile("" : : : "memory");

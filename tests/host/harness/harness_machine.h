@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 #include "arch/alarm.h"
-#include "arch/common/world.h"
+#include "arch/common/trap.h"
 #include "arch/mmu.h"
 #include "arch/smp.h"
 #include "arch/unwind/symbols.h"
@@ -61,10 +61,9 @@ __attribute__((section("made_up_text"), aligned(CPU_GRANULE_BYTES)))
 const char image_text_start[CPU_GRANULE_BYTES] = {
     [IN_CALLER - 7] = '\xff', '\x94', 0, 0, 0, '\x3f', '\xd6'};
 extern const char image_start[CPU_GRANULE_BYTES] __attribute__((alias("image_text_start")));
-const uint32_t image_symbols[] = {0x100, 0x200};
+const struct image_symbol image_symbols[] = {{0x100, 0}, {0x200, 5}};
 const uint32_t image_symbol_count = COUNT_OF(image_symbols);
 const char image_symbol_names[] = "leaf\0caller";
-const uint32_t image_symbol_marks[] = {0};
 const uint32_t image_hints[1];
 const uint32_t image_hint_count = 0;
 
@@ -379,21 +378,6 @@ enum error user_call(const struct unwind_user *user, user_function *function, vo
 {
     assert_null(expected);
     cpu_self()->user = user;
+    cpu_self()->user_call_fp = (uintptr_t)machine_stack();
     return cpu_try(machine_run_user, &(struct user_job){function, argument, result});
-}
-
-void unwind_from_trap(struct unwind *unwind, const struct trap *trap)
-{
-    struct unwind_scope scope = unwind_scope_of(cpu_self());
-
-    unwind_from_registers_at(unwind, &scope, trap->at, trap->unprivileged);
-}
-
-bool unwind_from_user_call(struct unwind *unwind, const struct trap *trap)
-{
-    struct unwind_scope scope = unwind_scope_of(cpu_self());
-
-    if (trap->unprivileged)
-        unwind_from_record(unwind, &scope, (uintptr_t)machine_stack());
-    return trap->unprivileged;
 }

@@ -10,7 +10,7 @@
 #define UNIT (64 * KIB) /* whole pages in every format */
 
 static struct mm_layout layout;
-static struct phys_range culprit;
+static struct phys_range failed_range;
 
 static void add(enum mm_region_kind kind, uint64_t base, uint64_t bytes)
 {
@@ -26,7 +26,7 @@ static enum error build(uint64_t ram_base, uint64_t ram_bytes)
     layout.ram_count = 1;
     rig_unwatch(false);
 
-    enum error error = mm_layout_build(&layout, &rig.space, &culprit);
+    enum error error = mm_layout_build(&layout, &rig.space, &failed_range);
     free(layout.regions);
     layout = (struct mm_layout){0};
     return error;
@@ -138,7 +138,7 @@ CASE(a_device_that_overlaps_ram_is_the_culprit)
 {
     add(MM_REGION_DEVICE, GIB - UNIT, UNIT + 8);
     assert_int_equal(build(GIB, MIB), ERR_EXISTS);
-    assert_int_equal(culprit.base.value, GIB - UNIT);
+    assert_int_equal(failed_range.base.value, GIB - UNIT);
     expect_identity(GIB, RAM_ATTRS);
 }
 
@@ -146,14 +146,14 @@ CASE(a_device_range_that_wraps_is_the_culprit)
 {
     add(MM_REGION_DEVICE, -UINT64_C(4096), 8192);
     assert_int_equal(build(GIB, MIB), ERR_RANGE);
-    assert_int_equal(culprit.bytes, 8192);
+    assert_int_equal(failed_range.bytes, 8192);
 }
 
 CASE(code_outside_ram_is_the_culprit)
 {
     add(MM_REGION_CODE, GIB + MIB, UNIT);
     assert_int_equal(build(GIB, MIB), ERR_UNMAPPED);
-    assert_int_equal(culprit.base.value, GIB + MIB);
+    assert_int_equal(failed_range.base.value, GIB + MIB);
 }
 
 CASE(ram_that_reaches_the_scratch_window_is_the_culprit)
@@ -162,7 +162,7 @@ CASE(ram_that_reaches_the_scratch_window_is_the_culprit)
 
     assert_int_equal(mm_scratch_start(rig.space.format).value, scratch);
     assert_int_equal(build(scratch - UNIT, 2 * UNIT), ERR_RANGE);
-    assert_int_equal(culprit.base.value, scratch - UNIT);
+    assert_int_equal(failed_range.base.value, scratch - UNIT);
 }
 
 FIXTURE(.setup = rig_set_up, .teardown = rig_tear_down, .next_group = rig_next_format);

@@ -13,7 +13,7 @@ struct trial {
     uint64_t stolen_ticks;
 };
 
-/* Every interruption counts, also one that takes no sample, less the lap that it fell in. */
+/* Adds up the time of every interrupt, with a sample or without, less one plain lap for each. */
 static NOINLINE void watch_samples(struct trial *trial)
 {
     size_t first = trial->profile->ticks;
@@ -68,7 +68,7 @@ static unsigned deepest_sample(const struct profile *profile)
     return deepest;
 }
 
-/* The first pass finds out how many frames there are without any of its own. */
+/* The first pass counts the frames that are already on the stack. */
 TEST(bench_sample, "bench.sample")
 {
     struct trial trial = {test_start_profile(TICK_TIMER, PROFILE_DEFAULT_HZ), 0};
@@ -80,7 +80,7 @@ TEST(bench_sample, "bench.sample")
 
     uint64_t picoseconds = bench_median_ps(SAMPLES, measure_samples, &trial);
     test_drop_profile();
-    /* Those that fall in the clock's function have one frame more. */
+    /* A sample that falls in clock_ticks() has one frame more. */
     CHECK_EQ(deepest_sample(trial.profile), DEPTH + 1);
     test_metric("bench.sample", picoseconds, "ns");
 }

@@ -10,7 +10,7 @@
 struct agent {
     struct iommu_domain *domain;
     uint64_t word;   /* what it writes at the start of a page; it may write the rest too */
-    uint64_t source; /* a page that it only reads, and reads for its first write at least */
+    uint64_t source; /* a page that it never writes, and reads at least before its first write */
 
     struct device *device;
     bool is_nvme, has_word;

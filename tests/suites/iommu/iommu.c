@@ -67,13 +67,13 @@ static void expect_block(struct agent *agent, struct target target, enum blocked
     test_provoke_pci_errors();
 
     uint64_t word = attempt(agent, target, &error);
-    struct deadline deadline = deadline_in_us(IOMMU_LIMIT_US);
-    bool recorded = false, late = false;
+    bool recorded = false;
 
     REQUIRE(CHECK(word == 0, "%s, DMA still lands at bus address 0x%" PRIx64, when, target.bus));
-    for (unsigned rounds = 0; !recorded && !late; cpu_pause(&rounds)) {
-        late = deadline_passed(deadline);
+    POLL (deadline_in_us(IOMMU_LIMIT_US)) {
         recorded = iommu_take_fault(agent->domain, &fault);
+        if (recorded)
+            break;
     }
     REQUIRE(CHECK(recorded, "%s, the unit recorded no fault", when));
     CHECK_EQ(fault.no_context, by == BY_CONTEXT);
@@ -99,7 +99,7 @@ TEST(iommu_translate, "iommu.translate", TEST_PER_DEVICE, AGENT_DRIVERS)
     expect_arrival(agent, one, "through a new mapping");
     CHECK_EQ(*other.cpu, 0);
     expect_arrival(agent, other, "through a second mapping");
-    /* The guard above it, which has never been mapped. */
+    /* The guard page above it, which has never been mapped. */
     expect_block(agent, (struct target){other.cpu, other.bus + PAGE}, BY_PAGE, "past the mapping");
 }
 
@@ -187,7 +187,7 @@ static void repair(void *argument)
     *spoiled.place = spoiled.saved;
 }
 
-/* A stream with a chunk to itself, so that its put clears a level and harms no device. */
+/* Takes a stream ID that is alone in its chunk: releasing it clears a level that no device uses. */
 static uint64_t get_lone_stream(struct context_table *table)
 {
     for (uint64_t stream = table->shape.objects; stream > table->chunk_objects;) {
@@ -214,7 +214,7 @@ TEST(iommu_clear_error, "iommu.clear-error", TEST_PER_DEVICE, AGENT_DRIVERS)
     spoiled.saved = *spoiled.place;
     test_defer(repair, NULL);
     log_note("sending a malformed invalidation on purpose");
-    /* No kind of unit has a command 0. */
+    /* Command 0 is invalid on both VT-d and SMMUv3. */
     *spoiled.place = (struct iommu_command){0};
     unit->last_rejection = 0;
     CHECK_ERROR(context_put(table, stream), ERR_DEVICE);
@@ -226,7 +226,7 @@ TEST(iommu_clear_error, "iommu.clear-error", TEST_PER_DEVICE, AGENT_DRIVERS)
     CHECK_EQ(table->last_failed_clear.object, stream);
     CHECK_EQ(table->kept_bytes - kept_bytes, table->shape.chunk_bytes);
 
-    /* Only a queue that works again can take this page away. */
+    /* Revoking this page needs an invalidation, which shows that the queue works again. */
     struct target target = new_target(agent, PAGE_WRITE);
     expect_arrival(agent, target, "after the recovery");
     REQUIRE_OK(iommu_unmap(agent->domain, target.bus, PAGE));

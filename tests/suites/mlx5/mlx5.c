@@ -14,7 +14,7 @@ _Static_assert(MLX5_PACE_COUNT == SCORE_WAYS, "each pace has a score");
 struct trial {
     struct mlx5 mlx5;
     struct score_table table;
-    bool judges; /* it owes a verdict, however it ends */
+    bool judges; /* the test prints a verdict, even if it ends early */
     enum combining verdict;
     struct message evidence;
 };

@@ -40,7 +40,7 @@ static void survey_mapping(const struct mm_mapping *mapping, void *context)
         CHECK(memmap_is_ram(&test_platform()->memory, range),
               "0x%" PRIx64 "+0x%" PRIx64 " is cacheable, but not all RAM", range.base.value,
               range.bytes);
-        /* Not for devices: neighbours are mapped one by one, and only the dump joins them. */
+        /* Only RAM: adjacent devices are mapped separately, though the dump merges them. */
         check_largest_pages(mapping);
         survey->ram_bytes[__builtin_ctzll(mapping->page_bytes)] += mapping->bytes;
     }

@@ -20,7 +20,7 @@ struct chase {
     uint64_t pages; /* a power of two */
 };
 
-/* The word holds 1, which makes this a generator that visits every page once in each lap. */
+/* Each load gives 1, the increment of a generator that visits every page once in each lap. */
 static uint64_t measure_chase(void *context)
 {
     const struct chase *chase = context;

@@ -14,7 +14,7 @@
 #define MAX_WRITERS 3
 #define READS_PER_ROUND 16
 
-/* The walk may be older than the instructions before it, so one fault alone proves nothing. */
+/* Hardware may walk ahead of earlier instructions, so a single fault proves nothing. */
 #define FAULTS_TO_BELIEVE 3
 
 enum operation {
@@ -134,7 +134,7 @@ static void look_up_page(struct worker *worker, const struct test_page *page)
           found.address.value);
 }
 
-/* Hardware cannot see through a break, so a fault is in order while one lasts. */
+/* A fault is allowed during break-before-make, when the entry is invalid for hardware. */
 static void write_page(struct stress *stress, const struct test_page *page)
 {
     struct worker *worker = own_worker(stress);

@@ -43,7 +43,7 @@ static enum error invalidate_nowhere(struct mm_backend *backend, vaddr_t start, 
 struct trial {
     struct test_page page;
     uint64_t tag;
-    /* Of the reads that only a stale entry could let through: [0] here, [1] on other CPUs. */
+    /* Counts reads that only a stale TLB entry allows: [0] on this CPU, [1] on the others. */
     atomic_uint stale[2];
     atomic_uint tried[2];
 };
@@ -82,7 +82,7 @@ static void expect_read_only(void *argument)
     expect_fault(((struct trial *)argument)->page.alias, ACCESS_WRITE, FAULT_FORBIDDEN);
 }
 
-/* It only takes an entry away: a second translation beside the stale one could be a conflict. */
+/* The control only unmaps: a new translation beside the stale one could cause a TLB conflict. */
 static void run_control(struct trial *trial)
 {
     const struct mm_mapping *mapping = &trial->page.mapping;
@@ -168,16 +168,17 @@ static enum error look_up(const struct trap *trap)
     return OK;
 }
 
-/* It holds the space's lock, so it must come back whatever fails. */
+/* The caller holds the space's lock, so this must return even when a check fails. */
 static void interrupt_self(enum cpu_signal signal)
 {
-    struct deadline deadline = deadline_in_us(SIGNAL_LIMIT_US);
     unsigned before = watched.lookups;
 
     if (test_has_failed() || !CHECK_OK(interrupt_send(cpu_self(), signal, look_up)))
         return;
-    while (watched.lookups == before && !deadline_passed(deadline))
-        cpu_relax();
+    POLL_SPINNING (deadline_in_us(SIGNAL_LIMIT_US)) {
+        if (watched.lookups != before)
+            break;
+    }
     CHECK_EQ(watched.lookups, before + 1);
 }
 

@@ -138,7 +138,7 @@ static struct script *record_script(void)
     return script;
 }
 
-/* With another poison, so data that never arrives cannot match. */
+/* Fills the buffers with a different poison value, so data that never arrives cannot match. */
 static void replay(struct script *script)
 {
     size_t refused = 0;

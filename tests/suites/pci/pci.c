@@ -7,7 +7,7 @@
 #include "drivers/pcibus/ecam.h"
 #include "tests/harness/test.h"
 
-/* False if nothing reaches the function. A window that is wrong must show, so it comes first. */
+/* Tries ECAM first, so that a wrong ECAM window shows. False if nothing reaches the function. */
 static bool compare_dword(const struct pci_function *function, size_t offset)
 {
     uint32_t actual;

@@ -69,7 +69,7 @@ static void hang_outer(void *argument)
     volatile bool done = false;
 
     (void)argument;
-    /* The hard case, wherever the watchdog is known to manage it. */
+    /* Hangs with interrupts masked, the harder case, wherever the watchdog can end that. */
     if (cpu_self()->index != 0 || alarm_works_while_masked()) {
         log_note("spinning with interrupts masked");
         cpu_irq_mask();

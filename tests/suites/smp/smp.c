@@ -8,7 +8,7 @@
 
 #define SIGNAL_LIMIT_US 5000000
 #define MASKED_WAIT_US 1000
-#define ATOMIC_ADDITIONS 80000 /* shared out, as hundreds of CPUs take long over one line */
+#define ATOMIC_ADDITIONS 80000 /* in all, as hundreds of CPUs are slow on one cache line */
 #define LOCK_ROUNDS 16
 
 static struct mmu_settings boot_settings;
@@ -65,10 +65,10 @@ static void send(struct cpu *cpu, enum cpu_signal signal)
 
 static void expect_taken(const struct cpu *cpu)
 {
-    struct deadline deadline = deadline_in_us(SIGNAL_LIMIT_US);
-
-    for (unsigned rounds = 0; !taken_by && !deadline_passed(deadline);)
-        cpu_pause(&rounds);
+    POLL (deadline_in_us(SIGNAL_LIMIT_US)) {
+        if (taken_by)
+            break;
+    }
     REQUIRE(CHECK(taken_by == cpu->index + 1,
                   "a signal from CPU %u: expected CPU %u to take it, actual CPU %d",
                   cpu_self()->index, cpu->index, (int)taken_by - 1));

@@ -17,7 +17,7 @@ struct walk {
     enum unwind_status status;
 };
 
-static struct walk struck, callers;
+static struct walk interrupted, callers;
 static bool logs_backtrace;
 static uint64_t claimed_excess;
 static uint64_t words_read;
@@ -40,7 +40,7 @@ static void capture_both_chains(const struct trap *trap)
     }
     /* Counted here, where no sample of the profiler's can add its own. */
     words_read = test_user_words_read();
-    collect(&unwind, &struck);
+    collect(&unwind, &interrupted);
     words_read = test_user_words_read() - words_read;
     callers.count = 0;
     if (unwind_from_user_call(&unwind, trap))
@@ -92,11 +92,11 @@ TEST(unwind_user, "unwind.user")
     static const char *const names[] = {"user_inner", "user_middle", "user_outer"};
 
     fault_in_user(test_user_create(0), 0);
-    CHECK_TEXT(unwind_status_text(struck.status), unwind_status_text(UNWIND_END));
-    REQUIRE(CHECK_EQ(struck.count, COUNT_OF(names)));
+    CHECK_TEXT(unwind_status_text(interrupted.status), unwind_status_text(UNWIND_END));
+    REQUIRE(CHECK_EQ(interrupted.count, COUNT_OF(names)));
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        CHECK_TEXT(symbol_of(struck.frames[i]).name, names[i]);
-        CHECK_EQ(struck.frames[i].unprivileged, true);
+        CHECK_TEXT(symbol_of(interrupted.frames[i]).name, names[i]);
+        CHECK_EQ(interrupted.frames[i].unprivileged, true);
     }
     CHECK_TEXT(unwind_status_text(callers.status), unwind_status_text(UNWIND_END));
     CHECK(has_function(&callers, unwind_user), "the privileged chain does not reach the test");
@@ -107,8 +107,8 @@ static void check_forgery(const struct test_user *user, uintptr_t forged,
                           enum unwind_status expected)
 {
     fault_in_user(user, forged);
-    CHECK_TEXT(unwind_status_text(struck.status), unwind_status_text(expected));
-    CHECK_EQ(struck.count, 2);
+    CHECK_TEXT(unwind_status_text(interrupted.status), unwind_status_text(expected));
+    CHECK_EQ(interrupted.count, 2);
     CHECK_EQ(words_read, 2);
 }
 
@@ -157,18 +157,18 @@ TEST(unwind_nested, "unwind.nested")
     size_t exceptions = 0;
 
     logs_backtrace = true;
-    struck.count = 0;
+    interrupted.count = 0;
     trap_reporter *usual = trap_set_reporter(fault_while_reporting);
     enum error error = cpu_try(first_fault, NULL);
     trap_set_reporter(usual);
 
     CHECK_ERROR(error, ERR_FAULT);
-    REQUIRE(CHECK(struck.count > 0, "the fault inside the handler was not reported"));
-    for (size_t i = 0; i < struck.count; i++)
-        exceptions += struck.frames[i].source == UNWIND_INTERRUPTED;
+    REQUIRE(CHECK(interrupted.count > 0, "the fault inside the handler was not reported"));
+    for (size_t i = 0; i < interrupted.count; i++)
+        exceptions += interrupted.frames[i].source == UNWIND_INTERRUPTED;
     CHECK_EQ(exceptions, 2);
-    CHECK_TEXT(symbol_of(struck.frames[0]).name, "fault_while_reporting");
-    CHECK(has_function(&struck, unwind_nested), "the chain does not reach the test");
+    CHECK_TEXT(symbol_of(interrupted.frames[0]).name, "fault_while_reporting");
+    CHECK(has_function(&interrupted, unwind_nested), "the chain does not reach the test");
 }
 
 TEST(unwind_probes, "unwind.probes")

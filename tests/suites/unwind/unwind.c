@@ -118,10 +118,11 @@ static NOINLINE void read_null(struct chain *chain)
     capture(chain);
 }
 
-/* Has the action fault, walks from the handler, and gives the index of the struck instruction. */
+/* Has the action fault, walks from the handler, and gives the index of the interrupted instruction.
+ */
 static size_t walk_across_fault(struct chain *chain)
 {
-    size_t struck = 0;
+    size_t interrupted = 0;
 
     faulting_chain = chain;
     trap_reporter *usual = trap_set_reporter(capture_in_handler);
@@ -129,19 +130,19 @@ static size_t walk_across_fault(struct chain *chain)
     trap_set_reporter(usual);
 
     CHECK_ERROR(error, ERR_FAULT);
-    while (struck < chain->count && chain->frames[struck].source != UNWIND_INTERRUPTED)
-        struck++;
-    return struck;
+    while (interrupted < chain->count && chain->frames[interrupted].source != UNWIND_INTERRUPTED)
+        interrupted++;
+    return interrupted;
 }
 
-/* From inside the handler, across the exception, and on down the stack that it struck. */
+/* From inside the handler, across the exception, and on down the stack that it interrupted. */
 TEST(unwind_fault, "unwind.fault")
 {
     struct chain chain = {.action = read_null};
-    size_t struck = walk_across_fault(&chain);
+    size_t interrupted = walk_across_fault(&chain);
 
-    check_chain(&chain, struck + 1);
-    CHECK_TEXT(symbol_of(chain.frames[struck]).name, "read_null");
+    check_chain(&chain, interrupted + 1);
+    CHECK_TEXT(symbol_of(chain.frames[interrupted]).name, "read_null");
 }
 
 /* Volatile, so that the compiler neither sees the faults coming nor expands libc's functions. */
@@ -199,14 +200,14 @@ TEST(unwind_leaf, "unwind.leaf")
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct chain chain = {.action = cases[i].action};
-        size_t struck = walk_across_fault(&chain);
+        size_t interrupted = walk_across_fault(&chain);
 
-        check_chain(&chain, struck + 2);
-        CHECK_TEXT(symbol_of(chain.frames[struck + 1]).name, cases[i].caller);
+        check_chain(&chain, interrupted + 2);
+        CHECK_TEXT(symbol_of(chain.frames[interrupted + 1]).name, cases[i].caller);
         if (cases[i].leaf)
-            CHECK_TEXT(symbol_of(chain.frames[struck]).name, cases[i].leaf);
+            CHECK_TEXT(symbol_of(chain.frames[interrupted]).name, cases[i].leaf);
         else
-            CHECK_EQ(chain.frames[struck].pc, 0);
+            CHECK_EQ(chain.frames[interrupted].pc, 0);
     }
 }
 

@@ -67,11 +67,10 @@ static void keep_writing(void *argument)
 
 static void await_writer(const struct writer *writer)
 {
-    struct deadline deadline = deadline_in_us(START_LIMIT_US);
-    unsigned rounds = 0;
-
-    while (!writer->bursts && smp_is_busy(writer->cpu) && !deadline_passed(deadline))
-        cpu_pause(&rounds);
+    POLL (deadline_in_us(START_LIMIT_US)) {
+        if (writer->bursts || !smp_is_busy(writer->cpu))
+            break;
+    }
     REQUIRE(CHECK(writer->bursts, "CPU %u did not begin to write", writer->cpu->index));
 }
 
@@ -184,7 +183,7 @@ struct handoff {
     uint64_t rounds_seen;
 };
 
-/* Only what it sees once the writer is under way counts, or it could finish before that. */
+/* Counts observations only once the writer has begun, or the observer could finish first. */
 static void observe(void *argument)
 {
     struct handoff *handoff = argument;

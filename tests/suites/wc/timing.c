@@ -20,7 +20,7 @@ static void measure_bursts(struct wc_trial *trial)
     uint64_t rate = 0;
     uint64_t burst = STORE_BLOCK_BYTES;
 
-    /* By other stores, or a sequence that loses its writes would find its data already there. */
+    /* Overwrites with plain stores first, or a sequence that loses writes would find old data. */
     window_fill(window, store_plain->store, ~trial->key, WINDOW_ASCENDING);
     for (; burst <= window->range.bytes; burst *= 4) {
         rate = timing_throughput(window, store, speeds->image, burst);

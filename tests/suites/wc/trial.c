@@ -7,23 +7,23 @@
 #include "tests/suites/pages.h"
 
 /* Not on the stack, as another CPU may use it. */
-static struct tour {
+static struct sweep {
     struct wc_trial trial;
     vaddr_t place;
     wc_step *step;
     wc_step *sequence_step;
     unsigned sequences_run;
-} tour;
+} sweep;
 
 struct wc_trial *wc_open(uint64_t limit_bytes)
 {
     const struct grant *grant = test_grant();
-    struct window *window = &tour.trial.window;
+    struct window *window = &sweep.trial.window;
     bool dry_run = test_options()->dry_run;
 
-    /* The same for every test of a window, so that it ends up the same whichever of them ran. */
-    tour =
-        (struct tour){.trial.key = random_mix(test_seed() ^ random_mix(grant->range.base.value))};
+    /* Every test of a window uses one key, so its final contents do not depend on which ran. */
+    sweep =
+        (struct sweep){.trial.key = random_mix(test_seed() ^ random_mix(grant->range.base.value))};
 
     enum error error =
         window_fit(window, grant, test_page_bytes(), align_up(limit_bytes, test_page_bytes()));
@@ -34,7 +34,7 @@ struct wc_trial *wc_open(uint64_t limit_bytes)
     bool holds_screen = log_uses_screen() && window_holds_screen(window, test_platform());
     log_note("%s " PCI_ADDRESS_FORMAT " BAR %u, 0x%" PRIx64 "+0x%" PRIx64 ", key=0x%016" PRIx64,
              dry_run ? "would write" : "writing", PCI_ADDRESS_ARGS(grant->function->address),
-             grant->bar, window->bar_offset, window->range.bytes, tour.trial.key);
+             grant->bar, window->bar_offset, window->range.bytes, sweep.trial.key);
     if (holds_screen)
         log_note("that is on the screen, so firmware's console waits for the end of the test");
     if (dry_run)
@@ -42,8 +42,8 @@ struct wc_trial *wc_open(uint64_t limit_bytes)
     /* A write that hangs the machine must leave a record of where it went. */
     log_flush();
     log_pause_screen(holds_screen);
-    tour.place = test_reserve(window->range.bytes, 2 * MIB);
-    return &tour.trial;
+    sweep.place = test_reserve(window->range.bytes, 2 * MIB);
+    return &sweep.trial;
 }
 
 static const char *mapping_name(const struct wc_trial *trial)
@@ -56,7 +56,7 @@ void wc_map(struct wc_trial *trial, enum page_type type)
     struct window *window = &trial->window;
 
     trial->type = type;
-    REQUIRE_OK(window_map(window, test_space(), tour.place, type));
+    REQUIRE_OK(window_map(window, test_space(), sweep.place, type));
     REQUIRE(expect_mapped(&(struct mm_mapping){window->start, window->range.base,
                                                window->range.bytes, type | PAGE_WRITE, 0},
                           window->start));
@@ -104,22 +104,22 @@ void wc_require_response(struct wc_trial *trial)
 static void run_step(const struct wc_trial *trial, cpu_function *function)
 {
     if (trial->uses_all_cpus)
-        function(&tour.trial);
+        function(&sweep.trial);
     else
-        test_on_chosen_cpu(function, &tour.trial);
+        test_on_chosen_cpu(function, &sweep.trial);
 }
 
 static void step_once(void *trial)
 {
     wc_check_type(trial);
-    tour.step(trial);
+    sweep.step(trial);
 }
 
 void wc_each_mapping(struct wc_trial *trial, wc_step *step)
 {
     static const enum page_type types[] = {PAGE_DEVICE, PAGE_WC};
 
-    tour.step = step;
+    sweep.step = step;
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         wc_map(trial, types[i]);
         run_step(trial, step_once);
@@ -135,7 +135,7 @@ static bool survives_probe(const struct wc_trial *trial)
     struct fault fault;
     char cause[160];
 
-    /* Some hypervisors stop the machine instead. Firmware is called only while it has the rest. */
+    /* Logs first, as some hypervisors stop the machine. Only a lone boot CPU may call firmware. */
     if (may_trap && trial->explains && trial->type == PAGE_DEVICE && test_options()->cpu == 0) {
         log_note("trying %s", sequence->name);
         log_flush();
@@ -160,8 +160,8 @@ static void step_through_sequences(struct wc_trial *trial)
         if ((chosen && !(chosen & BIT(i))) || !store_is_available(trial->sequence) ||
             !survives_probe(trial))
             continue;
-        tour.sequences_run++;
-        tour.sequence_step(trial);
+        sweep.sequences_run++;
+        sweep.sequence_step(trial);
     }
     trial->sequence = NULL;
 }
@@ -169,9 +169,9 @@ static void step_through_sequences(struct wc_trial *trial)
 void wc_each_sequence(struct wc_trial *trial, wc_step *step)
 {
     wc_require_response(trial);
-    tour.sequence_step = step;
+    sweep.sequence_step = step;
     wc_each_mapping(trial, step_through_sequences);
-    if (!tour.sequences_run)
+    if (!sweep.sequences_run)
         test_skip("no sequence that --wc-sequences names runs here");
 }
 

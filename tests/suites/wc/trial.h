@@ -32,10 +32,10 @@ struct wc_trial *wc_open(uint64_t limit_bytes);
 
 void wc_map(struct wc_trial *trial, enum page_type type);
 
-/* Of the running CPU. Cheap, and for any CPU to call. */
+/* Checks the window's effective memory type on the running CPU. Any CPU may call it. */
 void wc_check_type(const struct wc_trial *trial);
 
-/* Ends the test unless plain stores to one block read back, which spares it many failures. */
+/* Ends the test at once, with one failure, unless plain stores to one block read back. */
 void wc_require_response(struct wc_trial *trial);
 
 /* Uncached first, then write-combining. */

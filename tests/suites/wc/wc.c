@@ -105,7 +105,7 @@ static void check_widths(struct wc_trial *trial)
     }
 }
 
-/* It asks for no response first: a path that loses 8-byte stores is what it is there to map out. */
+/* Skips wc_require_response(), because this test is meant for paths that lose 8-byte stores. */
 TEST(wc_widths, "wc.widths", TEST_PER_GRANT)
 {
     struct wc_trial *trial = wc_open(WIDTH_BYTES);

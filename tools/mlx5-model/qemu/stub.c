@@ -161,7 +161,7 @@ void stub_stop(const char *socket_path)
 {
     bool is_first = connection < 0;
 
-    /* Either stops the machine, but only the second is sure to be announced. */
+    /* Connecting stops the machine too, but only the interrupt is sure to get a stop reply. */
     if (is_first)
         connect_to(socket_path);
     else

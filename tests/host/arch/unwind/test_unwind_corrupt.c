@@ -55,10 +55,11 @@ static void fill(unsigned stack)
         put_record(stack, i, any_pointer(stack, i),
                    below(12) ? any_pc(stack) : odd[below(COUNT_OF(odd))]);
     for (size_t count = below(5); count > 0; count--) {
-        unsigned struck = below(3);
+        unsigned interrupted = below(3);
 
         put_trap(stack, 2 * below(STACK_WORDS / 2 - 2),
-                 struck == USER ? UNWIND_MARK_USER_TRAP : UNWIND_MARK_TRAP, any_registers(struck));
+                 interrupted == USER ? UNWIND_MARK_USER_TRAP : UNWIND_MARK_TRAP,
+                 any_registers(interrupted));
     }
 }
 

@@ -1,6 +1,7 @@
 #include "tests/host/arch/x86_64/apic_model.h"
 
 #include "arch/io.h"
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/registers.h"
 #include "tests/host/expect.h"
 

@@ -21,7 +21,7 @@ enum {
 struct apic_model {
     void (*deliver)(struct apic_message message);
     bool stuck; /* an xAPIC never finishes sending */
-    /* A handler that strikes once, after this many more writes. */
+    /* A handler that runs once, after this many more writes. */
     unsigned writes_until_handler;
     void (*handler)(void);
     /* Each CPU's own IA32_APIC_BASE, by index. */

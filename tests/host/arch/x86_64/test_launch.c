@@ -6,8 +6,7 @@
 #include <semaphore.h>
 #include <time.h>
 
-#include "arch/common/world.h"
-#include "arch/smp.h"
+#include "arch/common/smp.h"
 #include "arch/x86_64/bridge.h"
 #include "tests/host/arch/x86_64/apic_model.h"
 #include "tests/host/expect.h"
@@ -268,7 +267,7 @@ CASE(starting_needs_a_takeover_and_a_page_below_one_mebibyte)
     assert_int_equal(cores[1].messages, 0);
 }
 
-/* Last, because nothing makes the image forget a stray. */
+/* Last, because nothing makes the image forget a stuck CPU. */
 CASE(a_cpu_that_never_leaves_is_a_stray_and_the_others_still_go)
 {
     build_machine(true, large_ids);

@@ -36,14 +36,10 @@ def symbols(binutils):
 def table(pe, symbols):
     """The image's symbol table, read from the PE file."""
     count = pe.get_dword_at_rva(symbols["image_symbol_count"])
-    offsets = struct.unpack(
-        f"<{count}I", pe.get_data(symbols["image_symbols"], count * 4))
-    marks = symbols["image_symbol_marks"]
-    names = [name for index in range(0, count, 32)
-             for name in pe.get_data(
-                 symbols["image_symbol_names"]
-                 + pe.get_dword_at_rva(marks + index // 8)).split(b"\0")[:32]]
-    return [(offset, name.decode()) for offset, name in zip(offsets, names)]
+    entries = pe.get_data(symbols["image_symbols"], count * 8)
+    names = symbols["image_symbol_names"]
+    return [(offset, pe.get_string_at_rva(names + name).decode())
+            for offset, name in struct.iter_unpack("<II", entries)]
 
 
 @pytest.fixture(scope="module")

@@ -30,16 +30,18 @@ actions:
     method: qemu
     media: tmpfs
 
-# A skip also begins with "ok", so the pattern waits for the whole line and takes the word after
-# the "#". LAVA does not check the plan, so the end line's verdict becomes the case "end".
+# A skip or a known failure also begins with "ok", so the pattern waits for the whole line and
+# takes the word after the "#". LAVA does not check the plan, so the end line's verdict becomes
+# the case "end".
 - test:
     monitors:
     - name: plumb
       start: '# Plumb \d'
       end: ' pass=\d+ fail=\d+ skip=\d+'
-      pattern: '\n(?=(?:(?:not )?ok \d+|# PLUMB) (?P<test_case_id>\S+)(?: verdict=|[^\n]*\n))(?:ok \d+ \S+ # |# PLUMB END verdict=)?(?P<result>ok|not ok|SKIP|pass|fail|usage)'
+      pattern: '\n(?=(?:(?:not )?ok \d+|# PLUMB) (?P<test_case_id>\S+)(?: verdict=|[^\n]*\n))(?:ok \d+ \S+ # |# PLUMB END verdict=)?(?P<result>ok|not ok|SKIP|XFAIL|pass|fail|usage)'
       fixupdict:
         ok: pass
         not ok: fail
         SKIP: skip
+        XFAIL: skip
         usage: fail

@@ -6,7 +6,7 @@ A verdict counts only when the plan, the results and the end line agree.
 import enum
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from .logfile import BANNER, RECOVERED, split_lines
@@ -21,7 +21,8 @@ DECIMAL = r"-?\d{1,20}(?:\.\d{1,20})?"
 METRIC = re.compile(
     rf"# METRIC id=(\S+) value=({DECIMAL}) unit=(\S+)(?: .*)?")
 END = re.compile(
-    rf"# PLUMB END verdict=(\S+) pass={NUMBER} fail={NUMBER} skip={NUMBER}")
+    rf"# PLUMB END verdict=(\S+) pass={NUMBER} fail={NUMBER} skip={NUMBER}"
+    r"((?: [\w-]+=\S+)*)")
 # By these a piece of a run is known, though both its ends are missing.
 TRACES = ("# RUN ", "# FOLDED ", "# FAULTED ")
 
@@ -29,6 +30,8 @@ TRACES = ("# RUN ", "# FOLDED ", "# FAULTED ")
 # and a fixed cost for each line, so that no input can use up the memory.
 MAX_RUN_BYTES = 24 << 20
 LINE_COST_BYTES = 64
+# How many a verdict names.
+MOST_FAILURES = 20
 
 
 class Verdict(enum.IntEnum):
@@ -44,6 +47,11 @@ class Outcome(enum.Enum):
     PASS = "pass"
     FAIL = "fail"
     SKIP = "skip"
+    # A failure that --known excuses.
+    KNOWN = "known"
+
+
+DIRECTIVES = {"SKIP": Outcome.SKIP, "XFAIL": Outcome.KNOWN}
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,13 @@ class Metric:
 class EndLine:
     verdict: str
     counts: tuple[int, ...]
+    # Those that follow the counts, such as "known".
+    fields: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def summary(self) -> str:
+        return f"verdict={self.verdict} " + describe_counts(
+            self.counts, self.fields.get("known", "0"))
 
 
 @dataclass(frozen=True)
@@ -77,9 +92,15 @@ class Banner:
     build_id: str
 
 
-def describe_counts(counts: Iterable[int]) -> str:
-    return " ".join(
+def describe_counts(counts: Iterable[int], known: str) -> str:
+    text = " ".join(
         f"{outcome.value}={count}" for outcome, count in zip(Outcome, counts))
+    return text if known == "0" else f"{text} known={known}"
+
+
+def list_names(names: Sequence[str], most: int) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
 
 
 @dataclass
@@ -109,7 +130,9 @@ class Report:
             self.restarted = self.started
             self.started = True
         elif match := END.fullmatch(line):
-            self.end = EndLine(match[1], tuple(map(int, match.groups()[1:])))
+            self.end = EndLine(
+                match[1], tuple(map(int, match.group(2, 3, 4))),
+                dict(each.split("=", 1) for each in match[5].split()))
         elif self.kept_bytes > MAX_RUN_BYTES:
             return False
         elif line.startswith("#"):
@@ -140,10 +163,8 @@ class Report:
 
     def _add_result(self, match: re.Match[str]) -> None:
         status, number, name, directive, reason = match.groups("")
-        if status != "ok":
-            outcome = Outcome.FAIL
-        else:
-            outcome = Outcome.SKIP if directive == "SKIP" else Outcome.PASS
+        outcome = (DIRECTIVES.get(directive, Outcome.PASS) if status == "ok"
+                   else Outcome.FAIL)
         self.results.append(
             Result(int(number), name, outcome, reason, tuple(self.notes)))
         self.notes.clear()
@@ -183,7 +204,22 @@ class Report:
     def counts(self) -> tuple[int, ...]:
         """How many tests passed, failed and were skipped."""
         counter = Counter(result.outcome for result in self.results)
-        return tuple(counter[outcome] for outcome in Outcome)
+        return (counter[Outcome.PASS], counter[Outcome.FAIL],
+                counter[Outcome.SKIP])
+
+    @property
+    def known(self) -> int:
+        return len(self.names(Outcome.KNOWN))
+
+    @property
+    def tally(self) -> str:
+        return describe_counts(self.counts, str(self.known))
+
+    @property
+    def has_failed(self) -> bool:
+        """A run that was cut short fails, though no test need have."""
+        return bool(self.names(Outcome.FAIL)
+                    or (self.end and self.end.verdict == "fail"))
 
     @property
     def defect(self) -> str | None:
@@ -205,11 +241,10 @@ class Report:
                 return f"result {number} is numbered {result.number}"
         if not self.end:
             return "the log has no end line"
-        verdict = "fail" if self.names(Outcome.FAIL) else "pass"
-        if self.end != EndLine(verdict, self.counts):
-            return (f"the end line says verdict={self.end.verdict} "
-                    f"{describe_counts(self.end.counts)}, but the results say "
-                    f"verdict={verdict} {describe_counts(self.counts)}")
+        found = f"verdict={'fail' if self.has_failed else 'pass'} {self.tally}"
+        if self.end.summary != found:
+            return (f"the end line says {self.end.summary}, but the results "
+                    f"say {found}")
         return None
 
     @property
@@ -218,7 +253,7 @@ class Report:
             return Verdict.INCOMPLETE
         if not self.results:
             return Verdict.USAGE
-        return Verdict.FAILED if self.names(Outcome.FAIL) else Verdict.PASSED
+        return Verdict.FAILED if self.has_failed else Verdict.PASSED
 
     def describe(self) -> str:
         """The grounds for the verdict."""
@@ -226,9 +261,11 @@ class Report:
             return self.defect
         if self.verdict is Verdict.USAGE:
             return "; ".join(self.usage_errors) or "the image gave no reason"
-        counts = describe_counts(self.counts)
-        failures = self.names(Outcome.FAIL)
-        return f"{counts}: {', '.join(failures)}" if failures else counts
+        if failures := self.names(Outcome.FAIL):
+            return f"{self.tally}: {list_names(failures, MOST_FAILURES)}"
+        if self.has_failed:
+            return f"{self.tally}: the run was cut short"
+        return self.tally
 
 
 def split_runs(lines: Iterable[str]) -> Iterator[Report]:

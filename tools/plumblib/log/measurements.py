@@ -15,6 +15,7 @@ POINT = re.compile(rf"(\d+)[=:]({DECIMAL})")
 RATE_ID = re.compile(r"\w+\.([\w-]+)\.(burst|paced)\.rate")
 RATE_PARTS = ("hits", "attempts", "rate", "low", "high")
 # What the image adds to a test's name when it runs the test again.
+ROUND = re.compile(r"\.round\d+$")
 REPETITION = re.compile(r"(?:\.(?:grant|device)\d+)?(?:\.round\d+)?$")
 
 # Each note, after the name of its test.

@@ -8,16 +8,8 @@ from pathlib import Path
 
 ADDRESS = r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
 RECORD = re.compile(rf"PCI +({ADDRESS}) ([a-z-]+)((?: [\w-]+=\S+)*)")
-WARNING = re.compile(rf"WARN ({ADDRESS}) ([a-z-]+): (.*)")
 NAME_FILES = ("/usr/share/misc/pci.ids", "/usr/share/hwdata/pci.ids")
 MAX_DEPTH = 16
-
-
-@dataclass(frozen=True)
-class Finding:
-    address: str
-    kind: str
-    text: str
 
 
 @dataclass
@@ -58,12 +50,6 @@ def read_functions(notes: Iterable[str]) -> dict[str, Function]:
             name = record + fields.pop("index", "")
             functions[address].records.setdefault(name, {}).update(fields)
     return functions
-
-
-def read_findings(notes: Iterable[str]) -> list[Finding]:
-    return list(dict.fromkeys(
-        Finding(match[1], match[2], match[3])
-        for match in filter(None, map(WARNING.fullmatch, notes))))
 
 
 def walk(functions: dict[str, Function]) -> Iterator[tuple[int, Function]]:

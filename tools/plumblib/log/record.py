@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..errors import UsageError
-from . import measurements, pci
+from . import caveats, measurements, pci
 from .ktap import TEST_START, Outcome, Report, Verdict, split_runs
 from .logfile import read_lines
 
@@ -16,6 +16,8 @@ SETTING = re.compile(r"([A-Za-z]\w*(?: \d+)?): (.+)")
 # These differ between two boots of one machine.
 SEED = re.compile(r" seed=(\d{1,20})")
 CLOCK_RATE = re.compile(r"; [A-Za-z ]{1,20} \d+ kHz")
+# These notes tell what happened in a run, and not what the machine is.
+EVENTS = ("known",)
 COMBINING = re.compile(r"combining=(yes|no|unknown)\b:? ?(.*)")
 PROFILE_NOTES = ("FOLDED ", "FAULTED ")
 
@@ -44,7 +46,9 @@ class Record:
         self.inventory: dict[str, str] = {}
         self._read_header(note for test, note in notes if not test)
         self.functions = pci.read_functions(note for _, note in notes)
-        self.findings = pci.read_findings(note for _, note in notes)
+        self.findings = caveats.read_findings(note for _, note in notes)
+        self.gaps = caveats.read_gaps(
+            (note for _, note in notes), report.results)
         self.metrics = measurements.read_metrics(notes)
         self.curves = measurements.read_curves(notes)
         self.rates = measurements.read_rates(self.metrics)
@@ -56,6 +60,8 @@ class Record:
         values: dict[str, list[str]] = {}
         for match in filter(None, map(SETTING.fullmatch, notes)):
             key, value = match.groups()
+            if key in EVENTS:
+                continue
             if key == "run" and (seed := SEED.search(value)):
                 self.seed, value = seed[1], SEED.sub("", value)
             values.setdefault(key, []).append(CLOCK_RATE.sub("", value))

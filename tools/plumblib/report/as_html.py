@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from ..log import pci
 from ..log.folded import Stacks, entries
-from ..log.ktap import Outcome, Result, Verdict, describe_counts
+from ..log.ktap import Outcome, Result, Verdict
 from ..log.measurements import REPETITION, Curve, number
 from ..log.record import Record, own_notes
 from . import charts, flame
@@ -103,11 +103,19 @@ def pci_rows(record: Record) -> Iterator[Sequence[Cell]]:
 
 
 def pci_tree(record: Record) -> Iterator[Element]:
-    yield from table(["Address", "ID", "Device", "Link", "BARs"],
-                     pci_rows(record), ["code", "code", "", "", ""])
+    return table(["Address", "ID", "Device", "Link", "BARs"],
+                 pci_rows(record), ["code", "code", "", "", ""])
+
+
+def warnings(record: Record) -> Iterator[Element]:
     for each in record.findings:
-        yield tag("p", tag("b", f"{each.address} {each.kind}: ",
+        yield tag("p", tag("b", f"{each.subject} {each.kind}: ",
                            kind="warning"), each.text)
+
+
+def not_checked(record: Record) -> Iterator[Element]:
+    for each in record.gaps:
+        yield tag("p", tag("b", f"{each.what}: "), each.why)
 
 
 def combining(record: Record) -> Iterator[Element]:
@@ -192,7 +200,8 @@ def recovered(record: Record) -> Iterator[Element]:
 
 
 SECTIONS = (
-    ("Failures", failures), ("Results", results), ("Machine", machine),
+    ("Failures", failures), ("Warnings", warnings),
+    ("Not checked", not_checked), ("Results", results), ("Machine", machine),
     ("PCIe tree", pci_tree), ("Write combining", combining),
     ("Throughput", throughput), ("TLB reach", reach), ("Profile", profile),
     ("Metrics", metrics), ("Recovered from an earlier run", recovered))
@@ -210,8 +219,7 @@ def run_section(record: Record, anchor: str) -> Element:
 def overview_row(record: Record, title: Cell) -> Sequence[Cell]:
     return (badge(record.verdict), title,
             record.inventory.get("machine", ""),
-            describe_counts(record.report.counts) if record.is_conclusive
-            else record.detail)
+            record.report.tally if record.is_conclusive else record.detail)
 
 
 def render(records: Iterable[Record]) -> Iterator[str]:

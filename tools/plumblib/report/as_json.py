@@ -24,6 +24,10 @@ def profiles(record: Record) -> list[dict[str, object]]:
 
 def describe(record: Record) -> dict[str, object]:
     report = record.report
+    counts = {outcome.value: count
+              for outcome, count in zip(Outcome, report.counts)}
+    if report.known or (report.end and "known" in report.end.fields):
+        counts["known"] = report.known
     return {
         "source": record.source,
         "number": record.number,
@@ -34,8 +38,9 @@ def describe(record: Record) -> dict[str, object]:
         "image": report.banner and asdict(report.banner),
         "seed": record.seed,
         "planned": report.plan,
-        "counts": {outcome.value: count
-                   for outcome, count in zip(Outcome, report.counts)},
+        "counts": counts,
+        "end_fields": report.end.fields if report.end else {},
+        "not_checked": [asdict(each) for each in record.gaps],
         "inventory": record.inventory,
         "results": [
             {"number": each.number, "name": each.name,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ..log.ktap import Outcome, Result
+from ..log.ktap import Outcome, Result, Verdict
 from ..log.record import Record, own_notes
 from .as_text import identity
 
@@ -24,28 +24,34 @@ def add_result(case: Element, result: Result) -> None:
         return
     if result.outcome is Outcome.SKIP:
         SubElement(case, "skipped", message=result.reason)
+    elif result.outcome is Outcome.KNOWN:
+        SubElement(case, "skipped", type="xfail",
+                   message=f"known failure: {result.reason}")
     if notes:
         SubElement(case, "system-out").text = "\n".join(notes)
 
 
 def make_suite(record: Record) -> Element:
-    _, failures, skipped = record.report.counts
-    errors = int(not record.is_conclusive)
-    suite = Element(
-        "testsuite", name=record.title,
-        tests=str(len(record.report.results) + errors),
-        failures=str(failures), errors=str(errors), skipped=str(skipped))
+    suite = Element("testsuite", name=record.title)
     properties = SubElement(suite, "properties")
     for name, value in identity(record):
         SubElement(properties, "property", name=name, value=value)
     for result in record.report.results:
         add_result(add_case(suite, record, result.name), result)
-    # Without this, a CI system would take the results before a hang as a pass.
-    if errors:
-        error = SubElement(
-            add_case(suite, record, record.unfinished or "run"), "error",
+    # Without this, a CI system would pass a run that hung or was cut short.
+    if not record.is_conclusive or (record.verdict is Verdict.FAILED
+                                    and not record.report.names(Outcome.FAIL)):
+        trouble = SubElement(
+            add_case(suite, record, record.unfinished or "run"),
+            "failure" if record.is_conclusive else "error",
             type=record.verdict.name.lower(), message=record.detail)
-        error.text = "\n".join(own_notes(record.report.notes))
+        trouble.text = "\n".join(own_notes(record.report.notes))
+    for key, name in (("tests", "testcase"), ("failures", "failure"),
+                      ("errors", "error"), ("skipped", "skipped")):
+        suite.set(key, str(len(list(suite.iter(name)))))
+    if record.gaps:
+        SubElement(suite, "system-out").text = "\n".join(
+            f"not checked: {each.what}: {each.why}" for each in record.gaps)
     return suite
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..log import pci
 from ..log.ktap import Outcome, Verdict
-from ..log.measurements import RATE_PARTS, label, number
+from ..log.measurements import RATE_PARTS, ROUND, label, number
 from ..log.record import Record
 
 
@@ -40,7 +40,7 @@ def sections(record: Record) -> Iterator[tuple[str, Sequence[str]]]:
          pci.name_of(each), each.link)
         for depth, each in pci.walk(record.functions))
     yield "Warnings", [
-        f"{each.address} {each.kind}: {each.text}" for each in record.findings]
+        f"{each.subject} {each.kind}: {each.text}" for each in record.findings]
     yield "Metrics", columns(
         (name, f"{value} {unit}")
         for name, value, unit in plain_metrics(record))
@@ -51,9 +51,13 @@ def sections(record: Record) -> Iterator[tuple[str, Sequence[str]]]:
     yield "Write combining", [
         f"{each.test}: {each.answer}: {each.evidence}"
         for each in record.combining]
-    yield "Skipped", columns(
+    yield "Skipped", columns(dict.fromkeys(
+        (ROUND.sub("", each.name), each.reason)
+        for each in record.report.results if each.outcome is Outcome.SKIP))
+    yield "Known failures", columns(
         (each.name, each.reason) for each in record.report.results
-        if each.outcome is Outcome.SKIP)
+        if each.outcome is Outcome.KNOWN)
+    yield "Not checked", [f"{each.what}: {each.why}" for each in record.gaps]
     # Last, so that they are still on the screen.
     for name, notes in record.troubles():
         state = "Never ended" if name == record.unfinished else "Failed"

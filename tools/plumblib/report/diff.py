@@ -42,7 +42,9 @@ def outcomes(record: Record) -> dict[str, str]:
 def inventory(record: Record, other: Record) -> dict[str, str]:
     """A function that only one has, or that is another device there, gets a
     single item, and so does a whole tree that only one has listed."""
-    items = {"arch": record.arch or "unknown", **record.inventory}
+    items = {"arch": record.arch or "unknown", **record.inventory,
+             **{f"warning.{each.subject}.{each.kind}": "warned"
+                for each in record.findings if not each.address}}
     if bool(record.functions) != bool(other.functions):
         return {**items, "pci": "listed"} if record.functions else items
     for address, function in record.functions.items():
@@ -55,7 +57,7 @@ def inventory(record: Record, other: Record) -> dict[str, str]:
                 for key, value in fields.items()})
     # A warning's text has addresses, whose changes are reported already.
     items.update({f"pci.{each.address}.warning.{each.kind}": "warned"
-                  for each in record.findings})
+                  for each in record.findings if each.address})
     return items
 
 

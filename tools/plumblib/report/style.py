@@ -29,12 +29,12 @@ td.number { text-align: right; font-variant-numeric: tabular-nums }
 td svg { width: 400px; display: block; transform: translateY(2px) }
 .passed, .pass, .yes { color: var(--good) }
 .failed, .fail, .no { color: var(--bad) }
-.incomplete, .usage, .unknown, .warning { color: var(--odd) }
+.incomplete, .usage, .unknown, .known, .warning { color: var(--odd) }
 .badge { font-weight: bold; border: 1.5px solid; border-radius: 4px;
   padding: 0 7px; margin-right: 8px }
 .tests { margin-left: 16px }
 .tests div { margin-left: 1.06em }
-.tests b { display: inline-block; width: 5ch }
+.tests b { display: inline-block; width: 6ch }
 .parts { display: flex; flex-wrap: wrap; column-gap: 32px }
 .parts > div { flex: 1 1 100%; min-width: 0 }
 .parts > .results, .parts > .machine { flex-basis: 440px }

@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from ..log.ktap import METRIC, RESULT, Verdict
+from ..log.ktap import DIRECTIVES, METRIC, RESULT, Verdict
 from .machine import NS_PER_INSTRUCTION
 
 RED, GREEN, YELLOW, BOLD = 31, 32, 33, 1
@@ -30,7 +30,7 @@ class Display:
 
     def serial(self, raw: bytes, line: str) -> None:
         if match := RESULT.fullmatch(line):
-            passed = YELLOW if match[4] == "SKIP" else GREEN
+            passed = YELLOW if match[4] in DIRECTIVES else GREEN
             self.show(line, passed if match[1] == "ok" else RED)
         elif line and not FIRMWARE_BANNER.match(line):
             self.show(line)

@@ -7,6 +7,13 @@ from plumblib import cli
 PASSING = Path(__file__).with_name("sample.log").read_text()
 FAILING = PASSING.replace("ok 3", "# FAIL wc.c:7: torn\nnot ok 3").replace(
     "verdict=pass pass=4 fail=0", "verdict=fail pass=3 fail=1")
+KNOWN = PASSING.replace(
+    "ok 3 wc.throughput", "# FAIL wc.c:7: torn\n"
+    "# WARN CPU 2 offline: no PSCI\n"
+    "ok 3 wc.throughput # XFAIL wc.c:7: torn").replace(
+    "# PLUMB END verdict=pass pass=4 fail=0 skip=1",
+    "# not checked: iommu.*: firmware describes no IOMMU\n"
+    "# PLUMB END verdict=pass pass=3 fail=0 skip=1 known=1 rounds=7")
 HUNG = PASSING[:PASSING.index("ok 3")]
 USAGE = "plumb: no --x\n# PLUMB END verdict=usage pass=0 fail=0 skip=0\n"
 

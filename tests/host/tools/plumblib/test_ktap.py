@@ -66,7 +66,8 @@ def test_a_log_cut_at_any_byte_is_incomplete(log):
     (b"1..3", b"1..2", "3 of 2 results"),
     (b"ok 2", b"ok 1", "result 2 is numbered 1"),
     (b"ok 2", b"not ok 2", "the results say verdict=fail"),
-    (b"verdict=pass", b"verdict=fail", "the results say verdict=pass"),
+    (b"# SKIP", b"# XFAIL", "say verdict=pass pass=2 fail=0 skip=0 known=1"),
+    (b"skip=1", b"skip=1 known=1", "says verdict=pass pass=2 fail=0 skip=1 k"),
     (b"verdict=pass", b"verdict=usage", "says verdict=usage"),
     (b"pass=2", b"pass=3", "says verdict=pass pass=3"),
 ])

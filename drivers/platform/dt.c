@@ -23,15 +23,10 @@ static const char *const pl011_models[] = {"arm,pl011", "arm,sbsa-uart", NULL};
 static const char *const ns16550_models[] = {"ns16550a", "ns16550",          "ns16450", "ns16750",
                                              "ns8250",   "snps,dw-apb-uart", NULL};
 
-static bool has_string(const struct dt_node *node, const char *name, const char *text)
-{
-    return dt_string_index(node, name, text) >= 0;
-}
-
 static bool is_compatible(const struct dt_node *node, const char *const *models)
 {
     for (; *models; models++) {
-        if (has_string(node, "compatible", *models))
+        if (dt_has_string(node, "compatible", *models))
             return true;
     }
     return false;
@@ -67,7 +62,7 @@ static enum error parse_cpu(struct platform *platform, const struct dt_node *nod
 
     struct machine_cpu cpu = {.id = reg.base.value & MPIDR_AFFINITY};
     struct span release = dt_property(node, "cpu-release-addr");
-    if (has_string(node, "enable-method", "spin-table") && release.bytes <= sizeof(uint64_t))
+    if (dt_has_string(node, "enable-method", "spin-table") && release.bytes <= sizeof(uint64_t))
         cpu.release_address = paddr(span_be(release, 0, release.bytes));
     /* It is written with the MMU off, where a misaligned store faults. */
     if (!is_aligned(cpu.release_address.value, sizeof(uint64_t))) {
@@ -83,7 +78,7 @@ static enum error parse_cpus(struct platform *platform, const struct dt_tree *tr
     const struct dt_node *cpus = find_path(tree, "/cpus"), *node = NULL;
 
     while ((node = dt_next_child(cpus, node))) {
-        bool is_cpu = has_string(node, "device_type", "cpu") ||
+        bool is_cpu = dt_has_string(node, "device_type", "cpu") ||
                       strncmp(node->name, prefix, strlen(prefix)) == 0;
 
         if (is_cpu && dt_is_enabled(node))
@@ -97,9 +92,9 @@ static enum psci_conduit find_psci_conduit(const struct dt_tree *tree)
 {
     const struct dt_node *node = find_enabled(tree, psci_models);
 
-    if (has_string(node, "method", "smc"))
+    if (dt_has_string(node, "method", "smc"))
         return PSCI_SMC;
-    return has_string(node, "method", "hvc") ? PSCI_HVC : PSCI_ABSENT;
+    return dt_has_string(node, "method", "hvc") ? PSCI_HVC : PSCI_ABSENT;
 }
 
 /* The ID of the node's interrupt at that index, or 0 unless it is a private one of this GIC. */

@@ -28,11 +28,6 @@ static uint32_t cell(struct span value, size_t index)
     return (uint32_t)span_be(value, index * DT_CELL_BYTES, DT_CELL_BYTES);
 }
 
-static bool is_model(const struct dt_node *node, const char *model)
-{
-    return dt_string_index(node, "compatible", model) >= 0;
-}
-
 /* A device inherits coherence from its buses. */
 static bool is_coherent(const struct dt_node *node)
 {
@@ -50,9 +45,10 @@ static enum error parse_smmu(struct platform *platform, const struct dt_node *no
     struct iommu_spec unit = {.kind = IOMMU_SMMU_V2};
 
     *index = DMA_NO_IOMMU;
-    if (is_model(node, "arm,smmu-v3"))
+    if (dt_has_string(node, "compatible", "arm,smmu-v3"))
         unit.kind = IOMMU_SMMU_V3;
-    else if (!is_model(node, "arm,smmu-v2") && !is_model(node, "arm,mmu-500"))
+    else if (!dt_has_string(node, "compatible", "arm,smmu-v2") &&
+             !dt_has_string(node, "compatible", "arm,mmu-500"))
         return OK;
     if (!dt_is_enabled(node))
         return OK;
@@ -152,11 +148,6 @@ static enum error parse_host(struct platform *platform, const struct links *link
     return OK;
 }
 
-static bool is_pci_bus(const struct dt_node *node)
-{
-    return dt_string_index(node, "device_type", "pci") >= 0;
-}
-
 static enum error parse_nodes(struct platform *platform, const struct dt_tree *tree,
                               const struct links *links)
 {
@@ -167,7 +158,8 @@ static enum error parse_nodes(struct platform *platform, const struct dt_tree *t
         TRY(parse_smmu(platform, node, &index));
         /* Disabled nodes count too: firmware may have left the device doing DMA. */
         TRY(parse_master(platform, links, dt_property(node, "iommus")));
-        if (node->parent && is_pci_bus(node) && !is_pci_bus(node->parent) && dt_is_enabled(node))
+        if (node->parent && dt_has_string(node, "device_type", "pci") &&
+            !dt_has_string(node->parent, "device_type", "pci") && dt_is_enabled(node))
             TRY(parse_host(platform, links, node, hosts++));
     }
     return OK;

@@ -43,6 +43,11 @@ int dt_string_index(const struct dt_node *node, const char *name, const char *te
     return node ? fdt_stringlist_search(node->blob, node->offset, name, text) : -1;
 }
 
+bool dt_has_string(const struct dt_node *node, const char *name, const char *text)
+{
+    return dt_string_index(node, name, text) >= 0;
+}
+
 /* libfdt lets a length of 2 GiB or more wrap round, and measures the name at every lookup. */
 static enum error check_property(const void *blob, int offset)
 {
@@ -279,6 +284,6 @@ bool dt_cpu_reg(const struct dt_node *node, size_t index, struct phys_range *ran
 
 bool dt_is_enabled(const struct dt_node *node)
 {
-    return !dt_property(node, "status").data || dt_string_index(node, "status", "okay") >= 0 ||
-           dt_string_index(node, "status", "ok") >= 0;
+    return !dt_property(node, "status").data || dt_has_string(node, "status", "okay") ||
+           dt_has_string(node, "status", "ok");
 }

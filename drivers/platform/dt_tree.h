@@ -56,6 +56,7 @@ const char *dt_next_string(struct span *list);
 
 /* The position of the text in a list of strings. Negative if it is not there. */
 int dt_string_index(const struct dt_node *node, const char *name, const char *text);
+bool dt_has_string(const struct dt_node *node, const char *name, const char *text);
 
 bool dt_is_enabled(const struct dt_node *node);
 

@@ -44,26 +44,21 @@ static enum error read_all(struct input *input, FILE *file)
     return input_fail(input, ERR_TOO_LARGE, "%u MiB or more", (unsigned)(INPUT_MAX_BYTES / MIB));
 }
 
-enum error input_open(struct input *input, const char *path)
+enum error input_parse(struct platform *platform, const char *path, input_parser *parse)
 {
+    struct input input = {.path = path};
     FILE *file = fopen(path, "rb");
 
-    *input = (struct input){.path = path};
     if (!file)
-        return input_fail(input, errno == ENOENT ? ERR_NOT_FOUND : ERR_DENIED,
+        return input_fail(&input, errno == ENOENT ? ERR_NOT_FOUND : ERR_DENIED,
                           "cannot open it (%s)", strerror(errno));
 
-    enum error error = read_all(input, file);
+    enum error error = read_all(&input, file);
     fclose(file);
-    if (error != OK)
-        input_close(input);
+    if (error == OK)
+        error = parse(platform, &input);
+    free(input.data);
     return error;
-}
-
-void input_close(struct input *input)
-{
-    free(input->data);
-    input->data = NULL;
 }
 
 /* The index of the last byte of the terminal's control sequence that starts at `at`. */

@@ -20,9 +20,11 @@ struct input {
 enum error input_fail(const struct input *input, enum error error, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
-/* Reads the whole file. On failure it has said why, and there is nothing to close. */
-enum error input_open(struct input *input, const char *path);
-void input_close(struct input *input);
+struct platform;
+typedef enum error input_parser(struct platform *platform, struct input *input);
+
+/* Reads the whole file, and gives it to the parser. On failure one of them has said why. */
+enum error input_parse(struct platform *platform, const char *path, input_parser *parse);
 
 /* The next line as plain ASCII, without the space around it or a mail's quoting; or NULL. */
 char *input_next_line(struct input *input);

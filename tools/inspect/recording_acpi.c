@@ -13,8 +13,6 @@
 
 #define SIGNATURE_BYTES 4
 
-typedef enum error file_reader(struct platform *platform, struct input *input);
-
 /* As in the image, a damaged table costs a note and not the whole machine. */
 static void parse_table(struct platform *platform, const void *table, size_t bytes)
 {
@@ -27,24 +25,19 @@ static void parse_table(struct platform *platform, const void *table, size_t byt
 }
 
 static enum error read_entry(struct platform *platform, const char *folder, const char *name,
-                             file_reader *read)
+                             input_parser *read)
 {
     char path[PATH_MAX + NAME_MAX + 2];
     struct stat status;
-    struct input input;
 
     snprintf(path, sizeof(path), "%s/%s", folder, name);
     if (stat(path, &status) == 0 ? !S_ISREG(status.st_mode) : errno == ENOENT)
         return OK;
-    TRY(input_open(&input, path));
-
-    enum error error = read(platform, &input);
-    input_close(&input);
-    return error;
+    return input_parse(platform, path, read);
 }
 
 /* In the order of their names, which puts APIC.dat before APIC2.dat. */
-static enum error read_folder(struct platform *platform, const char *path, file_reader *read)
+static enum error read_folder(struct platform *platform, const char *path, input_parser *read)
 {
     struct dirent **entries;
     int count = scandir(path, &entries, NULL, alphasort);
@@ -108,15 +101,9 @@ static enum error read_first_text(struct platform *platform, struct input *input
     return platform->described_by || is_binary_table(input) ? OK : read_acpidump(platform, input);
 }
 
-static enum error read_file(struct platform *platform, const char *path)
+static enum error read_either(struct platform *platform, struct input *input)
 {
-    struct input input;
-
-    TRY(input_open(&input, path));
-
-    enum error error = (is_binary_table(&input) ? read_binary : read_acpidump)(platform, &input);
-    input_close(&input);
-    return error;
+    return is_binary_table(input) ? read_binary(platform, input) : read_acpidump(platform, input);
 }
 
 enum error recording_read_acpi(struct platform *platform, const char *path)
@@ -124,7 +111,8 @@ enum error recording_read_acpi(struct platform *platform, const char *path)
     struct stat status;
     bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 
-    TRY(is_folder ? read_folder(platform, path, read_binary) : read_file(platform, path));
+    TRY(is_folder ? read_folder(platform, path, read_binary)
+                  : input_parse(platform, path, read_either));
     if (is_folder && !platform->described_by)
         TRY(read_folder(platform, path, read_first_text));
     if (!platform->described_by)

@@ -2,7 +2,7 @@
 #include "tools/inspect/input.h"
 #include "tools/inspect/recording.h"
 
-static enum error parse_blob(struct platform *platform, const struct input *input)
+static enum error parse_blob(struct platform *platform, struct input *input)
 {
     size_t stated = input->bytes >= DT_HEADER_BYTES ? dt_total_bytes(input->data) : 0;
 
@@ -19,10 +19,5 @@ static enum error parse_blob(struct platform *platform, const struct input *inpu
 
 enum error recording_read_dtb(struct platform *platform, const char *path)
 {
-    struct input input;
-
-    TRY(input_open(&input, path));
-    enum error error = parse_blob(platform, &input);
-    input_close(&input);
-    return error;
+    return input_parse(platform, path, parse_blob);
 }

@@ -150,14 +150,16 @@ static enum error read_rows(struct memmap *map, struct input *input, struct desc
     return error == OK ? OK : input_fail(input, error, "cannot parse the memory map");
 }
 
+static enum error read_map(struct platform *platform, struct input *input)
+{
+    struct descriptor *rows = NULL;
+    enum error error = read_rows(&platform->memory, input, &rows);
+
+    free(rows);
+    return error;
+}
+
 enum error recording_read_memmap(struct platform *platform, const char *path)
 {
-    struct input input;
-
-    TRY(input_open(&input, path));
-    struct descriptor *rows = NULL;
-    enum error error = read_rows(&platform->memory, &input, &rows);
-    free(rows);
-    input_close(&input);
-    return error;
+    return input_parse(platform, path, read_map);
 }

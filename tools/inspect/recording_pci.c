@@ -11,7 +11,7 @@
 
 struct lspci_reader {
     struct platform *platform;
-    struct input input;
+    struct input *input;
     struct pci_function *current; /* NULL while the lines belong to no function that is kept */
     bool in_capabilities;         /* where a region is a virtual function's */
 
@@ -124,13 +124,13 @@ static enum error start_function(struct lspci_reader *reader, struct pci_address
     struct platform *platform = reader->platform;
 
     if (platform->function_count == RECORDING_MAX_FUNCTIONS)
-        return input_fail(&reader->input, ERR_TOO_LARGE, "more than %d functions",
+        return input_fail(reader->input, ERR_TOO_LARGE, "more than %d functions",
                           RECORDING_MAX_FUNCTIONS);
 
     struct pci_function *grown =
         with_room_for_one_more(platform->functions, platform->function_count, sizeof(*grown));
     if (!grown)
-        return input_fail(&reader->input, ERR_NO_MEMORY, "cannot hold the functions");
+        return input_fail(reader->input, ERR_NO_MEMORY, "cannot hold the functions");
     platform->functions = grown;
     reader->current = &platform->functions[platform->function_count++];
     *reader->current = (struct pci_function){.address = address};
@@ -141,19 +141,19 @@ static enum error read_row(struct lspci_reader *reader, const struct hex_row *ro
 {
     struct pci_function *function = reader->current;
 
-    if ((*row->rest && !reader->input.cut_short) || row->offset > PCI_CONFIG_BYTES - row->bytes)
-        return input_fail(&reader->input, ERR_MALFORMED,
+    if ((*row->rest && !reader->input->cut_short) || row->offset > PCI_CONFIG_BYTES - row->bytes)
+        return input_fail(reader->input, ERR_MALFORMED,
                           "expected up to 16 hex bytes at an offset below 0x1000");
     if (row->offset == 0 && function->config) {
         log_note("PCI: left out the rows from line %u on: they have no heading",
-                 reader->input.line_number);
+                 reader->input->line_number);
         end_function(reader);
         return OK;
     }
     if (!function->config) {
         function->config = malloc(PCI_CONFIG_BYTES);
         if (!function->config)
-            return input_fail(&reader->input, ERR_NO_MEMORY, "cannot hold the functions");
+            return input_fail(reader->input, ERR_NO_MEMORY, "cannot hold the functions");
         memset(function->config, 0xff, PCI_CONFIG_BYTES);
     }
     memcpy(function->config + row->offset, row->data, row->bytes);
@@ -193,7 +193,7 @@ static int by_address_then_size(const void *left, const void *right)
 }
 
 /* Reports often hold several listings of one machine. The fullest copy of each function stays. */
-static void sort_and_sift(struct platform *platform)
+static void keep_fullest_copies(struct platform *platform)
 {
     struct pci_function *functions = platform->functions;
     size_t count = platform->function_count;
@@ -215,28 +215,23 @@ static void sort_and_sift(struct platform *platform)
     }
 }
 
-static enum error read_functions(struct lspci_reader *reader)
+static enum error read_functions(struct platform *platform, struct input *input)
 {
-    struct platform *platform = reader->platform;
+    struct lspci_reader reader = {.platform = platform, .input = input};
     const char *line;
 
-    while ((line = input_next_line(&reader->input)))
-        TRY(read_line(reader, line));
-    end_function(reader);
+    while ((line = input_next_line(input)))
+        TRY(read_line(&reader, line));
+    end_function(&reader);
 
-    sort_and_sift(platform);
+    keep_fullest_copies(platform);
     if (platform->function_count == 0)
-        return input_fail(&reader->input, ERR_NOT_FOUND, "expected the output of lspci -x");
+        return input_fail(input, ERR_NOT_FOUND, "expected the output of lspci -x");
     pci_functions_link(platform->functions, platform->function_count);
     return OK;
 }
 
 enum error recording_read_pci(struct platform *platform, const char *path)
 {
-    struct lspci_reader reader = {.platform = platform};
-
-    TRY(input_open(&reader.input, path));
-    enum error error = read_functions(&reader);
-    input_close(&reader.input);
-    return error;
+    return input_parse(platform, path, read_functions);
 }

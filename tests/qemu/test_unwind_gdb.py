@@ -51,7 +51,7 @@ class Code:
         sources = program.binutils(
             "addr2line", "-e", str(elf), *map(hex, self.entries))
         self.sources = dict(zip(self.entries, sources.splitlines()))
-        self.described = {each.start for each in program.descriptions()}
+        self.described = {each.start for each in program.elf.descriptions()}
         self.bodies = defaultdict(list)
         for each in program.code:
             if not re.match(program.architecture.padding, each.text):

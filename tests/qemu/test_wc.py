@@ -107,7 +107,7 @@ def test_a_dry_run_gives_each_tests_range_and_writes_nothing(open_lab):
 def patched(lab, patches):
     """The image, with other code at the start of some functions."""
     elf = Elf(lab.elf)
-    text = pe.loaded_sections(elf, elf.loads[0].address)[0]
+    text = pe.loaded_sections(elf)[0]
     image = bytearray(lab.image.read_bytes())
     for symbol in elf.symbols():
         code = bytes.fromhex(patches.get(symbol.name, ""))

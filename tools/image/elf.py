@@ -1,102 +1,76 @@
-"""Reads the parts of a little-endian ELF64 file that the build needs."""
+"""What the build and the tests ask of an ELF file, as pyelftools reads it."""
 
-import struct
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import cache
+from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-IDENTITY = b"\x7fELF\x02\x01"
-PT_LOAD = 1
-PF_X, PF_W, PF_R = 1, 2, 4
-STT_FUNC = 2
-SHN_UNDEF = 0
-NOTE_HEADER_BYTES = 16
+from elftools.common.exceptions import ELFError
+from elftools.dwarf import callframe
+from elftools.elf.elffile import ELFFile
+
+# pyelftools 0.29 rebuilds its parsers for each function's call frame
+# information, which would add twenty seconds to every link.
+callframe.DWARFStructs = cache(callframe.DWARFStructs)
 
 
 class BuildError(Exception):
     """The linked file breaks a rule that the image depends on."""
 
 
-class Segment(NamedTuple):
-    type: int
-    flags: int
-    file_offset: int
-    address: int
-    physical_address: int
-    file_bytes: int
-    memory_bytes: int
-    alignment: int
-
-
-@dataclass(frozen=True)
-class Symbol:
+class Symbol(NamedTuple):
     name: str
     address: int
     is_function: bool
 
 
-class Relocation(NamedTuple):
-    address: int
-    type: int
+# A row of DWARF's call frame table: "cfa", and a rule for each register.
+Rules = dict[str | int, Any]
 
 
-def _string(table: bytes, offset: int) -> str:
-    return table[offset:table.index(0, offset)].decode()
+class Description(NamedTuple):
+    """One function's rules. Each holds from its address up to the next."""
+
+    start: int
+    end: int
+    rows: dict[int, Rules]
 
 
 class Elf:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._data = path.read_bytes()
-        if not self._data.startswith(IDENTITY):
-            raise BuildError(f"{path} is not a little-endian ELF64 file")
-        (machine, entry, segments_at, sections_at, segment_size, segment_count,
-         section_size, section_count, names_index) = struct.unpack_from(
-            "<18xH4xQQQ6x5H", self._data)
-        self.machine: int = machine
-        self.entry: int = entry
-
-        segments = [
-            Segment(*struct.unpack_from(
-                "<II6Q", self._data, segments_at + index * segment_size))
-            for index in range(segment_count)]
-        self.loads = [each for each in segments if each.type == PT_LOAD]
-
-        headers = [
-            struct.unpack_from(
-                "<I20xQQ", self._data, sections_at + index * section_size)
-            for index in range(section_count)]
-        names = self._slice(*headers[names_index][1:])
-        self._sections = {
-            _string(names, name): (offset, size)
-            for name, offset, size in headers}
-
-    def _slice(self, offset: int, size: int) -> bytes:
-        return self._data[offset:offset + size]
-
-    def section(self, name: str) -> bytes:
-        """A section's contents, which are empty if it does not exist."""
-        return self._slice(*self._sections.get(name, (0, 0)))
-
-    def contents(self, segment: Segment) -> bytes:
-        return self._slice(segment.file_offset, segment.file_bytes)
+        try:
+            self.file = ELFFile(BytesIO(path.read_bytes()))
+            self.loads = list(self.file.iter_segments("PT_LOAD"))
+        except ELFError as error:
+            raise BuildError(f"{path} is not an ELF file: {error}") from error
 
     def symbols(self) -> list[Symbol]:
         """The defined symbols."""
-        names = self.section(".strtab")
-        return [
-            Symbol(_string(names, name), address, info & 0xf == STT_FUNC)
-            for name, info, section, address in struct.iter_unpack(
-                "<IBxHQ8x", self.section(".symtab"))
-            if section != SHN_UNDEF]
+        return [Symbol(each.name, each["st_value"],
+                       each["st_info"]["type"] == "STT_FUNC")
+                for table in self.file.iter_sections("SHT_SYMTAB")
+                for each in table.iter_symbols()
+                if each["st_shndx"] != "SHN_UNDEF"]
 
-    def relocations(self) -> list[Relocation]:
-        return [
-            Relocation(*fields) for fields in struct.iter_unpack(
-                "<QI12x", self.section(".rela.dyn"))]
+    def relocations(self) -> list[tuple[int, int]]:
+        """The address and the type of each."""
+        return [(each["r_offset"], each["r_info_type"])
+                for table in self.file.iter_sections("SHT_RELA")
+                for each in table.iter_relocations()]
 
     def build_id(self) -> bytes:
-        build_id = self.section(".note.gnu.build-id")[NOTE_HEADER_BYTES:]
-        if not build_id:
-            raise BuildError(f"{self.path} has no build ID")
-        return build_id
+        for section in self.file.iter_sections("SHT_NOTE"):
+            for note in section.iter_notes():
+                if note["n_type"] == "NT_GNU_BUILD_ID":
+                    return bytes.fromhex(note["n_desc"])
+        raise BuildError(f"{self.path} has no build ID")
+
+    def descriptions(self) -> Iterator[Description]:
+        for entry in self.file.get_dwarf_info().CFI_entries():
+            # The linker leaves the functions that it dropped at address 0.
+            if isinstance(entry, callframe.FDE) and entry["initial_location"]:
+                start = entry["initial_location"]
+                yield Description(start, start + entry["address_range"], {
+                    row["pc"]: row for row in entry.get_decoded().table})

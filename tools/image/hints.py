@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from elf import BuildError
-from listing import Description, Instruction, Rules
+from elf import BuildError, Description, Rules
+from listing import Instruction
 
 WORD_BYTES = 8
 WORDS_SHIFT = 3
@@ -50,7 +50,7 @@ class Architecture:
     jump: str
     no_successor: str
     padding: str
-    # Changes what `at_entry` relies on.
+    # An instruction after which `at_entry` no longer holds.
     disturbs: str
     push: str = "(?!)"
     pop: str = "(?!)"
@@ -70,26 +70,26 @@ AARCH64 = Architecture(
     padding="nop|udf", disturbs=r"bl(r\w*)? |eret|.*\b[xw](29|30)\b",
     reloads_record="ldp x29, x30,")
 
-# By the ELF header's machine number.
-ARCHITECTURES = {62: X86_64, 183: AARCH64}
+ARCHITECTURES = {"EM_X86_64": X86_64, "EM_AARCH64": AARCH64}
 
 
 def hint_from_rules(arch: Architecture, rules: Rules) -> Hint:
-    # Where each is saved, from the register that the rules are based on.
+    cfa = rules["cfa"]
+    if cfa.reg not in (arch.fp, arch.sp):
+        return UNKNOWN
+    # Where each register is saved, as an offset from cfa.reg.
     places: dict[int, int] = {}
     for register in arch.fp, arch.return_address:
-        if register in rules.saved:
-            offset = rules.saved[register]
-            if offset is None:
-                return UNKNOWN
-            places[register] = rules.cfa_offset + offset
+        rule = rules.get(register)
+        if rule and rule.type == rule.OFFSET:
+            places[register] = cfa.offset + rule.arg
+        elif rule and rule.type != rule.SAME_VALUE:
+            return UNKNOWN
     fp, pc = places.get(arch.fp), places.get(arch.return_address)
 
-    if rules.cfa_register == arch.fp:
+    if cfa.reg == arch.fp:
         return Hint(Kind.FRAME) if (fp, pc) == (0, WORD_BYTES) else UNKNOWN
-    if rules.cfa_register != arch.sp:
-        return UNKNOWN
-    # A rule may outlive the pop that made it void.
+    # After a pop, the rule may still place fp below the stack pointer.
     if fp is None or fp < 0:
         return Hint(Kind.LINK) if pc is None else Hint(Kind.RETURN, pc)
     return Hint(Kind.RECORD, fp) if pc == fp + WORD_BYTES else UNKNOWN
@@ -147,7 +147,7 @@ def followed(arch: Architecture, body: Sequence[Instruction],
 
     if not any(depths.values()) and not any(
             re.match(arch.disturbs, text) for _, text in body):
-        # This takes in what only a jump table leads to.
+        # Also covers code that is reached only through a jump table.
         depths.update((each.address, 0) for each in body)
     return {address: Hint(arch.at_entry.kind, depth)
             for address, depth in depths.items()}
@@ -178,7 +178,7 @@ def find_hints(arch: Architecture, code: Sequence[Instruction],
         if start in by_start:
             _, end, rows = by_start[start]
             body = between(start, end)
-            # Rules that never change may be assembly's that nobody wrote.
+            # Assembly that omits its directives has only the entry's rules.
             if body and [hint_from_rules(arch, rules)
                          for rules in rows.values()] == [arch.at_entry]:
                 found.update(followed(arch, body, [], entries))

@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import UUID
 
-from elf import PF_R, PF_W, PF_X, BuildError, Elf
+from elftools.elf.constants import P_FLAGS
+
+from elf import BuildError, Elf
 
 FILE_ALIGNMENT = 512
 HEADER_BYTES = 512
@@ -32,9 +34,9 @@ CODE, DATA, DISCARDABLE = 0x20, 0x40, 1 << 25
 EXECUTE, READ, WRITE = 1 << 29, 1 << 30, 1 << 31
 
 SEGMENT_KINDS = {
-    PF_R | PF_X: (".text", CODE | READ | EXECUTE),
-    PF_R: (".rodata", DATA | READ),
-    PF_R | PF_W: (".data", DATA | READ | WRITE),
+    P_FLAGS.PF_R | P_FLAGS.PF_X: (".text", CODE | READ | EXECUTE),
+    P_FLAGS.PF_R: (".rodata", DATA | READ),
+    P_FLAGS.PF_R | P_FLAGS.PF_W: (".data", DATA | READ | WRITE),
 }
 
 
@@ -43,8 +45,8 @@ class Machine(NamedTuple):
     relative_relocation: int
 
 
-EM_X86_64, EM_AARCH64 = 62, 183
-MACHINES = {EM_X86_64: Machine(0x8664, 8), EM_AARCH64: Machine(0xaa64, 1027)}
+MACHINES = {"EM_X86_64": Machine(0x8664, 8),
+            "EM_AARCH64": Machine(0xaa64, 1027)}
 RELOCATION_NONE = 0
 
 
@@ -71,24 +73,38 @@ class Section:
             self.file_bytes, self.file_offset, self.flags)
 
 
+def machine_of(elf: Elf) -> Machine:
+    name = elf.file["e_machine"]
+    if name not in MACHINES:
+        raise BuildError(f"ELF machine {name} is not supported")
+    return MACHINES[name]
+
+
 def align_up(value: int, alignment: int) -> int:
     return -(-value // alignment) * alignment
 
 
-def loaded_sections(elf: Elf, alignment: int) -> list[Section]:
+def loaded_sections(elf: Elf) -> list[Section]:
+    # The linker script leaves exactly one alignment unit for the headers.
+    alignment = elf.loads[0]["p_vaddr"]
+    if alignment < 4096 or alignment.bit_count() != 1:
+        raise BuildError(
+            f"the first segment is at {alignment:#x}, which is no page size")
+
     sections = []
     address, file_offset = alignment, HEADER_BYTES
     for segment in elf.loads:
-        if segment.flags not in SEGMENT_KINDS:
+        start, permissions = segment["p_vaddr"], segment["p_flags"]
+        if permissions not in SEGMENT_KINDS:
             raise BuildError(
-                f"the segment at {segment.address:#x} has flags "
-                f"{segment.flags:#x}; only r-x, r-- and rw- are allowed")
-        if segment.address != address:
+                f"the segment at {start:#x} has flags {permissions:#x}; "
+                "only r-x, r-- and rw- are allowed")
+        if start != address:
             raise BuildError(
-                f"a segment begins at {segment.address:#x}, not {address:#x}")
-        name, flags = SEGMENT_KINDS[segment.flags]
-        section = Section(name, flags, address, segment.memory_bytes,
-                          elf.contents(segment), file_offset)
+                f"a segment begins at {start:#x}, not {address:#x}")
+        name, flags = SEGMENT_KINDS[permissions]
+        section = Section(name, flags, address, segment["p_memsz"],
+                          segment.data(), file_offset)
         sections.append(section)
         address = align_up(section.end, alignment)
         file_offset += section.file_bytes
@@ -100,7 +116,7 @@ def check_relocations(elf: Elf, sections: list[Section]) -> None:
     for address, kind in elf.relocations():
         if kind == RELOCATION_NONE:
             continue
-        if kind != MACHINES[elf.machine].relative_relocation:
+        if kind != machine_of(elf).relative_relocation:
             raise BuildError(
                 f"the relocation at {address:#x} has type {kind}, "
                 "which is not RELATIVE")
@@ -144,7 +160,7 @@ def headers(elf: Elf, sections: list[Section], alignment: int,
         # Magic, SizeOfCode, SizeOfInitializedData, AddressOfEntryPoint and
         # BaseOfCode.
         struct.pack("<H2xII4xII", PE32_PLUS, total(CODE), total(DATA),
-                    elf.entry, sections[0].address),
+                    elf.file["e_entry"], sections[0].address),
         # ImageBase is 0. SectionAlignment, FileAlignment, SizeOfImage and
         # SizeOfHeaders; CheckSum comes later.
         struct.pack("<8xII16xII4x", alignment, FILE_ALIGNMENT,
@@ -157,7 +173,7 @@ def headers(elf: Elf, sections: list[Section], alignment: int,
     ])
     # TimeDateStamp stays 0, so that builds are reproducible.
     coff = struct.pack(
-        "<4sHH12xHH", b"PE", MACHINES[elf.machine].pe_number, len(sections),
+        "<4sHH12xHH", b"PE", machine_of(elf).pe_number, len(sections),
         len(optional), FILE_EXECUTABLE | FILE_LARGE_ADDRESS_AWARE)
     result = (struct.pack("<2s58xI", b"MZ", SIGNATURE_OFFSET) + coff + optional
               + b"".join(section.header() for section in sections))
@@ -174,15 +190,8 @@ def checksum(image: bytes) -> int:
 
 
 def convert(elf: Elf) -> bytes:
-    if elf.machine not in MACHINES:
-        raise BuildError(f"ELF machine {elf.machine} is not supported")
-    # The linker script leaves exactly one alignment unit for the headers.
-    alignment = elf.loads[0].address
-    if alignment < 4096 or alignment.bit_count() != 1:
-        raise BuildError(
-            f"the first segment is at {alignment:#x}, which is no page size")
-
-    sections = loaded_sections(elf, alignment)
+    sections = loaded_sections(elf)
+    alignment = sections[0].address
     check_relocations(elf, sections)
     last, directories = loader_section(elf, sections[-1], alignment)
     sections.append(last)

@@ -36,7 +36,7 @@ class Program:
 
     @property
     def architecture(self) -> hints.Architecture:
-        return hints.ARCHITECTURES[self.elf.machine]
+        return hints.ARCHITECTURES[self.elf.file["e_machine"]]
 
     @cached_property
     def code(self) -> list[listing.Instruction]:
@@ -44,22 +44,22 @@ class Program:
             "objdump", "-d", "--no-show-raw-insn", str(self.elf.path)))
 
     @cached_property
+    def symbols(self) -> list[Symbol]:
+        return self.elf.symbols()
+
+    @cached_property
     def functions(self) -> list[Symbol]:
         """Some of newlib's assembly does not mark its functions as such."""
-        symbols = self.elf.symbols()
+        symbols = self.symbols
         unmarked = hints.call_targets(self.architecture, self.code) - {
             each.address for each in symbols if each.is_function}
         # Names with a dollar sign only tell code from data.
         return [each for each in symbols if each.is_function
                 or each.address in unmarked and not each.name.startswith("$")]
 
-    def descriptions(self) -> Iterator[listing.Description]:
-        return listing.descriptions(self.binutils(
-            "readelf", "--debug-dump=frames", str(self.elf.path)))
-
     def hints_by_address(self) -> dict[int, hints.Hint]:
         return hints.find_hints(
-            self.architecture, self.code, self.descriptions(),
+            self.architecture, self.code, self.elf.descriptions(),
             {each.address for each in self.functions})
 
 
@@ -111,7 +111,7 @@ def symbol_table(program: Program | None) -> Iterator[str]:
 
 
 def hint_entries(program: Program) -> list[int]:
-    start = next(each.address for each in program.elf.symbols()
+    start = next(each.address for each in program.symbols
                  if each.name == "image_text_start")
     return list(hints.encode(program.hints_by_address(), start))
 

@@ -14,7 +14,7 @@ import pytest
 
 import pe
 import run_tests
-from elf import PF_R, PF_W, PF_X, BuildError, Elf
+from elf import BuildError, Elf
 
 ARCHES = ["x86_64", "aarch64"]
 
@@ -117,18 +117,19 @@ def test_code_that_moves_between_the_links_is_caught(root, build, tmp_path):
 
 def test_a_writable_and_executable_segment_is_refused(build, arch):
     elf = Elf(build / arch / "plumb.elf")
-    elf.loads[0] = elf.loads[0]._replace(flags=PF_R | PF_W | PF_X)
+    elf.loads[0].header["p_flags"] = 0x7
     with pytest.raises(BuildError, match="has flags 0x7"):
         pe.convert(elf)
 
 
 @pytest.mark.parametrize("field, complaint", [
-    ("type", "not RELATIVE"), ("address", "read-only")])
+    (1, "not RELATIVE"), (0, "read-only")], ids=["type", "address"])
 def test_a_relocation_that_start_up_cannot_apply_is_refused(
         build, arch, tmp_path, field, complaint):
     elf = Elf(build / arch / "plumb.elf")
     good = elf.relocations()[0]
-    bad = good._replace(**{field: elf.entry})
+    bad = list(good)
+    bad[field] = elf.file["e_entry"]
     broken = tmp_path / "broken.elf"
     broken.write_bytes(elf.path.read_bytes().replace(
         struct.pack("<QI", *good), struct.pack("<QI", *bad)))

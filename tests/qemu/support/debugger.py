@@ -23,7 +23,7 @@ class Debugger:
             each.address for each in elf.symbols() if each.name == "efi_main")
         loop = ENDLESS_LOOP[lab.arch]
         text = elf.loads[0]
-        original = elf.contents(text)[gate - text.address:][:len(loop)]
+        original = text.data()[gate - text["p_vaddr"]:][:len(loop)]
         copy = patched_image(lab, "efi_main", loop)
 
         self.guest = lab.boot(*options, image=copy, **fields)

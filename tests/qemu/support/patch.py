@@ -16,7 +16,7 @@ def patched_image(lab: Lab, function: str, code: bytes) -> Path:
     elf = Elf(lab.elf)
     address, = (
         each.address for each in elf.symbols() if each.name == function)
-    text = pe.loaded_sections(elf, elf.loads[0].address)[0]
+    text = pe.loaded_sections(elf)[0]
     start = text.file_offset + address - text.address
     image = bytearray(lab.image.read_bytes())
     image[start:start + len(code)] = code

@@ -6,7 +6,6 @@ import subprocess
 import pytest
 
 import hints
-import listing
 from elf import BuildError, Elf
 from tables import Program
 
@@ -116,7 +115,7 @@ def test_only_the_images_own_assembly_lacks_hints(build, arch):
     program = Program(Elf(elf), f"{arch}-linux-gnu-")
     found = program.hints_by_address()
     # This leaves out the linker's veneers, which nothing describes.
-    lacking = [start for start, end, _ in program.descriptions()
+    lacking = [start for start, end, _ in program.elf.descriptions()
                if hints.UNKNOWN in map(found.get, range(start, end))]
     places = program.binutils(
         "addr2line", "-e", str(elf), *map(hex, lacking)).splitlines()
@@ -125,11 +124,14 @@ def test_only_the_images_own_assembly_lacks_hints(build, arch):
         rf"(arch/{arch}|gnuefi)/.*\.S:", each)]
 
 
-def test_functions_that_the_linker_dropped_are_ignored():
-    assert [each.start for each in listing.descriptions(
-        "00000000 0c ffffffff CIE\n  DW_CFA_def_cfa: r31 (sp) ofs 0\n"
-        "00000010 14 00000000 FDE cie=00000000 pc=0000..9000\n"
-        "00000028 14 00000000 FDE cie=00000000 pc=1000..1010\n")] == [0x1000]
+def test_functions_that_the_linker_dropped_are_ignored(build, arch):
+    path = build / arch / "plumb.elf"
+    starts = [int(each, 16) for each in re.findall(
+        r"FDE .* pc=(\w+)", subprocess.check_output(
+            ["readelf", "--debug-dump=frames", path], text=True, timeout=60))]
+    assert 0 in starts
+    assert [each.start for each in Elf(path).descriptions()] == [
+        each for each in starts if each]
 
 
 def test_the_table_holds_only_changes_and_only_what_fits():

@@ -126,7 +126,7 @@ def visit_points(lab, code):
         "points": [base + each for each in points],
         "returns": {base + each: [base + at for at in code.returns_for(each)]
                     for each in points},
-        "end": base + code.starts["ktap_end"]}))
+        "end": base + code.starts["ktap_print_end"]}))
     lab.boot(*options, extra_arguments=("-S",), **machine).gdb(
         load_symbols(lab.elf, base),
         "set backtrace past-main on", "set backtrace past-entry on",

@@ -68,7 +68,7 @@ static enum error plan_later_run(const struct options *request, struct plan *lat
 static void perform_later_run(const struct options *request, const struct plan *later,
                               void (*between_tests)(void), struct results *later_results)
 {
-    run_announce();
+    run_announce(mode);
     /* Otherwise the requests since the last run would be put down to the first test. */
     stats_log_changes();
     run_perform(&testbed, request, later, (struct run_hooks){.between_tests = between_tests},
@@ -207,15 +207,17 @@ static enum error answer_query(struct message *problem)
     return OK;
 }
 
-static void start_log(void)
+static enum error start_log(struct message *problem)
 {
-    run_announce();
+    run_announce(mode);
     if (testbed.mode->open_console)
         testbed.mode->open_console();
-    output_open_log_file(&options);
+
+    enum error error = output_open_log_file(&options, problem);
     if (ending.hold)
         log_note("with no --finish, the verdict will stay for %d s or until a key", HOLD_SECONDS);
     log_flush();
+    return error;
 }
 
 static enum error run_tests(struct message *problem)
@@ -223,7 +225,8 @@ static enum error run_tests(struct message *problem)
     TRY(survey_and_plan(problem));
     TRY(prepare_testbed(problem));
     run_perform(&testbed, &options, &plan,
-                (struct run_hooks){enter_world, board_watchdog_refresh, serve_or_restore},
+                (struct run_hooks){enter_world, board_watchdog_refresh, serve_or_restore,
+                                   network_shortfall()},
                 &results);
     if (!ending.entered_world)
         show_verdict();
@@ -250,12 +253,19 @@ static EFI_STATUS obey_options(void)
         message_add(&problem, "cannot read the options");
     use_mode(&mode_firmware);
     testbed.mode = options.takeover ? &mode_takeover : &mode_firmware;
+    testbed.network_wanted = options.net.enabled;
     ending.hold = testbed.mode->can_return && !options.finish_given && !arguments_are_from_shell();
 
-    if (!is_query)
-        start_log();
+    if (!is_query) {
+        struct message later = {0};
+
+        /* Only the first problem is told. */
+        error = error_first(error, start_log(error == OK ? &problem : &later));
+    }
     if (error == OK)
         error = is_query ? answer_query(&problem) : run_tests(&problem);
+    if (error == ERR_INVALID)
+        options_blame(&options, &problem);
     if (error != OK)
         refuse(error, problem.text);
 

@@ -8,7 +8,7 @@
 #include "boot/output/verdict.h"
 #include "drivers/device/device.h"
 
-/* A mode leaves out the steps that it does not need, but for `enter` and `show_verdict`. */
+/* A mode leaves out the steps that it does not need, but for `enter` and the screen's. */
 struct mode {
     const char *name; /* for the log */
     bool probes_uart;
@@ -27,6 +27,8 @@ struct mode {
     void (*start_output)(void);
 
     /* These work in either world. */
+    const char *(*stop_key)(void); /* the name of a key that asks to stop the run, or NULL */
+    enum error (*clear_screen)(void);
     enum error (*show_verdict)(const struct verdict_panel *panel);
     void (*restore_devices)(void);
     void (*drain_output)(void);

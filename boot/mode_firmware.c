@@ -37,6 +37,19 @@ static enum error show_verdict(const struct verdict_panel *panel)
     return efi_call(draw_verdict, (void *)panel);
 }
 
+static enum error blank(void *unused)
+{
+    struct screen *screen = efi_screen_open();
+
+    (void)unused;
+    return screen ? screen_clear(screen) : OK;
+}
+
+static enum error clear_screen(void)
+{
+    return efi_call(blank, NULL);
+}
+
 static void restore_devices(void)
 {
     /* It logs its own failures, and none is a reason to stop. */
@@ -55,6 +68,8 @@ const struct mode mode_firmware = {
     .nic = {.owner = "firmware", .open = open_nic},
     .open_console = output_use_firmware_console,
     .enter = enter,
+    .stop_key = efi_stop_key,
+    .clear_screen = clear_screen,
     .show_verdict = show_verdict,
     .restore_devices = restore_devices,
     .release_cpus = release_cpus,

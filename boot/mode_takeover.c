@@ -10,6 +10,7 @@
 #include "boot/mode.h"
 #include "boot/output/output.h"
 #include "boot/output/saved_log.h"
+#include "drivers/console/keys.h"
 #include "drivers/device/backends.h"
 #include "drivers/efi/console.h"
 #include "drivers/efi/screen.h"
@@ -159,7 +160,7 @@ static void touch_uart(void *argument)
     (void)uart_drain(&uart);
 }
 
-static void clear_screen(void *result)
+static void touch_screen(void *result)
 {
     *(enum error *)result = screen_clear(&framebuffer.screen);
 }
@@ -177,11 +178,21 @@ static void start_output(void)
     }
     if (!screen_mapped)
         return;
-    screen_in_use = cpu_probe(clear_screen, &error, &fault) == OK && error == OK;
+    screen_in_use = cpu_probe(touch_screen, &error, &fault) == OK && error == OK;
     if (screen_in_use)
         log_add_sink(&framebuffer.screen.sink);
     else
         log_note("the screen shows nothing: %s", error_text(error));
+}
+
+static const char *stop_key(void)
+{
+    return uart_in_use ? keys_stop_on_uart(&uart) : NULL;
+}
+
+static enum error clear_screen(void)
+{
+    return screen_in_use ? screen_clear(&framebuffer.screen) : OK;
 }
 
 static enum error show_verdict(const struct verdict_panel *panel)
@@ -260,6 +271,8 @@ const struct mode mode_takeover = {
     .take_devices = take_devices,
     .enter = enter,
     .start_output = start_output,
+    .stop_key = stop_key,
+    .clear_screen = clear_screen,
     .show_verdict = show_verdict,
     .drain_output = drain_output,
 };

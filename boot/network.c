@@ -74,6 +74,17 @@ enum error network_prepare(const struct nic_backend *backend, const struct optio
     return OK;
 }
 
+const char *network_shortfall(void)
+{
+    static struct message text;
+
+    if (!network.options || network.chosen)
+        return NULL;
+    message_add(&text, "--net: there is no free NIC that %s has a driver for",
+                network.backend->owner);
+    return text.text;
+}
+
 /* A NIC whose registers fault must not take the run with it. */
 static enum error guard(cpu_function *function)
 {

@@ -21,6 +21,9 @@ MUST_CHECK enum error network_prepare(const struct nic_backend *backend,
                                       const struct options *options, const struct survey *survey,
                                       struct mm_layout *layout, struct message *problem);
 
+/* Afterwards: says that --net found no NIC to use, or else returns NULL. */
+const char *network_shortfall(void);
+
 /* Inside Plumb's world: opens the NIC and waits for an address. A failure costs only a note. */
 void network_start(void);
 

@@ -54,11 +54,16 @@ struct message run_identity(void)
     return text;
 }
 
-void run_announce(void)
+void run_announce(const struct mode *mode)
 {
+    /* The verdict of an earlier run must not stand over this one. */
+    enum error error = mode->clear_screen();
+
     latest.image = run_identity();
     message_add(&latest.image, " base=0x%" PRIxPTR, (uintptr_t)image_start);
     log_note("%s", latest.image.text);
+    if (error != OK)
+        log_note("the screen is not cleared: %s", error_text(error));
 }
 
 static void describe_grants(const struct grants *grants)
@@ -101,6 +106,13 @@ static void describe(const struct run *run, const struct mode *mode)
     describe_grants(&run->grants);
 }
 
+/* As a failed test, so that every reader of KTAP takes it for a failure. */
+static void fail_setup(const char *cause)
+{
+    log_note("FAIL %s", cause);
+    recorder_add((struct record){RECORD_TEST, OUTCOME_FAIL, .name = "boot.setup", .text = cause});
+}
+
 static void run_tests(void *run)
 {
     runner_run(run);
@@ -141,11 +153,17 @@ void run_perform(const struct testbed *testbed, const struct options *options,
         .layout = &testbed->memory.layout,
         .unmapped_ram = testbed->memory.unmapped_ram,
         .format = survey->formats[0],
+        .network_wanted = testbed->network_wanted,
         .between_tests = hooks.between_tests,
+        .stop_key = testbed->mode->stop_key,
     };
-    recorder_begin(results, plan->count * options->tests.repeat);
+    recorder_begin(results, plan->count * options->tests.repeat + (hooks.shortfall != NULL));
+    results->has_known = options->tests.known.count > 0;
+    results->dry_run = options->tests.dry_run;
     options_describe(&options->arguments);
     describe(&latest.run, testbed->mode);
+    if (hooks.shortfall)
+        fail_setup(hooks.shortfall);
     if (!hooks.enter_world) {
         run_in_world(NULL);
         return;
@@ -166,12 +184,9 @@ void run_refuse(enum error error, const char *problem, struct results *results)
         recorder_refuse(results, problem);
         return;
     }
-    /* As a failed test, so that every reader of KTAP takes it for a failure. */
     message_add(&cause, "%s: %s", problem, error_text(error));
     recorder_begin(results, 1);
-    log_note("FAIL %s", cause.text);
-    recorder_add(
-        (struct record){RECORD_TEST, OUTCOME_FAIL, .name = "boot.setup", .text = cause.text});
+    fail_setup(cause.text);
     recorder_end();
 }
 

@@ -10,6 +10,7 @@ struct testbed {
     const struct mode *mode;
     struct survey survey;
     struct memory memory;
+    bool network_wanted;
 };
 
 /* What surrounds a run. Each part is optional. */
@@ -18,6 +19,9 @@ struct run_hooks {
     enum error (*enter_world)(cpu_function *function, void *argument);
     void (*between_tests)(void);
     void (*before_end_line)(void);
+    /* Something that was asked for and could not be set up. It fails as `boot.setup`, before the
+     * tests. */
+    const char *shortfall;
 };
 
 /* Chooses the tests. `problem` describes any error, and ERR_INVALID is a usage error. */
@@ -31,8 +35,8 @@ void run_perform(const struct testbed *testbed, const struct options *options,
 /* Records, in place of a run, why there can be none: a usage error, or a failed `boot.setup`. */
 void run_refuse(enum error error, const char *problem, struct results *results);
 
-/* Starts a run's part of the log with the version, the build and the image's address. */
-void run_announce(void);
+/* Clears the screen, and starts a run's log with the version, the build and the image's address. */
+void run_announce(const struct mode *mode);
 
 /* The version and the build. */
 struct message run_identity(void);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "drivers/console/keys.h"
 #include "drivers/console/log.h"
 #include "drivers/efi/memmap.h"
 
@@ -63,6 +64,29 @@ enum error efi_exit_boot_services(void)
     enum error error = exit_with_fresh_key(&map);
     free(map.descriptors);
     return error;
+}
+
+static enum error read_stop_key(void *name)
+{
+    SIMPLE_INPUT_INTERFACE *input = efi.system->ConIn;
+    EFI_INPUT_KEY key;
+
+    for (unsigned i = 0; i < KEYS_PER_POLL && input; i++) {
+        if (input->ReadKeyStroke(input, &key) != EFI_SUCCESS)
+            break;
+        if (key.ScanCode == SCAN_ESC)
+            *(const char **)name = KEY_NAME_ESCAPE;
+        else if (key.UnicodeChar == KEY_INTERRUPT)
+            *(const char **)name = KEY_NAME_INTERRUPT;
+    }
+    return OK;
+}
+
+const char *efi_stop_key(void)
+{
+    const char *name = NULL;
+
+    return efi_call(read_stop_key, &name) == OK ? name : NULL;
 }
 
 void efi_wait_for_key(unsigned seconds)

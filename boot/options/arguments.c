@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
+#include "boot/options/spelling.h"
 #include "drivers/console/log.h"
 #include "drivers/efi/efi.h"
 #include "drivers/efi/ucs2.h"
-
-#define BYTE_ORDER_MARK 0xfeff
 
 enum error arguments_add(struct arguments *arguments, char *word)
 {
@@ -26,33 +26,6 @@ enum error arguments_add(struct arguments *arguments, char *word)
 static bool is_space(unsigned character)
 {
     return character == ' ' || character == '\t' || character == '\r' || character == '\n';
-}
-
-/*
- * A file name may have accents, and a pasted option a typographic dash, which deserves a usage
- * error. A GUID or a structure has control characters, or is mostly beyond ASCII.
- */
-static bool is_text(const void *data, size_t length)
-{
-    size_t beyond_ascii = 0;
-
-    for (size_t i = 0; i < length; i++) {
-        uint16_t character = ucs2_at(data, i);
-
-        if (character < ' ' && !is_space(character))
-            return false;
-        beyond_ascii += character > '~';
-    }
-    return 2 * beyond_ascii <= length;
-}
-
-static bool is_all_zero(const uint8_t *data, size_t bytes)
-{
-    for (size_t i = 0; i < bytes; i++) {
-        if (data[i])
-            return false;
-    }
-    return true;
 }
 
 /* Unquotes the next word in place and moves past it. NULL at the end. */
@@ -78,13 +51,15 @@ static char *next_word(char **cursor)
     return word;
 }
 
-/* "run=mm.*" is an option that lost its dashes: dropping it would hide the mistake. */
+/* Only what can be nothing else is dropped: "dry-run" is an option that has lost its dashes. */
 static bool is_image_name(const char *word)
 {
-    /* U+2010 to U+2015, the dashes that word processors put in place of "--". */
-    bool typographic_dash = strncmp(word, "\xe2\x80", 2) == 0;
+    size_t length = strlen(word);
 
-    return word[0] != '-' && !typographic_dash && !strchr(word, '=');
+    if (strchr(word, '=') || spelling_skip_dashes(&word))
+        return false;
+    return strncasecmp(word, "plumb", 5) == 0 || word[0] == '/' || strchr(word, '\\') ||
+           (length > 4 && strcasecmp(word + length - 4, ".efi") == 0);
 }
 
 static enum error refuse_excess(struct arguments *arguments)
@@ -115,29 +90,12 @@ enum error arguments_from_text(struct arguments *arguments, char *text)
 
 enum error arguments_split(struct arguments *arguments, const void *load_options, size_t bytes)
 {
-    const uint8_t *data = load_options;
+    char *text;
 
     *arguments = (struct arguments){0};
-    if (!data)
-        return OK;
-    if (bytes >= 2 && ucs2_at(data, 0) == BYTE_ORDER_MARK) {
-        data += 2;
-        bytes -= 2;
-    }
+    TRY(load_options_text(load_options, bytes, &text));
 
-    /* Whatever size firmware states, no more is read than it takes to see an excess. */
-    bytes = min_u64(bytes, 2 * (ARGUMENTS_MAX_CHARACTERS + 1));
-
-    size_t length = ucs2_length(data, bytes / 2);
-    if (length == 0)
-        return is_all_zero(data, bytes) ? OK : ERR_MALFORMED;
-    if (!is_text(data, length))
-        return ERR_MALFORMED;
-    if (length > ARGUMENTS_MAX_CHARACTERS)
-        return ERR_TOO_LARGE;
-
-    char *text = ucs2_to_utf8(data, length);
-    enum error error = text ? split_text(arguments, text, true) : ERR_NO_MEMORY;
+    enum error error = split_text(arguments, text, true);
     free(text);
     return error;
 }
@@ -180,7 +138,7 @@ enum error arguments_from_firmware(struct arguments *arguments)
     } else if (image) {
         error = arguments_split(arguments, image->LoadOptions, image->LoadOptionsSize);
         if (error == ERR_MALFORMED) {
-            log_note("ignoring %u bytes of LoadOptions that are not UCS-2 text",
+            log_note("ignoring %u bytes of LoadOptions that are not UCS-2 text or UTF-8",
                      (unsigned)image->LoadOptionsSize);
             return OK;
         }

@@ -1,10 +1,9 @@
 /* The image's command line, as UTF-8 words without the image's own name. */
 #pragma once
 
-#include "arch/lib/base.h"
-#include "arch/lib/error.h"
+#include "boot/options/load_options.h"
 
-#define ARGUMENTS_MAX_CHARACTERS 65536
+#define ARGUMENTS_MAX_CHARACTERS LOAD_OPTIONS_MAX_CHARACTERS
 #define ARGUMENTS_MAX_WORDS 4096
 
 struct arguments {
@@ -14,15 +13,13 @@ struct arguments {
 
 /*
  * From the shell's parameters, else from LoadOptions. Binary data gives no words, and a note.
- * ERR_TOO_LARGE, with a note too, beyond the limits.
+ * ERR_TOO_LARGE, with a note too, beyond the limits. ERR_INVALID as for load_options_text().
  */
 enum error arguments_from_firmware(struct arguments *arguments);
 
 /*
- * Splits LoadOptions: UCS-2 of any alignment and size, with or without a terminator. Double quotes
- * group words. A first word that cannot be an option is the image's name, and is dropped.
- * ERR_MALFORMED if the data is not text, and ERR_TOO_LARGE beyond the limits; there are no words
- * after any error.
+ * Splits LoadOptions into words, which double quotes group. A first word that is the image's name
+ * is dropped. Errors are those of load_options_text(), and leave no words.
  */
 enum error arguments_split(struct arguments *arguments, const void *load_options, size_t bytes);
 

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "arch/lib/scan.h"
+#include "boot/options/spelling.h"
 #include "drivers/efi/ucs2.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -87,6 +88,21 @@ static void clean_bare_value(char *value)
     trim_end(value);
 }
 
+/* Whether a later word of an unquoted value is an option, as in "out=b.log dry-run". */
+static bool holds_second_setting(const char *value)
+{
+    for (const char *word = strpbrk(value, " \t"); word; word = strpbrk(word, " \t")) {
+        struct message option = {0};
+
+        word += strspn(word, " \t");
+        message_add(&option, "--%.*s", (int)strcspn(word, "= \t"), word);
+        if ((spelling_skip_dashes(&word) && isalpha((uint8_t)*word)) ||
+            option_named_by(all_options, option.text))
+            return true;
+    }
+    return false;
+}
+
 static enum error read_value(char *text, char **value, struct message *problem)
 {
     char *start = skip_spaces(text);
@@ -96,7 +112,10 @@ static enum error read_value(char *text, char **value, struct message *problem)
             *start = '\0';
         clean_bare_value(start);
         *value = start;
-        return OK;
+        return holds_second_setting(start)
+                   ? refuse(problem,
+                            "expected one key=value a line; if that is all one value, quote it")
+                   : OK;
     }
 
     char *end = strchr(start + 1, *start);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "arch/lib/scan.h"
 #include "boot/options/spelling.h"
@@ -18,15 +19,17 @@ const struct option *option_named_by(struct option_table table, const char *word
 
     size_t length = strcspn(word, "=");
     for (size_t i = 0; i < table.count; i++) {
-        if (strlen(table.options[i].name) == length &&
-            memcmp(table.options[i].name, word, length) == 0)
-            return &table.options[i];
+        const struct option *option = &table.options[i];
+        const char *value = word + length + (word[length] == '=');
+
+        if (strlen(option->name) == length && memcmp(option->name, word, length) == 0 &&
+            (!option->prefix || scan_literal(&value, option->prefix)))
+            return option;
     }
     return NULL;
 }
 
-/* NULL if no option is near enough to be worth suggesting. */
-static const struct option *nearest_option(struct option_table table, const char *word)
+const struct option *option_resembling(struct option_table table, const char *word)
 {
     while (*word && !isalnum((uint8_t)*word))
         word++;
@@ -52,7 +55,7 @@ static const struct option *nearest_option(struct option_table table, const char
 static enum error refuse_unknown(struct option_table table, const char *word,
                                  struct message *problem)
 {
-    const struct option *nearest = nearest_option(table, word);
+    const struct option *nearest = option_resembling(table, word);
 
     if (nearest)
         message_add(problem, "unknown option; did you mean --%s?", nearest->name);
@@ -208,6 +211,27 @@ static enum error parse_value(char *values, const struct option *option, const c
     return ERR_INVALID;
 }
 
+/* Finds an option that has run into the value, as when a space, a quote or a line end is missing.
+ */
+static const struct option *option_within(struct option_table table, const char *value)
+{
+    for (const char *at = value; *at; at++) {
+        const char *name = at;
+        size_t dashes = spelling_skip_dashes(&name);
+        size_t length = strcspn(name, "= \t");
+
+        /* One hyphen within a word joins the parts of a name. */
+        if (dashes == 0 || (dashes == 1 && *at == '-' && (at == value || at[-1] != ' ')))
+            continue;
+        for (size_t i = 0; i < table.count; i++) {
+            if (strlen(table.options[i].name) == length &&
+                strncasecmp(table.options[i].name, name, length) == 0)
+                return &table.options[i];
+        }
+    }
+    return NULL;
+}
+
 enum error option_parse_word(struct option_table table, void *values, const char *word,
                              const char *previous, struct message *problem)
 {
@@ -223,6 +247,12 @@ enum error option_parse_word(struct option_table table, void *values, const char
 
     const char *cursor = word + strcspn(word, "=");
     bool has_value = scan_literal(&cursor, "=");
+    const struct option *swallowed = option_within(table, cursor);
+
+    if (swallowed) {
+        message_add(problem, "--%s must be a word of its own", swallowed->name);
+        return ERR_INVALID;
+    }
     if (option->type != OPTION_FLAG)
         return parse_value(values, option, !has_value && option->implied ? option->implied : cursor,
                            problem);

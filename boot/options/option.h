@@ -28,7 +28,9 @@ struct option {
     const char *form; /* of its value, for --help; NULL for a flag */
     const char *help;
     const char *expected; /* the form in full, for a usage error */
-    const char *implied;  /* the value, if that may be left out */
+    const char
+        *prefix; /* if set, this row takes only values that start so, and a later one the rest */
+    const char *implied; /* the value, if that may be left out */
     unsigned properties;
 
     /* Offsets count from the start of the structure that the table fills. */
@@ -57,6 +59,9 @@ const struct option *option_named_by(struct option_table table, const char *word
  */
 enum error option_parse_word(struct option_table table, void *values, const char *word,
                              const char *previous, struct message *problem);
+
+/* The option whose name the word resembles, with or without dashes; or NULL. */
+const struct option *option_resembling(struct option_table table, const char *word);
 
 /* Frees what the option's repeats have added to `values`. */
 void option_free(const struct option *option, void *values);

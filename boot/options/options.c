@@ -11,6 +11,7 @@
 #define HELP_COLUMN 33
 
 #define MILLION UINT64_C(1000000)
+#define MAX_TIME_SECONDS (366 * 24 * 3600)
 #define DEFAULT_DURATION_US (MILLION / 4)
 #define DEFAULT_TIMEOUT_US (30 * MILLION) /* beyond the duration */
 
@@ -41,6 +42,45 @@ static enum error read_range(const char *text, struct phys_range *range)
     return phys_range_end(*range) > range->base.value ? OK : ERR_RANGE;
 }
 
+static enum error read_time(const char *text, uint64_t *time_us)
+{
+    uint64_t millionths, unit = 1;
+
+    TRY(option_scan_decimal(&text, MAX_TIME_SECONDS, &millionths));
+    if (scan_literal(&text, "h"))
+        unit = 3600;
+    else if (scan_literal(&text, "m"))
+        unit = 60;
+    else
+        scan_literal(&text, "s");
+    if (*text || millionths == 0)
+        return ERR_MALFORMED;
+    if (millionths * unit > MAX_TIME_SECONDS * MILLION)
+        return ERR_RANGE;
+    *time_us = millionths * unit;
+    return OK;
+}
+
+static enum error read_minimum(const char *text, struct metric_limit *limit)
+{
+    size_t length = strcspn(text, ": ,");
+
+    *limit = (struct metric_limit){.text = text};
+    if (length == 0 || length >= sizeof(limit->pattern) || text[length] != ':')
+        return ERR_MALFORMED;
+    memcpy(limit->pattern, text, length);
+    text += length + 1;
+    TRY(option_scan_decimal(&text, MILLION * MILLION, &limit->millionths));
+    return *text ? ERR_MALFORMED : OK;
+}
+
+static enum error read_maximum(const char *text, struct metric_limit *limit)
+{
+    TRY(read_minimum(text, limit));
+    limit->is_maximum = true;
+    return OK;
+}
+
 static enum error read_device(const char *text, struct device_request *request)
 {
     return grant_parse_device(text, false, request);
@@ -61,6 +101,10 @@ static enum error read_binding(const char *text, struct device_request *request)
 
 PARSER(read_rate, uint64_t)
 PARSER(read_range, struct phys_range)
+PARSER(read_time, uint64_t)
+PARSER(read_minimum, struct metric_limit)
+PARSER(read_maximum, struct metric_limit)
+PARSER(machine_expectation_parse, struct machine_expectation)
 PARSER(read_device, struct device_request)
 PARSER(read_binding, struct device_request)
 PARSER(grant_parse, struct grant_request)
@@ -101,6 +145,8 @@ PARSER(http_parse_token, const char *)
 #define ARRAY(member, count, parser) \
     .type = OPTION_ARRAY, .most = COUNT_OF(MEMBER(member)), ITEMS(member, count, parser)
 
+#define LIMIT_EXPECTED \
+    "a metric's ID or a glob, a colon and a number, such as wc.latency.*.p99:1500"
 #define GIVEN(member) .given_offset = AT(bool, member)
 #define FOR_RUN .properties = OPTION_FOR_RUN
 #define NETWORK .properties = OPTION_NETWORK
@@ -115,6 +161,11 @@ static const struct option table[] = {
      NUMBER(tests.seed, 0, UINT64_MAX), GIVEN(seed_given), FOR_RUN},
     {"repeat", "N", "run the tests N times", "a number from 1 up, in decimal or after 0x",
      NUMBER(tests.repeat, 1, UINT64_MAX), FOR_RUN},
+    {"soak", "TIME", "repeat the tests with new seeds until then",
+     "seconds, or a number that ends in s, m or h, such as 8h", VALUE(tests.soak_us, read_time),
+     FOR_RUN},
+    {"stop-on-fail", NULL, "skip the rest after the first failure", FLAG(tests.stop_on_fail),
+     FOR_RUN},
     {"duration", "SECONDS", "of each stress test (default: 0.25)", SECONDS(tests.duration_us),
      FOR_RUN},
     {"timeout", "SECONDS", "for each test (default: 30 + duration)", SECONDS(tests.timeout_us),
@@ -136,14 +187,27 @@ static const struct option table[] = {
      "DEVICE/N:DRIVER with DEVICE as [SSSS:]BB:DD.F or VVVV:DDDD and N from 0 to 5, "
      "such as 01:00.0/0:nvme",
      LIST(devices, device_count, read_binding)},
+    {"require", "GLOB,...", "run these tests too; a skip fails", PATTERNS(tests.require), FOR_RUN},
+    {"known", "GLOB,...", "these tests' failures do not fail the run", PATTERNS(tests.known),
+     FOR_RUN},
+    {"strict", NULL, "a warning fails the run", FLAG(tests.strict), FOR_RUN},
+    {"min", "METRIC:VALUE", "fail below that; may repeat", LIMIT_EXPECTED,
+     LIST(tests.limits, tests.limit_count, read_minimum), FOR_RUN},
+    {"max", "METRIC:VALUE", "fail above that; may repeat", LIMIT_EXPECTED,
+     LIST(tests.limits, tests.limit_count, read_maximum), FOR_RUN},
+    {"expect", "machine,TERM...", "cpus=N, ram=SIZE or firmware=GLOB",
+     "machine, then any of cpus=N, ram=SIZE and firmware=GLOB, such as machine,cpus=64,ram=256G",
+     .prefix = "machine",
+     LIST(tests.machine_expectations, tests.machine_expectation_count, machine_expectation_parse),
+     FOR_RUN},
     {"expect", "DEVICE[,TERM]...", "test that it is there, and how; may repeat",
      "DEVICE, then any of width=1|2|4|8|12|16|32, speed=2.5|5|8|16|32|64|128 (GT/s), "
-     "id=VVVV:DDDD after an address and count=N after an ID, such as "
+     "barN=SIZE[:prefetchable], id=VVVV:DDDD after an address and count=N after an ID, such as "
      "01:00.0,width=16,speed=32",
      LIST(tests.expectations, tests.expectation_count, pci_expectation_parse), FOR_RUN},
     {"wc-min-rate", "RATE", "the least rate that counts as combining",
      "a fraction up to 1 or a percentage, such as 0.9 or 90", VALUE(tests.least_rate, read_rate),
-     FOR_RUN},
+     GIVEN(tests.least_rate_given), FOR_RUN},
     {"dry-run", NULL, "say what would be written, write nothing", FLAG(tests.dry_run), FOR_RUN},
     {"wc-sequences", "NAME,...", "test only these store sequences",
      "names separated by commas, from " STORE_SEQUENCE_NAMES,
@@ -238,11 +302,27 @@ enum error options_parse(struct options *options, const struct arguments *argume
                              "expected poweroff, reset or halt");
         return ERR_INVALID;
     }
+    if (first == OK && options->tests.soak_us && options->tests.repeat > 1) {
+        message_add(problem, "--repeat: --soak sets the number of rounds; give only one of them");
+        return ERR_INVALID;
+    }
     if (first == OK && options->serve.port && !options->net.enabled) {
         message_add(problem, "--serve: needs --net");
         return ERR_INVALID;
     }
     return first == OK ? net_check_settings(&options->net, problem) : first;
+}
+
+const char *options_lacking(const struct options *options, const char *word)
+{
+    const struct option *option = option_named_by(all_options, word);
+    const char *name = option ? option->name : "";
+
+    if (strcmp(name, "console") == 0 && !options->takeover)
+        return "--takeover";
+    if (strcmp(name, "token") == 0 && !options->serve.port)
+        return "--serve";
+    return strcmp(name, "net-wait") == 0 && !options->net.enabled ? "--net" : NULL;
 }
 
 void options_free(struct options *options)
@@ -266,10 +346,11 @@ void options_log_help(void)
     static const char *const closing[] = {
         "",
         "DEVICE is [SSSS:]BB:DD.F or VVVV:DDDD, as in lspci.",
-        "TERM is width=LANES, speed=GT/S, id=VVVV:DDDD or count=N.",
+        "TERM is width=LANES, speed=GT/S, barN=SIZE, id=VVVV:DDDD or count=N.",
         "SPEC is io:PORT, mmio:ADDRESS, pl011:ADDRESS, pci:DEVICE[/N][@OFFSET] or none.",
         "Its mmio and pci forms may end in [,stride=N][,width=N].",
         "Numbers are decimal or start with 0x. Sizes may end in K, M or G.",
+        "TIME is seconds, or a number that ends in s, m or h.",
         "selftest.* and bench.* run only when a --run pattern starts with that prefix.",
     };
 

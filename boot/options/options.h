@@ -69,6 +69,9 @@ enum error options_parse(struct options *options, const struct arguments *argume
                          struct message *problem);
 void options_free(struct options *options);
 
+/* The option without which the word has no effect, if that one is missing; otherwise NULL. */
+const char *options_lacking(const struct options *options, const char *word);
+
 /* Whether there is an option of that name, without the dashes, which takes no value. */
 bool options_is_flag(const char *name);
 

@@ -3,24 +3,48 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/lib/scan.h"
 #include "boot/options/config.h"
+#include "boot/options/spelling.h"
 #include "drivers/console/log.h"
 #include "drivers/efi/file.h"
 #include "drivers/efi/tftp.h"
 
 #define DEFAULT_NAME "plumb.cfg"
 #define SECRET "--token="
+/* A shorter token would show by the letters that are missing from ordinary words. */
+#define LEAST_HIDDEN_BYTES 4
 
 /* The options point into these. */
 static struct arguments arguments;
 static struct config config;
 static struct efi_path path;
+static bool problem_has_source;
+
+/*
+ * Whether LoadOptions were meant for a kernel, as U-Boot's bootargs are. No word may then have
+ * dashes or resemble an option, but for the console= that Linux has too.
+ */
+static bool are_foreign(const struct arguments *words)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->words[i];
+
+        if (scan_literal(&word, "console=tty") || scan_literal(&word, "console=hvc"))
+            continue;
+        if ((spelling_skip_dashes(&word) && *word) || option_resembling(all_options, word))
+            return false;
+    }
+    return words->count && !arguments_are_from_shell();
+}
 
 /* Firmware's PXE boot passes no arguments. A loader that does may have no TFTP server behind it. */
 static enum error fetch_file(const char *name, bool named, void *data, size_t *bytes,
                              EFI_STATUS *status)
 {
-    *status = named || !arguments.count ? efi_tftp_read(name, &path, data, bytes) : EFI_NOT_FOUND;
+    *status = named || !arguments.count || are_foreign(&arguments)
+                  ? efi_tftp_read(name, &path, data, bytes)
+                  : EFI_NOT_FOUND;
     if (*status == EFI_NOT_FOUND)
         return ERR_NOT_FOUND;
     return EFI_ERROR(*status) ? ERR_FIRMWARE : OK;
@@ -53,6 +77,7 @@ static enum error read_file(const char *name, void *data, size_t *bytes, EFI_STA
 
 static void blame_file(struct message *problem, unsigned line, struct message reason)
 {
+    problem_has_source = true;
     *problem = (struct message){0};
     message_add(problem, line ? "%s, line %u: " : "%s: ", path.text, line);
     message_add(problem, "%s", reason.text);
@@ -63,6 +88,13 @@ static enum error apply_file(struct options *options, const void *file, size_t b
 {
     struct message mistake;
     unsigned line;
+
+    if (are_foreign(&arguments)) {
+        log_note("ignoring the %zu words of LoadOptions, which hold no option of Plumb's",
+                 arguments.count);
+        arguments_free(&arguments);
+    }
+
     enum error merged = config_merge(&config, file, bytes, &arguments, &mistake, &line);
 
     if (merged == ERR_NO_MEMORY)
@@ -81,10 +113,8 @@ static enum error apply_file(struct options *options, const void *file, size_t b
     return merged != OK ? merged : error;
 }
 
-enum error options_read(struct options *options, struct message *problem)
+static enum error read_all(struct options *options, struct message *problem)
 {
-    TRY(arguments_from_firmware(&arguments));
-
     enum error error = options_parse(options, &arguments, problem);
     const char *name = options->config_path ? options->config_path : DEFAULT_NAME;
 
@@ -107,10 +137,93 @@ enum error options_read(struct options *options, struct message *problem)
     } else if (read != ERR_NOT_FOUND || options->config_path) {
         message_start(problem, options->config_path ? "--config=" : "", name);
         message_add(problem, "it cannot be read: %s", efi_status_name(status));
+        problem_has_source = !options->config_path;
         error = ERR_INVALID;
     }
     free(file);
     return error;
+}
+
+/* A file serves boots with different arguments, so only an argument that has no effect is refused.
+ */
+static enum error check_effects(const struct options *options, struct message *problem)
+{
+    for (size_t i = 0; i < options->arguments.count; i++) {
+        const char *word = options->arguments.words[i];
+        const char *lacking = options_lacking(options, word);
+
+        if (lacking && i >= config.line_count) {
+            message_add(problem, "%.*s: needs %s", (int)strcspn(word, "="), word, lacking);
+            return ERR_INVALID;
+        }
+        if (lacking)
+            log_note("%s, line %u: %.*s has no effect without %s", path.text, config.lines[i],
+                     (int)strcspn(word, "="), word, lacking);
+    }
+    return OK;
+}
+
+enum error options_read(struct options *options, struct message *problem)
+{
+    arguments_free(&arguments);
+    config_free(&config);
+    problem_has_source = false;
+
+    enum error unread = arguments_from_firmware(&arguments);
+
+    if (unread != OK && unread != ERR_INVALID)
+        return unread;
+
+    /* Even so, the file's --finish and --out must take effect. */
+    enum error error = read_all(options, problem);
+    if (unread == ERR_INVALID) {
+        *problem = (struct message){"there are options, but not as one text in UCS-2 or UTF-8"};
+        problem_has_source = false;
+        return unread;
+    }
+    if (error != OK || options->help || options->version)
+        return error;
+    *problem = (struct message){0};
+    return check_effects(options, problem);
+}
+
+/* Returns the line of the file that set the option which the problem starts with, or 0. */
+static unsigned line_of(const char *problem)
+{
+    size_t name_length = strcspn(problem, "=: "), best = 0;
+    unsigned line = 0;
+
+    for (size_t i = 0; i < config.line_count; i++) {
+        const char *word = config.merged.words[i];
+        size_t common = 0;
+
+        while (word[common] && word[common] == problem[common])
+            common++;
+        if (strcspn(word, "=") == name_length && common >= name_length && common > best) {
+            best = common;
+            line = config.lines[i];
+        }
+    }
+    return line;
+}
+
+void options_blame(const struct options *options, struct message *problem)
+{
+    struct message reason = *problem;
+    unsigned line = line_of(reason.text);
+
+    if (options->serve.token && strlen(options->serve.token) >= LEAST_HIDDEN_BYTES)
+        spelling_hide(&reason, options->serve.token);
+    *problem = reason;
+    if (problem_has_source)
+        return;
+    if (line) {
+        blame_file(problem, line, reason);
+        return;
+    }
+    *problem = (struct message){0};
+    message_add(problem, "%.*s (from %s)", MESSAGE_BYTES - 32, reason.text,
+                arguments_are_from_shell() ? "the command line" : "LoadOptions");
 }
 
 void options_describe(const struct arguments *all)

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "arch/lib/scan.h"
+
 #define TOKEN "token"
 #define TOKEN_LENGTH (sizeof(TOKEN) - 1)
 #define NOT_THERE SIZE_MAX
@@ -29,6 +31,30 @@ size_t spelling_distance(const char *typed, size_t typed_length, const char *nam
         }
     }
     return cost[typed_length][name_length];
+}
+
+size_t spelling_skip_dashes(const char **cursor)
+{
+    /* U+2010 to U+2015, the minus sign and the fullwidth hyphen. */
+    static const char *const dashes[] = {"-",      "\u2010", "\u2011", "\u2012", "\u2013",
+                                         "\u2014", "\u2015", "\u2212", "\uff0d"};
+    size_t count = 0;
+
+    for (size_t i = 0; i < COUNT_OF(dashes);) {
+        bool found = scan_literal(cursor, dashes[i]);
+
+        count += found;
+        i = found ? 0 : i + 1;
+    }
+    return count;
+}
+
+void spelling_hide(struct message *text, const char *secret)
+{
+    size_t length = strlen(secret);
+
+    for (char *at = text->text; length && (at = strstr(at, secret)); at += length)
+        memset(at, '*', length);
 }
 
 static size_t end_of(const char *word, const char *part)

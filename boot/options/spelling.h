@@ -9,6 +9,12 @@
 /* Edits that turn one word into the other, ignoring case; a swap of neighbours counts as one. */
 size_t spelling_distance(const char *typed, size_t typed_length, const char *name);
 
+/* Moves the cursor past hyphens and the dashes that editors put in their place, and counts them. */
+size_t spelling_skip_dashes(const char **cursor);
+
+/* Replaces each occurrence of the secret in the text with asterisks. */
+void spelling_hide(struct message *text, const char *secret);
+
 /* Whether a --token has run into the end of this word, as when a space or a quote is missing. */
 bool spelling_hides_token(const char *word);
 

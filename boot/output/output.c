@@ -15,13 +15,26 @@ void output_use_firmware_console(void)
         log_add_sink(console);
 }
 
-void output_open_log_file(const struct options *options)
+enum error output_open_log_file(const struct options *options, struct message *problem)
 {
-    file = options->no_log_file ? NULL : efi_log_file_open(options->log_path);
+    struct message refusal = {0}, why = {0};
+
+    if (options->log_path)
+        file = efi_log_file_open(options->log_path, &refusal);
+    /* The default name then takes the usage error. */
+    if (!file && !options->no_log_file)
+        file = efi_log_file_open(NULL, &why);
     if (file) {
         log_add_sink(file);
         log_note("log file: %s", file->name);
+    } else if (why.text[0]) {
+        log_note("no log file: %s", why.text);
     }
+    if (!refusal.text[0])
+        return OK;
+    message_start(problem, "--out=", options->log_path);
+    message_add(problem, "cannot write the log there: %s", refusal.text);
+    return ERR_INVALID;
 }
 
 const char *output_log_path(void)

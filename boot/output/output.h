@@ -6,7 +6,8 @@
 /* Adds firmware's console to the log's sinks, unless it is there already. */
 void output_use_firmware_console(void);
 
-void output_open_log_file(const struct options *options);
+/* Having no file under the default name costs a note. ERR_INVALID if --out cannot be obeyed. */
+MUST_CHECK enum error output_open_log_file(const struct options *options, struct message *problem);
 
 /* NULL if no file was opened. */
 const char *output_log_path(void);

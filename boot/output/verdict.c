@@ -1,6 +1,5 @@
 #include "boot/output/verdict.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "arch/lib/message.h"
@@ -51,15 +50,14 @@ static void draw_banner(struct panel *panel, const struct results *results)
         [VERDICT_FAIL] = {"Plumb: FAILED", COLOUR_RED},
         [VERDICT_USAGE] = {"Plumb: USAGE ERROR", COLOUR_YELLOW},
     };
-    struct message counts = {0};
+    /* Green would say that the devices were tested. */
+    bool only_dry = results->verdict == VERDICT_PASS && results->dry_run;
+    enum colour paper = only_dry ? COLOUR_YELLOW : banners[results->verdict].paper;
 
-    message_add(&counts, "pass=%" PRIu64 " fail=%" PRIu64 " skip=%" PRIu64,
-                results->counts[OUTCOME_PASS], results->counts[OUTCOME_FAIL],
-                results->counts[OUTCOME_SKIP]);
-    draw(panel, banners[results->verdict].title,
-         (struct screen_style){COLOUR_BLACK, banners[results->verdict].paper, BANNER_SIZE});
+    draw(panel, only_dry ? "Plumb: DRY RUN" : banners[results->verdict].title,
+         (struct screen_style){COLOUR_BLACK, paper, BANNER_SIZE});
     draw_plain(panel, "", COLOUR_WHITE);
-    draw_plain(panel, counts.text, COLOUR_WHITE);
+    draw_plain(panel, results_tally(results).text, COLOUR_WHITE);
 }
 
 /* Of the tests only the failures are shown, and of the answers only a yes. */
@@ -86,6 +84,19 @@ static void draw_records(struct panel *panel, const struct results *results, enu
     }
 }
 
+static void draw_known_failures(struct panel *panel, const struct results *results)
+{
+    size_t cursor = 0;
+
+    for (const struct record *test; (test = results_next(results, RECORD_TEST, &cursor));) {
+        struct message line = {0};
+
+        message_add(&line, "known: %s: %s", test->name, test->text);
+        if (test->outcome == OUTCOME_KNOWN)
+            draw_detail(panel, line.text, COLOUR_YELLOW);
+    }
+}
+
 enum error verdict_draw(struct screen *screen, unsigned first_row,
                         const struct verdict_panel *content)
 {
@@ -97,7 +108,9 @@ enum error verdict_draw(struct screen *screen, unsigned first_row,
     draw_records(&panel, results, RECORD_USAGE_ERROR, "plumb", COLOUR_YELLOW);
     draw_records(&panel, results, RECORD_TEST, "", COLOUR_RED);
     draw_records(&panel, results, RECORD_ANSWER, "", COLOUR_GREEN);
+    draw_records(&panel, results, RECORD_UNCHECKED, "not checked: ", COLOUR_WHITE);
     draw_records(&panel, results, RECORD_WARNING, "WARN ", COLOUR_YELLOW);
+    draw_known_failures(&panel, results);
     if (panel.row < panel.end_row)
         draw_plain(&panel, "", COLOUR_GREY);
     for (size_t i = 0; i < VERDICT_DETAILS; i++) {

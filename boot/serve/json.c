@@ -51,14 +51,18 @@ static void add_summary(const struct json *json, struct piece *piece)
         ", \"pass\": %" PRIu64 ", \"fail\": %" PRIu64 ", \"skip\": %" PRIu64,
         JSON_FORMAT, json->run, json->verdict, results->planned, results->counts[OUTCOME_PASS],
         results->counts[OUTCOME_FAIL], results->counts[OUTCOME_SKIP]);
+    if (results->has_known)
+        add(piece, ", \"known\": %" PRIu64, results->counts[OUTCOME_KNOWN]);
     if (results->omitted)
         add(piece, ", \"omitted\": %" PRIu64, (uint64_t)results->omitted);
 }
 
 static void add_test(struct piece *piece, const struct record *test)
 {
-    static const char *const words[] = {
-        [OUTCOME_PASS] = "pass", [OUTCOME_FAIL] = "fail", [OUTCOME_SKIP] = "skip"};
+    static const char *const words[] = {[OUTCOME_PASS] = "pass",
+                                        [OUTCOME_FAIL] = "fail",
+                                        [OUTCOME_SKIP] = "skip",
+                                        [OUTCOME_KNOWN] = "known"};
 
     add(piece, "\"number\": %" PRIu64, test->number);
     add_string(piece, ", \"name\": ", test->name);
@@ -74,6 +78,12 @@ static void add_metric(struct piece *piece, const struct record *metric)
     add_string(piece, ", \"unit\": ", metric->text);
 }
 
+static void add_finding(struct piece *piece, const struct record *finding)
+{
+    add_string(piece, "\"what\": ", finding->name);
+    add_string(piece, ", \"why\": ", finding->text);
+}
+
 /* The arrays that follow the summary. */
 static const struct {
     const char *name;
@@ -82,6 +92,8 @@ static const struct {
 } arrays[] = {
     {"tests", RECORD_TEST, add_test},
     {"metrics", RECORD_METRIC, add_metric},
+    {"warnings", RECORD_WARNING, add_finding},
+    {"not_checked", RECORD_UNCHECKED, add_finding},
 };
 
 size_t json_next(struct json *json, char text[JSON_PIECE_BYTES])

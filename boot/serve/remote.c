@@ -41,7 +41,7 @@ static enum http_status split_body(char *body, enum option_property permitted,
         message_add(answer, "%.*s: not permitted here, where there is only",
                     (int)strcspn(words->words[i], "="), words->words[i]);
         for (size_t j = 0; j < all_options.count; j++) {
-            if (all_options.options[j].properties & permitted)
+            if ((all_options.options[j].properties & permitted) && !all_options.options[j].prefix)
                 message_add(answer, " --%s", all_options.options[j].name);
         }
         return HTTP_FORBIDDEN;
@@ -49,12 +49,15 @@ static enum http_status split_body(char *body, enum option_property permitted,
     return status_of(error, answer);
 }
 
-/* A new --run also drops the old --skip. */
+/* A new --run also drops the old --skip and --require. --soak and --repeat replace each other. */
 static bool is_replaced(const char *word, const struct arguments *given)
 {
     for (size_t i = 0; i < given->count; i++) {
         if (same_name(word, given->words[i]) ||
-            (same_name(word, "--skip") && same_name(given->words[i], "--run")))
+            ((same_name(word, "--skip") || same_name(word, "--require")) &&
+             same_name(given->words[i], "--run")) ||
+            (same_name(word, "--soak") && same_name(given->words[i], "--repeat")) ||
+            (same_name(word, "--repeat") && same_name(given->words[i], "--soak")))
             return true;
     }
     return false;

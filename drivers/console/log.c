@@ -114,8 +114,23 @@ bool log_is_error(size_t offset)
     return store.errors[offset / 8] & BIT(offset % 8);
 }
 
+static atomic_bool notes_muted;
+
+void log_mute_notes(bool muted)
+{
+    notes_muted = muted;
+}
+
+bool log_notes_are_muted(void)
+{
+    return notes_muted;
+}
+
 void log_vnote(const char *prefix, const char *format, va_list arguments)
 {
+    if (notes_muted)
+        return;
+
     char line[LOG_LINE_BYTES];
     size_t bytes = compose(line, "# ", prefix, format, arguments);
 

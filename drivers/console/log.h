@@ -39,6 +39,10 @@ bool log_is_error(size_t offset);
 void log_note(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_vnote(const char *prefix, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 
+/* While notes are muted they are left out, as by a soak that would repeat them in every round. */
+void log_mute_notes(bool muted);
+bool log_notes_are_muted(void);
+
 /* Whether some CPU is in the middle of appending or flushing, and must not be cut off there. */
 bool log_is_busy(void);
 

@@ -10,11 +10,14 @@
 
 /* PC16550D data sheet, "Summary of Registers". These are indexes, to multiply by the stride. */
 #define NS16550_THR 0
+#define NS16550_RBR 0
 #define NS16550_LCR 3
 #define NS16550_LSR 5
 #define NS16550_SCR 7
 #define NS16550_REGISTERS 8
 #define NS16550_LCR_DLAB BIT(7)
+#define NS16550_LSR_DR BIT(0)
+#define NS16550_LSR_BAD_BYTE BITS(4, 2) /* parity, framing or a break */
 #define NS16550_LSR_THRE BIT(5)
 #define NS16550_LSR_TEMT BIT(6)
 
@@ -23,6 +26,8 @@
 #define PL011_FR 0x18
 #define PL011_BYTES 0x1000
 #define PL011_FR_BUSY BIT(3)
+#define PL011_FR_RXFE BIT(4)
+#define PL011_DR_BAD_BYTE BITS(10, 8)
 #define PL011_FR_TXFF BIT(5)
 
 #define MAX_STRIDE_BYTES 256
@@ -267,6 +272,26 @@ enum error uart_open(struct uart *uart, const struct uart_spec *spec)
     TRY(uart_check(spec));
     *uart = (struct uart){.sink = {.name = "the UART", .write = write_lines}, .spec = *spec};
     return OK;
+}
+
+bool uart_receive(const struct uart *uart, char *byte)
+{
+    const struct uart_spec *spec = &uart->spec;
+
+    if (spec->kind == UART_PL011) {
+        if (mmio_read32(vaddr(spec->address + PL011_FR)) & PL011_FR_RXFE)
+            return false;
+
+        uint32_t data = mmio_read32(vaddr(spec->address + PL011_DR));
+        *byte = (char)data;
+        return !(data & PL011_DR_BAD_BYTE);
+    }
+
+    uint8_t status = ns16550_read(spec, NS16550_LSR);
+    if (!(status & NS16550_LSR_DR))
+        return false;
+    *byte = (char)ns16550_read(spec, NS16550_RBR);
+    return !(status & NS16550_LSR_BAD_BYTE);
 }
 
 enum error uart_drain(const struct uart *uart)

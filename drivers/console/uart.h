@@ -1,4 +1,4 @@
-/* Polled output through a 16550 or PL011, with the line settings that firmware left. */
+/* Polled output and input through a 16550 or PL011, with the line settings that firmware left. */
 #pragma once
 
 #include "arch/lib/base.h"
@@ -56,6 +56,9 @@ enum error uart_probe_legacy(struct uart_spec *spec);
  * those of uart_parse().
  */
 enum error uart_open(struct uart *uart, const struct uart_spec *spec);
+
+/* Takes a byte that has arrived intact, if there is one. It never waits. */
+bool uart_receive(const struct uart *uart, char *byte);
 
 /* Waits until the last byte has left the wire, which a reset would cut short. */
 enum error uart_drain(const struct uart *uart);

@@ -1,15 +1,16 @@
 /* A file as a log sink, flushed at each write so that a hang leaves everything before it. */
 #pragma once
 
+#include "arch/lib/message.h"
 #include "drivers/console/log.h"
 
 /*
  * Creates the file and returns its sink, whose name is the file's path. NULL for `path` picks a
- * new plumb-NNNN.log beside the image. Any other path is emptied first; it takes either slash,
- * and is relative to the image's folder, absolute on its volume, or starts with one of the shell's
- * mappings, such as FS1:. Returns NULL, having logged why, if there can be no file.
+ * new plumb-NNNN.log beside the image; other paths are as for efi_path_resolve(). No file is ever
+ * lost: an older log at that path is renamed, and any other file is left alone. Returns NULL, and
+ * says why, if there can be no file.
  */
-struct log_sink *efi_log_file_open(const char *path);
+struct log_sink *efi_log_file_open(const char *path, struct message *why);
 
 /* Firmware's handle for the volume of the open file, or NULL. */
 void *efi_log_file_volume(void);

@@ -151,6 +151,18 @@ bool pci_errors_from_probing(const struct pci_errors *errors)
     return errors->bits[PCI_ERRORS_DEVICE] != BIT(0) || errors->bits[PCI_ERRORS_CORRECTABLE];
 }
 
+bool pci_errors_are_benign(const struct pci_errors *errors, uint32_t uncorrectable_mask)
+{
+    const uint32_t *bits = errors->bits;
+    uint32_t uncorrectable = bits[PCI_ERRORS_UNCORRECTABLE];
+    /* Device Status logs an uncorrectable error even if it is masked. */
+    uint32_t explained = uncorrectable ? BITS(3, 0) : BIT(0);
+
+    return !bits[PCI_ERRORS_STATUS] && !bits[PCI_ERRORS_SECONDARY] &&
+           !(uncorrectable & ~uncorrectable_mask) && !(bits[PCI_ERRORS_DEVICE] & ~explained) &&
+           !(bits[PCI_ERRORS_ROOT] & ~BITS(1, 0));
+}
+
 void pci_errors_describe(const struct pci_errors *errors, struct message *text)
 {
     for (unsigned i = 0; i < PCI_ERROR_REGISTERS; i++) {

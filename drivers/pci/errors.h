@@ -37,6 +37,12 @@ bool pci_errors_any(const struct pci_errors *errors);
 /* Whether a scan for absent functions, which every firmware makes, would explain all of them. */
 bool pci_errors_from_probing(const struct pci_errors *errors);
 
+/* The Uncorrectable Error Mask lies this far behind its status register. */
+#define PCI_AER_MASK_DISTANCE 4
+
+/* Whether each error was corrected, or is one that the Uncorrectable Error Mask hides. */
+bool pci_errors_are_benign(const struct pci_errors *errors, uint32_t uncorrectable_mask);
+
 /* Appends " REGISTER=ERROR,ERROR" for each register that has any. */
 void pci_errors_describe(const struct pci_errors *errors, struct message *text);
 

@@ -4,6 +4,7 @@
 
 #include "arch/lib/message.h"
 #include "arch/lib/scan.h"
+#include "arch/paging.h"
 #include "drivers/pci/express.h"
 
 #define MAX_COUNT 65536
@@ -28,12 +29,29 @@ static enum error scan_speed(const char **cursor, unsigned *speed_mts)
     return ERR_MALFORMED;
 }
 
+static enum error scan_bar(const char **cursor, struct pci_expectation *expectation)
+{
+    uint64_t number, bytes;
+
+    TRY(scan_number(cursor, &number));
+    if (number >= PCI_BAR_COUNT)
+        return ERR_RANGE;
+    if (expectation->bars[number].bytes || !scan_literal(cursor, "="))
+        return ERR_MALFORMED;
+    TRY(scan_size(cursor, &bytes));
+    expectation->bars[number].bytes = bytes;
+    expectation->bars[number].prefetchable = scan_literal(cursor, ":prefetchable");
+    return bytes && is_aligned(bytes, bytes) ? OK : ERR_RANGE;
+}
+
 /* A term that comes twice, or that says nothing about this kind of DEVICE, is a mistake. */
 static enum error scan_term(const char **cursor, struct pci_expectation *expectation)
 {
     bool by_id = expectation->device.by_id;
     uint64_t number;
 
+    if (scan_literal(cursor, "bar"))
+        return scan_bar(cursor, expectation);
     if (!expectation->speed_mts && scan_literal(cursor, "speed="))
         return scan_speed(cursor, &expectation->speed_mts);
     if (!by_id && !expectation->id.by_id && scan_literal(cursor, "id=")) {
@@ -111,6 +129,20 @@ static void check_link(struct check *check, const struct pci_node *node)
               pci_speed_text(link.max_speed_mts).text);
 }
 
+static void check_bars(struct check *check, const struct pci_function *function)
+{
+    for (unsigned i = 0; i < PCI_BAR_COUNT; i++) {
+        uint64_t bytes = check->expected->bars[i].bytes;
+        const struct pci_bar *bar = &function->bars[i];
+
+        if (bytes && bar->cpu.bytes != bytes)
+            unmet(check, function, "expected %s in BAR %u, actual %s", size_text(bytes).text, i,
+                  bar->cpu.bytes ? size_text(bar->cpu.bytes).text : "none assigned");
+        else if (check->expected->bars[i].prefetchable && !bar->prefetchable)
+            unmet(check, function, "BAR %u is not prefetchable", i);
+    }
+}
+
 bool pci_expectation_check(const struct pci_expectation *expectation, const struct pci_tree *tree,
                            const struct pci_printer *printer)
 {
@@ -129,6 +161,7 @@ bool pci_expectation_check(const struct pci_expectation *expectation, const stru
         if (id->by_id && !pci_selects(id, function))
             unmet(&check, function, "expected %04x:%04x, actual %04x:%04x", id->vendor_id,
                   id->device_id, function->vendor_id, function->device_id);
+        check_bars(&check, function);
         if (expectation->width || expectation->speed_mts)
             check_link(&check, &tree->nodes[i]);
     }

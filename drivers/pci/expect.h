@@ -4,7 +4,7 @@
 #include "drivers/pci/selector.h"
 #include "drivers/pci/tree.h"
 
-/* One --expect=DEVICE[,id=VVVV:DDDD][,count=N][,width=N][,speed=N], as typed. */
+/* One --expect=DEVICE[,id=VVVV:DDDD][,count=N][,width=N][,speed=N][,barN=SIZE], as typed. */
 struct pci_expectation {
     const char *text;
     struct pci_selector device;
@@ -12,6 +12,10 @@ struct pci_expectation {
     size_t count;           /* exactly; 1 unless stated */
     unsigned width;         /* at least; 0 unless stated, as is the speed */
     unsigned speed_mts;
+    struct {
+        uint64_t bytes;    /* exactly; 0 unless stated */
+        bool prefetchable; /* if false, it may be either */
+    } bars[PCI_BAR_COUNT];
 };
 
 /* The text must outlive the expectation. Fails with ERR_MALFORMED or ERR_RANGE. */

@@ -65,8 +65,21 @@ static enum error read_errors(const struct platform *platform, const struct pci_
     return OK;
 }
 
+/* A mask that cannot be read hides nothing. */
+static uint32_t read_mask(const struct platform *platform, const struct pci_watched *watched)
+{
+    size_t status = watched->layout.offsets[PCI_ERRORS_UNCORRECTABLE];
+    uint32_t mask;
+
+    if (!status ||
+        pci_config_read32(platform, watched->function, status + PCI_AER_MASK_DISTANCE, &mask) != OK)
+        return 0;
+    return mask == UINT32_MAX ? 0 : mask;
+}
+
 /* Appends what has changed, and returns whether anything has. */
-static bool poll(const struct platform *platform, struct pci_watched *watched, struct message *news)
+static bool poll(const struct platform *platform, struct pci_watched *watched, struct message *news,
+                 bool *is_benign)
 {
     struct pci_errors now, fresh;
     enum error error = read_errors(platform, watched, &now);
@@ -83,7 +96,10 @@ static bool poll(const struct platform *platform, struct pci_watched *watched, s
     watched->seen = now;
     message_add(news, "logged");
     pci_errors_summarise(&fresh, news);
-    return pci_errors_any(&fresh);
+    if (!pci_errors_any(&fresh))
+        return false;
+    *is_benign = pci_errors_are_benign(&fresh, read_mask(platform, watched));
+    return true;
 }
 
 /* A read cannot pass posted writes, so asking the device first brings their errors in. */
@@ -92,8 +108,9 @@ void pci_watch_poll(struct pci_watch *watch, pci_watch_reporter *report)
     for (size_t i = 0; i < watch->count; i++) {
         struct pci_watched *watched = &watch->watched[i];
         struct message news = {0};
+        bool is_benign = false;
 
-        if (poll(watch->platform, watched, &news))
-            report(watched->function, news.text);
+        if (poll(watch->platform, watched, &news, &is_benign))
+            report(watched->function, news.text, is_benign);
     }
 }

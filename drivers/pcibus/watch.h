@@ -27,8 +27,9 @@ MUST_CHECK enum error pci_watch_add_path(struct pci_watch *watch,
                                          const struct pci_function *function);
 void pci_watch_free(struct pci_watch *watch);
 
-/* `news` continues a sentence about the function. */
-typedef void pci_watch_reporter(const struct pci_function *function, const char *news);
+/* `news` continues a sentence about the function. `is_benign` is as pci_errors_are_benign(). */
+typedef void pci_watch_reporter(const struct pci_function *function, const char *news,
+                                bool is_benign);
 
 /*
  * Reports each function that has logged a new error or stopped answering since

@@ -1,11 +1,11 @@
-/* Checks, skips, warnings and metrics, and the outcome that they add up to. */
+/* Checks and skips, and the outcome that they add up to. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "arch/trap.h"
 #include "tests/harness/outcome.h"
-#include "tests/harness/recorder.h"
+#include "tests/harness/quiet.h"
 #include "tests/harness/test.h"
 
 /* A check in a loop could otherwise hold a serial line for hours. */
@@ -13,6 +13,7 @@
 
 static atomic_bool checked;
 static atomic_bool skipped;
+static atomic_bool by_dry_run;
 static atomic_bool crashed;
 static _Atomic uint64_t failures;
 static struct message skip_reason;
@@ -23,10 +24,11 @@ void outcome_begin(void)
 {
     checked = false;
     skipped = false;
+    by_dry_run = false;
     skip_reason = (struct message){0};
 }
 
-enum outcome outcome_end(struct message *cause)
+struct ending outcome_end(void)
 {
     if (!test_has_failed() && !skipped && !checked)
         test_fail("the test made no check");
@@ -36,10 +38,15 @@ enum outcome outcome_end(struct message *cause)
 
     if (count > MAX_SHOWN_FAILURES)
         log_note("%" PRIu64 " more failures are not shown", count - MAX_SHOWN_FAILURES);
-    *cause = failed ? first_failure : skip_reason;
+
+    struct ending ending = {failed    ? OUTCOME_FAIL
+                            : skipped ? OUTCOME_SKIP
+                                      : OUTCOME_PASS,
+                            failed ? first_failure : skip_reason, by_dry_run, 0};
+
     first_failure.text[0] = '\0';
     has_first_failure = false;
-    return failed ? OUTCOME_FAIL : skipped ? OUTCOME_SKIP : OUTCOME_PASS;
+    return ending;
 }
 
 static PRINTF_LIKE(2, 0) void note_failure(const char *place, const char *format, va_list arguments)
@@ -54,6 +61,7 @@ static PRINTF_LIKE(2, 0) void note_failure(const char *place, const char *format
         message_vadd(&first_failure, format, copy);
         va_end(copy);
     }
+    quiet_on_failure();
     snprintf(prefix, sizeof(prefix), "FAIL %s", place);
     log_vnote(prefix, format, arguments);
 }
@@ -150,32 +158,8 @@ void test_skip(const char *format, ...)
     cpu_throw(ERR_ABORTED);
 }
 
-void test_metric(const char *id, uint64_t thousandths, const char *unit)
+void test_end_dry_run(void)
 {
-    recorder_add((struct record){RECORD_METRIC, .name = id, .text = unit, .value = thousandths});
-}
-
-void test_warn(const char *subject, const char *kind, const char *format, ...)
-{
-    struct message name = {0}, text = {0};
-    va_list arguments;
-
-    message_add(&name, "%s %s", subject, kind);
-    va_start(arguments, format);
-    message_vadd(&text, format, arguments);
-    va_end(arguments);
-    recorder_add((struct record){RECORD_WARNING, .name = name.text, .text = text.text});
-}
-
-void test_answer(const char *question, const char *answer, const char *format, ...)
-{
-    struct message name = {0}, text = {0};
-    va_list arguments;
-
-    message_add(&name, "%s=%s", question, answer);
-    va_start(arguments, format);
-    message_vadd(&text, format, arguments);
-    va_end(arguments);
-    recorder_add((struct record){RECORD_ANSWER, .name = name.text, .text = text.text,
-                                 .value = strcmp(answer, "yes") == 0});
+    by_dry_run = true;
+    test_skip("this is a dry run");
 }

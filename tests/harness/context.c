@@ -9,6 +9,7 @@
 #include "tests/harness/test.h"
 
 #define PROGRESS_PERIOD_US 5000000
+#define KEY_PERIOD_US 250000
 #define MAX_DEFERRED 32
 #define MAX_ALLOCATIONS 128
 
@@ -20,18 +21,43 @@ struct deferred {
 static struct context {
     const struct run *run;
     const struct plan_case *item;
-    uint64_t seed;
+    uint64_t round;
     struct random random;
     struct deadline next_progress;
+    struct deadline next_key;
     struct deferred deferred[MAX_DEFERRED];
     size_t deferred_count;
     struct phys_range allocations[MAX_ALLOCATIONS];
     size_t allocation_count;
 } context;
 
-void context_begin(const struct run *run, const struct plan_case *item, uint64_t seed)
+static const char *stop_key;
+
+void context_begin_run(const struct run *run)
 {
-    context = (struct context){.run = run, .item = item, .seed = seed, .random = {seed}};
+    context = (struct context){.run = run};
+    /* A key from before the run was meant for something else. */
+    context_poll_stop_key();
+    stop_key = NULL;
+}
+
+bool context_poll_stop_key(void)
+{
+    if (!stop_key && context.run->stop_key)
+        stop_key = context.run->stop_key();
+    return stop_key != NULL;
+}
+
+const char *context_stop_key(void)
+{
+    return stop_key;
+}
+
+void context_begin(const struct run *run, const struct plan_case *item, uint64_t round)
+{
+    context =
+        (struct context){.run = run, .item = item, .round = round, .random = {run->seed + round}};
+    context.next_key = deadline_in_us(KEY_PERIOD_US);
     context.next_progress = deadline_in_us(PROGRESS_PERIOD_US);
     /* So a case gets the same numbers whichever others run before it. */
     for (const char *letter = item->name; *letter; letter++)
@@ -75,7 +101,12 @@ void context_release(void)
 
 void test_progress(uint64_t done, uint64_t total)
 {
-    if (cpu_self()->index != 0 || !deadline_passed(context.next_progress))
+    if (cpu_self()->index != 0 || !deadline_passed(context.next_key))
+        return;
+    context.next_key = deadline_in_us(KEY_PERIOD_US);
+    if (context_poll_stop_key())
+        test_skip("the run was cut short");
+    if (!deadline_passed(context.next_progress))
         return;
     log_note("PROGRESS %s %u%%", context.item->name,
              done < total ? (unsigned)((double)done / (double)total * 100) : 100);
@@ -107,7 +138,17 @@ const struct device_grant *test_device_grant(void)
 
 uint64_t test_seed(void)
 {
-    return context.seed;
+    return context.run->seed + context.round;
+}
+
+uint64_t test_round(void)
+{
+    return context.round;
+}
+
+bool test_network_wanted(void)
+{
+    return context.run->network_wanted;
 }
 
 struct random *test_random(void)

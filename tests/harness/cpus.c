@@ -24,6 +24,13 @@ static void note_losses(void)
     losses_noted = losses;
 }
 
+static void warn_if_alone(void)
+{
+    if (cpu_count > 1 && smp_unavailable() && !test_has_warned("machine", "cpus"))
+        test_warn("machine", "cpus", "%u CPUs are listed, but only the boot CPU is tested: %s",
+                  cpu_count, smp_unavailable());
+}
+
 unsigned test_start_cpus(void)
 {
     if (!online) {
@@ -31,6 +38,7 @@ unsigned test_start_cpus(void)
         online = 1;
         online = smp_start();
         note_losses();
+        warn_if_alone();
     }
     return online;
 }

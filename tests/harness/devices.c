@@ -33,7 +33,7 @@ struct device *test_take_device(const char *kind)
              test_options()->dry_run ? "would take" : "taking",
              PCI_ADDRESS_ARGS(grant->function->address), grant->driver->name);
     if (test_options()->dry_run)
-        test_skip("this is a dry run");
+        test_end_dry_run();
     log_flush();
 
     buffer_count = 0;

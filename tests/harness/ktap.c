@@ -17,6 +17,8 @@ static void print_test(const struct record *test)
         log_error("not ok %" PRIu64 " %s", test->number, test->name);
     else if (test->outcome == OUTCOME_SKIP)
         log_line("ok %" PRIu64 " %s # SKIP %s", test->number, test->name, test->text);
+    else if (test->outcome == OUTCOME_KNOWN)
+        log_line("ok %" PRIu64 " %s # XFAIL %s", test->number, test->name, test->text);
     else
         log_line("ok %" PRIu64 " %s", test->number, test->name);
 }
@@ -37,6 +39,9 @@ void ktap_print_record(const struct record *record)
     case RECORD_ANSWER:
         log_note("%s: %s", record->name, record->text);
         break;
+    case RECORD_UNCHECKED:
+        log_note("not checked: %s: %s", record->name, record->text);
+        break;
     case RECORD_USAGE_ERROR:
         log_error("plumb: %s", record->text);
         break;
@@ -46,7 +51,5 @@ void ktap_print_record(const struct record *record)
 void ktap_print_end(const struct results *results)
 {
     (results->verdict == VERDICT_FAIL ? log_error : log_line)(
-        "# PLUMB END verdict=%s pass=%" PRIu64 " fail=%" PRIu64 " skip=%" PRIu64,
-        verdict_name(results->verdict), results->counts[OUTCOME_PASS],
-        results->counts[OUTCOME_FAIL], results->counts[OUTCOME_SKIP]);
+        "# PLUMB END verdict=%s %s", verdict_name(results->verdict), results_tally(results).text);
 }

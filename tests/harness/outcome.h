@@ -4,13 +4,17 @@
 #include "arch/lib/message.h"
 #include "tests/harness/results.h"
 
+struct ending {
+    enum outcome outcome;
+    struct message cause; /* the first failure, or the reason for a skip */
+    bool by_dry_run;      /* it skipped only because it was not to write */
+    uint64_t duration_ns;
+};
+
 void outcome_begin(void);
 
 /* As test_fail(), but shown however many failures came before it. */
 void outcome_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/*
- * Returns the outcome, and sets *cause to the first failure or to the reason for a skip. A failure
- * that comes after this counts against the next test.
- */
-enum outcome outcome_end(struct message *cause);
+/* A failure that comes after this counts against the next test. */
+struct ending outcome_end(void);

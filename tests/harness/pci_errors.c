@@ -61,20 +61,23 @@ void pci_errors_announce(void)
     }
 }
 
-static void warn(const struct pci_function *function, const char *news)
+static void warn(const struct pci_function *function, const char *news, bool is_benign)
 {
+    (void)is_benign;
     test_warn(address_of(function).text, "errors", "before this test, it %s", news);
 }
 
-static void fail(const struct pci_function *function, const char *news)
+static void judge(const struct pci_function *function, const char *news, bool is_benign)
 {
-    test_fail("during this test, " PCI_ADDRESS_FORMAT " %s", PCI_ADDRESS_ARGS(function->address),
-              news);
-}
+    struct message address = address_of(function);
 
-static void excuse(const struct pci_function *function, const char *news)
-{
-    test_warn(address_of(function).text, "errors", "with requests refused on purpose, it %s", news);
+    if (provoked)
+        test_warn(address.text, "errors", "with requests refused on purpose, it %s", news);
+    else if (is_benign)
+        test_warn(address.text, "errors",
+                  "during this test, it %s; that was corrected or is masked", news);
+    else
+        test_fail("during this test, %s %s", address.text, news);
 }
 
 void test_provoke_pci_errors(void)
@@ -92,5 +95,5 @@ void pci_errors_before_test(void *unused)
 void pci_errors_after_test(void *unused)
 {
     (void)unused;
-    pci_watch_poll(&watch, provoked ? excuse : fail);
+    pci_watch_poll(&watch, judge);
 }

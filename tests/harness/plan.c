@@ -4,31 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/lib/glob.h"
 #include "arch/lib/sort.h"
+
 #define NO_RANK SIZE_MAX
-
-bool plan_glob_matches(const char *pattern, const char *text)
-{
-    const char *after_star = NULL;
-    const char *retry = NULL;
-
-    /* Only the last star ever has to take more, so there is no recursion. */
-    while (*text) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            retry = text;
-        } else if (*pattern == '?' || *pattern == *text) {
-            pattern++;
-            text++;
-        } else if (after_star) {
-            pattern = after_star;
-            text = ++retry;
-        } else {
-            return false;
-        }
-    }
-    return pattern[strspn(pattern, "*")] == '\0';
-}
+#define LAST_RANK (SIZE_MAX - 1)
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -38,7 +18,7 @@ static bool starts_with(const char *text, const char *prefix)
 /* What a --run pattern must start with to choose this case. */
 static const char *required_prefix(const struct plan_case *item)
 {
-    static const char *const on_request[] = {"selftest.", "bench."};
+    static const char *const on_request[] = {"selftest.", "bench.", "machine.", "metrics."};
 
     for (size_t i = 0; i < COUNT_OF(on_request); i++) {
         if (starts_with(item->name, on_request[i]))
@@ -49,7 +29,17 @@ static const char *required_prefix(const struct plan_case *item)
 
 static bool matches(const char *pattern, const struct plan_case *item)
 {
-    return plan_glob_matches(pattern, item->name) || plan_glob_matches(pattern, item->test->name);
+    char name[PLAN_NAME_BYTES];
+
+    memcpy(name, item->name, sizeof(name));
+    while (!glob_matches(pattern, name)) {
+        char *last_dot = strrchr(name, '.');
+
+        if (last_dot == strchr(name, '.'))
+            return false;
+        *last_dot = '\0';
+    }
+    return true;
 }
 
 static bool chooses(const char *pattern, const struct plan_case *item)
@@ -155,8 +145,9 @@ static enum error add_all(struct plan *plan, const struct plan_request *request,
     return OK;
 }
 
-static enum error check_pattern(const struct plan *plan, const char *pattern, bool to_run,
-                                struct message *problem)
+/* With `to_run`, the pattern must match a case that it may also choose. */
+static enum error check_pattern(const struct plan *plan, const char *option, const char *pattern,
+                                bool to_run, struct message *problem)
 {
     const char *prefix = NULL;
 
@@ -167,7 +158,7 @@ static enum error check_pattern(const struct plan *plan, const char *pattern, bo
             return OK;
         prefix = required_prefix(&plan->cases[i]);
     }
-    message_start(problem, to_run ? "--run=" : "--skip=", pattern);
+    message_start(problem, option, pattern);
     if (prefix)
         message_add(problem, "%s* runs only when a pattern starts with \"%s\"", prefix, prefix);
     else
@@ -175,19 +166,41 @@ static enum error check_pattern(const struct plan *plan, const char *pattern, bo
     return ERR_INVALID;
 }
 
-static size_t rank_of(const struct plan_request *request, const struct plan_case *item)
+static enum error check_patterns(const struct plan *plan, const char *option,
+                                 struct pattern_list list, bool to_run, struct message *problem)
 {
-    const struct run_options *options = request->options;
+    for (size_t i = 0; i < list.count; i++)
+        TRY(check_pattern(plan, option, list.patterns[i], to_run, problem));
+    return OK;
+}
 
-    for (size_t i = 0; i < options->skip.count; i++) {
-        if (matches(options->skip.patterns[i], item))
-            return NO_RANK;
-    }
-    for (size_t i = 0; i < options->run.count; i++) {
-        if (chooses(options->run.patterns[i], item))
+/* Returns the index of the first pattern that fits the case, or NO_RANK. */
+static size_t find(struct pattern_list list, const struct plan_case *item,
+                   bool (*fits)(const char *pattern, const struct plan_case *item))
+{
+    for (size_t i = 0; i < list.count; i++) {
+        if (fits(list.patterns[i], item))
             return i;
     }
-    return !options->run.count && (request->for_listing || chooses("*", item)) ? 0 : NO_RANK;
+    return NO_RANK;
+}
+
+/* Decides whether the case runs, when, and how its outcome counts. */
+static void place(struct plan_case *item, const struct plan_request *request)
+{
+    const struct run_options *options = request->options;
+    bool skipped = find(options->skip, item, matches) != NO_RANK;
+    bool by_default = !options->run.count && (request->for_listing || chooses("*", item));
+
+    item->rank = skipped ? NO_RANK : by_default ? 0 : find(options->run, item, chooses);
+    item->chosen = item->rank != NO_RANK;
+    item->known = find(options->known, item, matches) != NO_RANK;
+    item->required = (!skipped && find(options->require, item, chooses) != NO_RANK) ||
+                     (item->test->is_needed && item->test->is_needed(options));
+    if (item->required && !item->chosen)
+        item->rank = options->run.count + 1;
+    if (item->test->runs_last && item->rank != NO_RANK)
+        item->rank = LAST_RANK;
 }
 
 static enum error choose(struct plan *plan, const struct plan_request *request,
@@ -196,14 +209,16 @@ static enum error choose(struct plan *plan, const struct plan_request *request,
     const struct run_options *options = request->options;
     size_t kept = 0;
 
-    for (size_t i = 0; i < options->run.count; i++)
-        TRY(check_pattern(plan, options->run.patterns[i], true, problem));
-    for (size_t i = 0; i < options->skip.count; i++)
-        TRY(check_pattern(plan, options->skip.patterns[i], false, problem));
+    TRY(check_patterns(plan, "--run=", options->run, true, problem));
+    TRY(check_patterns(plan, "--skip=", options->skip, false, problem));
+    TRY(check_patterns(plan, "--require=", options->require, true, problem));
+    TRY(check_patterns(plan, "--known=", options->known, false, problem));
     for (size_t i = 0; i < plan->count; i++) {
-        plan->cases[i].rank = rank_of(request, &plan->cases[i]);
+        place(&plan->cases[i], request);
         if (plan->cases[i].rank != NO_RANK)
             plan->cases[kept++] = plan->cases[i];
+        else
+            plan->left_out += chooses("*", &plan->cases[i]);
     }
     plan->count = kept;
     sort(plan->cases, plan->count, sizeof(*plan->cases), compare_cases);
@@ -211,6 +226,13 @@ static enum error choose(struct plan *plan, const struct plan_request *request,
     if (kept == 0) {
         message_add(problem, "--skip: leaves no test to run");
         return ERR_INVALID;
+    }
+    for (size_t i = 0; i < options->require.count; i++) {
+        if (check_pattern(plan, "--require=", options->require.patterns[i], true, problem) != OK) {
+            message_start(problem, "--require=", options->require.patterns[i]);
+            message_add(problem, "--skip leaves out every test that it matches");
+            return ERR_INVALID;
+        }
     }
     if (options->repeat > UINT32_MAX / kept) {
         message_add(problem, "--repeat: makes more results than a plan can count");

@@ -16,12 +16,16 @@ struct plan_case {
     const struct paging_format *format;
     size_t grant;
     const struct device_grant *device;
-    size_t rank; /* of the first --run pattern that chose it */
+    size_t rank;   /* its place in the order */
+    bool chosen;   /* by --run, or by default; otherwise another option brought it in */
+    bool required; /* a skip is a failure */
+    bool known;    /* a failure is not the run's */
 };
 
 struct plan {
     struct plan_case *cases; /* one round's, from malloc */
     size_t count;
+    size_t left_out; /* of the cases that run by default */
 };
 
 struct plan_request {
@@ -37,12 +41,11 @@ struct plan_request {
 };
 
 /*
- * Cases come in the order of the patterns, then of their names. A pattern matches a case by its
- * full name or by its test's. ERR_INVALID is a usage error; ERR_EXISTS and ERR_TOO_LARGE mean a
- * test with a bad name. `problem` describes any error, and the plan is then empty.
+ * Cases come in the order of the --run patterns, then of their names; those that other options
+ * bring in follow. A pattern matches a case by its full name, or by two or more of that name's
+ * first parts. ERR_INVALID is a usage error; ERR_EXISTS and ERR_TOO_LARGE mean a test with a bad
+ * name. `problem` describes any error, and the plan is then empty.
  */
 MUST_CHECK enum error plan_build(struct plan *plan, const struct plan_request *request,
                                  struct message *problem);
 void plan_free(struct plan *plan);
-
-bool plan_glob_matches(const char *pattern, const char *text);

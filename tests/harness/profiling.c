@@ -63,8 +63,8 @@ void profiling_begin(void)
 
     if (options->profile_hz)
         reason = start(options->profile_by_pmu ? TICK_PMU : TICK_TIMER, options->profile_hz);
-    if (reason)
-        log_note("no profile: %s", reason);
+    if (reason && !test_has_warned("--profile", "unavailable"))
+        test_warn("--profile", "unavailable", "no profile: %s", reason);
 }
 
 void profiling_end(void)

@@ -1,5 +1,6 @@
 #include "tests/harness/recorder.h"
 
+#include "drivers/console/log.h"
 #include "tests/harness/ktap.h"
 
 static struct results *current;
@@ -15,12 +16,21 @@ void recorder_add(struct record record)
 {
     results_add(current, &record);
     ktap_print_record(&record);
+    /* Otherwise a crash in the next step would look like a hang in this test. */
+    if (record.kind == RECORD_TEST)
+        log_flush();
 }
 
 void recorder_end(void)
 {
     results_end(current);
     ktap_print_end(current);
+    log_flush();
+}
+
+const struct results *recorder_results(void)
+{
+    return current;
 }
 
 void recorder_refuse(struct results *results, const char *problem)

@@ -1,6 +1,10 @@
 /* How a test declares itself. The linker gathers them, so there is no list to edit. */
 #pragma once
 
+#include <stdbool.h>
+
+struct run_options;
+
 enum test_cases {
     TEST_ONCE,
     TEST_PER_FORMAT, /* in each paging format, whose name it gets as a suffix */
@@ -13,6 +17,10 @@ struct test {
     const char *name;
     enum test_cases cases;
     const char *drivers; /* their names, with commas between */
+    /* Optional: whether an option needs this test. It then runs whatever is chosen, and may not
+     * skip. */
+    bool (*is_needed)(const struct run_options *options);
+    bool runs_last; /* it judges what the others have found */
 };
 
 /* TEST(function, "suite.name") or TEST(function, "suite.name", TEST_PER_FORMAT), then the body. */

@@ -1,10 +1,11 @@
 #include "tests/harness/results.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "drivers/console/log.h"
 
-/* Only failures may use the last eighth of the store, so that a long run keeps their causes. */
+/* The last eighth of the store is for what the verdict shows, such as the causes of failures. */
 #define COMMON_EIGHTHS 7
 #define TEXT_BYTES_PER_TEST 128
 
@@ -65,8 +66,9 @@ static const char *copy_text(char *to, const char *from, size_t length)
 
 static bool keep(const struct record *record)
 {
-    bool is_failure = record->outcome == OUTCOME_FAIL || record->kind == RECORD_USAGE_ERROR;
-    size_t eighths = is_failure ? 8 : COMMON_EIGHTHS;
+    bool is_vital = record->outcome == OUTCOME_FAIL || record->kind == RECORD_UNCHECKED ||
+                    record->kind == RECORD_USAGE_ERROR;
+    size_t eighths = is_vital ? 8 : COMMON_EIGHTHS;
     size_t name = strnlen(record->name, LOG_LINE_BYTES - 1);
     size_t text = strnlen(record->text, LOG_LINE_BYTES - 1);
     size_t offset, index;
@@ -122,6 +124,18 @@ const struct record *results_next(const struct results *results, enum record_kin
             return slot;
     }
     return NULL;
+}
+
+struct message results_tally(const struct results *results)
+{
+    struct message text = {0};
+
+    message_add(&text, "pass=%" PRIu64 " fail=%" PRIu64 " skip=%" PRIu64,
+                results->counts[OUTCOME_PASS], results->counts[OUTCOME_FAIL],
+                results->counts[OUTCOME_SKIP]);
+    if (results->has_known)
+        message_add(&text, " known=%" PRIu64, results->counts[OUTCOME_KNOWN]);
+    return text;
 }
 
 const char *verdict_name(enum verdict verdict)

@@ -8,12 +8,13 @@
 
 #include <stdatomic.h>
 
-#include "arch/lib/base.h"
+#include "arch/lib/message.h"
 
 enum outcome {
     OUTCOME_PASS,
     OUTCOME_FAIL,
     OUTCOME_SKIP,
+    OUTCOME_KNOWN, /* a failure that --known excuses */
     OUTCOME_COUNT,
 };
 
@@ -29,6 +30,7 @@ enum record_kind {
     RECORD_METRIC,
     RECORD_WARNING,
     RECORD_ANSWER, /* to a question about the machine, such as whether writes combine */
+    RECORD_UNCHECKED,
     RECORD_USAGE_ERROR,
 };
 
@@ -38,6 +40,7 @@ enum record_kind {
  *   metric     its ID          its unit                    thousandths of that
  *   warning    SUBJECT KIND    what is wrong
  *   answer     QUESTION=ANSWER the evidence                1 for a yes
+ *   unchecked  what was not    why not
  *   usage      empty           what is wrong
  */
 struct record {
@@ -52,6 +55,8 @@ struct record {
 /* A copy stays as the results were at that moment. */
 struct results {
     enum verdict verdict;
+    bool dry_run;
+    bool has_known; /* --known was given, so the end line has that count */
     uint64_t planned;
     uint64_t reported;
     uint64_t counts[OUTCOME_COUNT];
@@ -81,6 +86,9 @@ void results_end(struct results *results);
 /* Returns the run's next record of that kind, or NULL after the last. *cursor starts at 0. */
 const struct record *results_next(const struct results *results, enum record_kind kind,
                                   size_t *cursor);
+
+/* As in "pass=57 fail=0 skip=14". */
+struct message results_tally(const struct results *results);
 
 /* "running", "pass", "fail" or "usage". */
 const char *verdict_name(enum verdict verdict);

@@ -18,5 +18,9 @@ struct run {
     struct phys_range unmapped_ram;
     const struct paging_format *format; /* for the tests that do not visit each one */
 
-    void (*between_tests)(void); /* may be NULL */
+    bool network_wanted; /* by --net */
+
+    /* These may be NULL. The second returns the name of a key that asks to stop, or NULL. */
+    void (*between_tests)(void);
+    const char *(*stop_key)(void);
 };

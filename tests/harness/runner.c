@@ -1,180 +1,170 @@
 #include "tests/harness/runner.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "arch/clock.h"
-#include "arch/mmu.h"
-#include "drivers/perf/stats.h"
+#include "arch/trap.h"
 #include "mm/live.h"
+#include "tests/harness/attempt.h"
 #include "tests/harness/context.h"
-#include "tests/harness/cpus.h"
-#include "tests/harness/crash.h"
-#include "tests/harness/devices.h"
-#include "tests/harness/outcome.h"
+#include "tests/harness/criteria.h"
+#include "tests/harness/limits.h"
 #include "tests/harness/pci_errors.h"
-#include "tests/harness/profiling.h"
+#include "tests/harness/quiet.h"
 #include "tests/harness/recorder.h"
 #include "tests/harness/test.h"
-#include "tests/harness/watchdog.h"
 
-#define RELEASE_LIMIT_US 60000000
+#define MAX_SHOWN_ROUNDS 3 /* in which one test of a soak fails */
 
-struct attempt {
-    const struct run *run;
-    const struct paging_format *format;
-    const struct test *test;
+/* How one case has fared over a soak. */
+struct soaked {
+    struct ending worst;
+    uint64_t rounds, failures, duration_ns;
 };
 
-static const char *volatile stop_reason;
+static struct {
+    const struct run *run;
+    struct ending *endings; /* of the latest round, one for each case */
+    struct soaked *soaked;
+    struct message stop; /* why the rest of the plan is skipped; empty until it is */
+} state;
 
 const char *runner_stop_reason(void)
 {
-    return stop_reason;
+    return attempt_fatal_error();
 }
 
-static void report(const struct trap *trap)
+/* The case in progress, or else the next one, fails, so that no reader takes the run for a pass. */
+static struct ending cut_short(const char *key)
 {
-    if (trap->fault.kind == FAULT_MACHINE_ERROR)
-        stop_reason = "the machine reported a hardware error";
-    crash_report(trap);
-    if (trap->fault.kind == FAULT_NMI && watchdog_could_stop())
-        cpu_throw(ERR_FAULT);
+    struct ending ending = {.outcome = OUTCOME_FAIL};
+
+    message_add(&state.stop, "the run was cut short by %s", key);
+    log_note("FAIL %s", state.stop.text);
+    ending.cause = state.stop;
+    return ending;
 }
 
-static void use_format(void *argument)
+static struct ending run_case(size_t index, const char *name, uint64_t round, enum quietness quiet)
 {
-    const struct attempt *attempt = argument;
-    const char *reason = mmu_format_unavailable(attempt->format);
-    struct phys_range culprit;
+    const struct run *run = state.run;
 
-    if (mm_active() && mm_active()->format == attempt->format)
-        return;
-    if (reason)
-        test_skip("%s", reason);
-
-    enum error error = mm_activate(attempt->run->layout, attempt->format, &culprit);
-    if (error == ERR_RANGE && attempt->format != attempt->run->format)
-        test_skip("this format cannot reach 0x%" PRIx64, phys_range_end(culprit));
-    if (error != OK) {
-        test_fail("cannot build %s tables for 0x%" PRIx64 "+0x%" PRIx64 ": %s",
-                  attempt->format->name, culprit.base.value, culprit.bytes, error_text(error));
-        test_abandon();
-    }
-}
-
-static void call_test(void *argument)
-{
-    profiling_begin();
-    ((const struct attempt *)argument)->test->run();
-}
-
-static void release(void *argument)
-{
-    (void)argument;
-    profiling_end();
-    /* After a fatal error the test's memory is not freed: some CPU may still be using it. */
-    if (stop_reason)
-        return;
-    context_release();
-    stats_log_changes();
-}
-
-static void stop_dma(void *argument)
-{
-    (void)argument;
-    devices_stop_dma();
-}
-
-/* Calls the function, and fails the test if it ends with an error that nothing has reported. */
-static enum error contain(cpu_function *function, void *argument)
-{
-    enum error error = cpu_try(function, argument);
-
-    trap_set_reporter(report);
-    if (error != OK && error != ERR_ABORTED && !test_has_failed())
-        test_fail("the test ended early: %s", error_text(error));
-    if (cpu_self()->locks_held)
-        stop_reason = "a test was abandoned while it held a lock";
-    return error;
-}
-
-struct watched_call {
-    cpu_function *function;
-    void *argument;
-    uint64_t timeout_us;
-};
-
-/* The watchdog ends the try that it was started in, and never the harness around it. */
-static void call_watched(void *argument)
-{
-    const struct watched_call *call = argument;
-
-    watchdog_start(call->timeout_us);
-    cpu_call_as_root(call->function, call->argument);
-    watchdog_stop();
-}
-
-static enum error contain_watched(cpu_function *function, void *argument, uint64_t timeout_us)
-{
-    enum error error =
-        contain(call_watched, &(struct watched_call){function, argument, timeout_us});
-
-    watchdog_stop();
-    return error;
-}
-
-static void attempt_test(const struct run *run, const struct plan_case *item)
-{
-    struct attempt attempt = {run, item->format, item->test};
-
-    if (contain(use_format, &attempt) != OK)
-        return;
-    contain(pci_errors_before_test, NULL);
-
-    enum error error = contain_watched(call_test, &attempt, run->options->timeout_us);
-
-    /* The wait for other CPUs is no part of the test. */
-    test_stop_profile();
-
-    const char *trouble = cpus_release(error == ERR_TIMEOUT);
-    if (trouble)
-        stop_reason = trouble;
-    contain_watched(release, NULL, RELEASE_LIMIT_US);
-    contain(stop_dma, NULL);
-    contain(pci_errors_after_test, NULL);
-}
-
-static void run_case(const struct run *run, const struct plan_case *item, uint64_t round)
-{
-    struct message name = {0};
-    struct message cause;
-
-    message_add(&name, "%s", item->name);
-    if (round > 0)
-        message_add(&name, ".round%" PRIu64, round + 1);
-    if (stop_reason) {
-        recorder_add(
-            (struct record){RECORD_TEST, OUTCOME_SKIP, .name = name.text, .text = stop_reason});
-        return;
-    }
-    log_note("RUN %s", name.text);
+    if (state.stop.text[0])
+        return (struct ending){.outcome = OUTCOME_SKIP, .cause = state.stop};
+    log_note("RUN %s", name);
     log_flush();
     if (run->between_tests)
         run->between_tests();
+    if (context_poll_stop_key())
+        return cut_short(context_stop_key());
 
-    uint64_t start = clock_ticks();
+    quiet_set(quiet);
+    struct ending ending = attempt_case(run, &run->plan.cases[index], round);
+    quiet_set(QUIET_NEVER);
 
-    outcome_begin();
-    context_begin(run, item, run->seed + round);
-    attempt_test(run, item);
-    /* Not left to the test's own clean-up, which may never run. */
-    log_pause_screen(false);
-    if (stop_reason)
-        outcome_fail("the run ends here: %s", stop_reason);
+    if (context_stop_key())
+        return cut_short(context_stop_key());
+    /* --known never excuses a failure that keeps the other tests from running. */
+    if (attempt_fatal_error())
+        message_add(&state.stop, "%s", attempt_fatal_error());
+    else
+        criteria_judge(run, index, state.endings, &ending);
+    if (ending.outcome == OUTCOME_FAIL && run->options->stop_on_fail && !state.stop.text[0])
+        message_add(&state.stop, "--stop-on-fail ended the run at %s", name);
+    return ending;
+}
 
-    enum outcome outcome = outcome_end(&cause);
-    recorder_add((struct record){RECORD_TEST, outcome, .name = name.text, .text = cause.text,
-                                 .value = clock_ticks_to_ns(clock_ticks() - start)});
+static void record_result(const struct plan_case *item, const char *name,
+                          const struct ending *ending)
+{
+    if (item->known && ending->outcome == OUTCOME_PASS)
+        log_note("known: %s passed, though --known names it", name);
+    recorder_add((struct record){RECORD_TEST, ending->outcome, .name = name,
+                                 .text = ending->cause.text, .value = ending->duration_ns});
+}
+
+/* Each case of each round has a result of its own. */
+static void run_rounds(void)
+{
+    const struct plan *plan = &state.run->plan;
+
+    for (uint64_t round = 0; round < state.run->options->repeat; round++) {
+        for (size_t i = 0; i < plan->count; i++) {
+            struct message name = {0};
+
+            message_add(&name, "%s", plan->cases[i].name);
+            if (round > 0)
+                message_add(&name, ".round%" PRIu64, round + 1);
+            state.endings[i] = run_case(i, name.text, round, QUIET_NEVER);
+            record_result(&plan->cases[i], name.text, &state.endings[i]);
+        }
+    }
+}
+
+static unsigned severity(enum outcome outcome)
+{
+    static const unsigned order[] = {
+        [OUTCOME_SKIP] = 0, [OUTCOME_PASS] = 1, [OUTCOME_KNOWN] = 2, [OUTCOME_FAIL] = 3};
+
+    return order[outcome];
+}
+
+static void soak_case(size_t index, uint64_t round)
+{
+    struct soaked *soaked = &state.soaked[index];
+    enum quietness quiet = round == 0                            ? QUIET_NEVER
+                           : soaked->failures < MAX_SHOWN_ROUNDS ? QUIET_UNTIL_FAILURE
+                                                                 : QUIET_ALWAYS;
+    struct ending ending = run_case(index, state.run->plan.cases[index].name, round, quiet);
+    bool failed = ending.outcome == OUTCOME_FAIL || ending.outcome == OUTCOME_KNOWN;
+
+    soaked->rounds += ending.outcome != OUTCOME_SKIP;
+    soaked->failures += failed;
+    soaked->duration_ns += ending.duration_ns;
+    if (round == 0)
+        state.endings[index] = ending;
+    else if (severity(ending.outcome) <= severity(soaked->worst.outcome))
+        return;
+    soaked->worst = ending;
+    if (failed)
+        message_add(&soaked->worst.cause, " (round %" PRIu64 ", --seed=%" PRIu64 ")", round + 1,
+                    state.run->seed + round);
+}
+
+/*
+ * The first round is always whole. After the deadline, the round goes on only for the tests that
+ * judge the others. A test that skipped in the first round is not tried again.
+ */
+static void soak(void)
+{
+    const struct plan *plan = &state.run->plan;
+    struct deadline end = deadline_in_us(state.run->options->soak_us);
+    bool any_ran = true;
+
+    for (uint64_t round = 0; any_ran && !state.stop.text[0]; round++) {
+        if (round > 0 && deadline_passed(end))
+            break;
+        log_note("ROUND %" PRIu64 " seed=%" PRIu64, round + 1, state.run->seed + round);
+        any_ran = false;
+        for (size_t i = 0; i < plan->count; i++) {
+            bool in_time = !deadline_passed(end) || plan->cases[i].test->runs_last;
+
+            if (round == 0 || (in_time && state.endings[i].outcome != OUTCOME_SKIP))
+                soak_case(i, round);
+            any_ran |= state.endings[i].outcome != OUTCOME_SKIP;
+        }
+    }
+    for (size_t i = 0; i < plan->count; i++) {
+        struct soaked *soaked = &state.soaked[i];
+
+        log_note("SOAK %s rounds=%" PRIu64 " failures=%" PRIu64, plan->cases[i].name,
+                 soaked->rounds, soaked->failures);
+        if (soaked->failures)
+            log_note("FAIL %s", soaked->worst.cause.text);
+        soaked->worst.duration_ns = soaked->duration_ns;
+        record_result(&plan->cases[i], plan->cases[i].name, &soaked->worst);
+    }
 }
 
 static void activate(void *argument)
@@ -195,22 +185,39 @@ void runner_prepare(const struct mm_layout *layout, const struct paging_format *
         log_note("still on firmware's page tables: %s", error_text(error));
 }
 
+static enum error begin(const struct run *run)
+{
+    state.run = run;
+    state.stop.text[0] = '\0';
+    state.endings = calloc(run->plan.count, sizeof(*state.endings));
+    state.soaked = calloc(run->plan.count, sizeof(*state.soaked));
+    if (!state.endings || !state.soaked)
+        return ERR_NO_MEMORY;
+    /* The server may have mapped the window since the last run, with another memory type. */
+    if (mm_active())
+        TRY(mm_release_scratch());
+    TRY(limits_begin(run->options));
+    return pci_errors_prepare(run);
+}
+
 void runner_run(const struct run *run)
 {
-    /* The server may have mapped the window since the last run, with another memory type. */
-    enum error error = mm_active() ? mm_release_scratch() : OK;
+    enum error error = begin(run);
 
-    if (error == OK)
-        error = pci_errors_prepare(run);
+    if (error == OK) {
+        context_begin_run(run);
+        attempts_begin();
+        pci_errors_announce();
+        if (run->options->soak_us)
+            soak();
+        else
+            run_rounds();
+        criteria_record_unchecked(run, state.endings);
+        attempts_end(run);
+    }
+    limits_end();
+    free(state.endings);
+    free(state.soaked);
     if (error != OK)
         cpu_throw(error);
-    trap_set_reporter(report);
-    pci_errors_announce();
-    for (uint64_t round = 0; round < run->options->repeat; round++) {
-        for (size_t i = 0; i < run->plan.count; i++)
-            run_case(run, &run->plan.cases[i], round);
-    }
-    /* For whoever inspects a machine that halts. */
-    if (!stop_reason)
-        contain(use_format, &(struct attempt){run, run->format, NULL});
 }

@@ -25,13 +25,16 @@
 /* Ends the test. A failure before it still counts. */
 _Noreturn void test_skip(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* Ends a test of a dry run, once it has said what it would write. */
+_Noreturn void test_end_dry_run(void);
+
 /* Fails the test with a diagnostic, and goes on. */
 void test_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 bool test_has_failed(void);
 
 /*
- * For a long test, outside its timed regions: on the boot CPU, and every few seconds at most, this
- * notes how far the test is and flushes the log.
+ * A long test calls this often, outside its timed regions. On the boot CPU, it notes every few
+ * seconds how far the test is, and it ends the test if the operator has pressed Esc or Ctrl-C.
  */
 void test_progress(uint64_t done, uint64_t total);
 
@@ -40,6 +43,9 @@ void test_metric(const char *id, uint64_t thousandths, const char *unit);
 
 /* Records a warning, "WARN SUBJECT KIND: TEXT". The subject and the kind are one word each. */
 void test_warn(const char *subject, const char *kind, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Whether this run has had that warning, for one that is about the machine and not the test. */
+bool test_has_warned(const char *subject, const char *kind);
 
 /* Records what the test concluded about the machine, as in "combining=yes: EVIDENCE". */
 void test_answer(const char *question, const char *answer, const char *format, ...)
@@ -62,6 +68,12 @@ void test_provoke_pci_errors(void);
 /* The --seed that repeats this case, and a generator that follows from it and the case's name. */
 uint64_t test_seed(void);
 struct random *test_random(void);
+
+/* The round of --repeat or --soak, from 0. */
+uint64_t test_round(void);
+
+/* Whether --net was given. */
+bool test_network_wanted(void);
 
 /* The live address space, and the size of its smallest page. */
 struct mm_space *test_space(void);

@@ -249,9 +249,9 @@ static void count_line(void *context, const char *line)
     cost.log_bytes += strlen("# \n") + strlen(line);
 }
 
-static void report_nothing(const struct pci_function *function, const char *news)
+static void report_nothing(const struct pci_function *function, const char *news, bool is_benign)
 {
-    fail_msg(PCI_ADDRESS_FORMAT " %s", PCI_ADDRESS_ARGS(function->address), news);
+    fail_msg(PCI_ADDRESS_FORMAT " %s (%d)", PCI_ADDRESS_ARGS(function->address), news, is_benign);
 }
 
 static void look_at_functions(uint64_t heap_before)

@@ -81,4 +81,19 @@ def test_a_takeover_shows_its_verdict_and_leaves_its_log_to_the_next_boot(lab):
         "\\bad.cfg, line 3: --takover: unknown option; "
         "did you mean --takeover?"]
     assert absent.usage_errors == [
-        "--config=absent.cfg: it cannot be read: EFI_NOT_FOUND"]
+        "--config=absent.cfg: it cannot be read: EFI_NOT_FOUND "
+        "(from the command line)"]
+
+
+def test_the_last_runs_panel_is_gone_while_the_next_one_runs(open_lab):
+    with open_lab("x86_64") as lab:
+        guest = lab.boot_shell(
+            lab.make_disk(), ["plumb.efi --run=pci.bars", "pause -q",
+                              "plumb.efi --run=selftest.hang --timeout=600"],
+            cpu_count=1, extra_arguments=("-device", "VGA"))
+        wait_for_banner(lab, guest, GREEN)
+        guest.qemu.send(" ")
+        guest.wait_for("# RUN selftest.hang")
+        path = lab.folder / "screen.ppm"
+        guest.qmp.execute("screendump", filename=str(path))
+        assert GREEN * 8 not in path.read_bytes()

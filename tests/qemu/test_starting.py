@@ -18,7 +18,8 @@ UEFI_ARGUMENTS = {"x86_64": ("$rcx", "$rdx"), "aarch64": ("$x0", "$x1")}
 
 
 def test_binary_load_options_are_ignored_with_a_note(lab):
-    guest = lab.boot(extra_arguments=("-append", "\x01\x02 --version"))
+    guest = lab.boot(extra_arguments=("-append", "\x01\x02 version"),
+                     image=lab.image)
     guest.wait_for("^# RUN ")
     assert "bytes of LoadOptions that are not UCS-2 text" in guest.text
 

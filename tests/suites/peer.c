@@ -11,8 +11,12 @@ static struct stream connection;
 void peer_need_network(void)
 {
     net_poll();
-    if (!net_nic())
+    if (!test_network_wanted())
         test_skip("the network is off; it needs --net and a NIC");
+    if (!net_nic() && test_options()->dry_run)
+        test_end_dry_run();
+    if (!net_nic())
+        test_skip("no NIC has a driver that could start it; the net: notes say more");
     if (net_unavailable())
         test_skip("%s", net_unavailable());
 }

@@ -239,7 +239,8 @@ static enum error split_load_options(struct arguments *arguments, const void *da
 {
     enum error error = arguments_split(arguments, data, bytes);
 
-    assert_true(error == OK || (error == ERR_MALFORMED && arguments->count == 0));
+    assert_true(error == OK ||
+                ((error == ERR_MALFORMED || error == ERR_INVALID) && arguments->count == 0));
     for (size_t i = 0; i < arguments->count; i++)
         assert_null(strpbrk(arguments->words[i], "\"\x01\x1b"));
     return error;

@@ -43,7 +43,7 @@ enum temper {
 static struct {
     /* For a test to set. */
     enum temper tempers[MACHINE_CPUS];
-    const char *format_unavailable, *tick_unavailable, *user_unavailable;
+    const char *format_unavailable, *tick_unavailable, *user_unavailable, *smp_unavailable;
     enum error invalidate_error;
 
     bool started, busy[MACHINE_CPUS];
@@ -221,7 +221,7 @@ uint64_t alarm_stop_ticks(void)
 
 const char *smp_unavailable(void)
 {
-    return NULL;
+    return machine.smp_unavailable;
 }
 
 unsigned smp_start(void)

@@ -27,6 +27,7 @@ typedef void test_body(void);
 static struct run_options options;
 static struct run run;
 static struct plan_case cases[RUN_MAX_CASES];
+static struct test tests[RUN_MAX_CASES];
 static struct phys_range ram;
 static struct mm_layout layout = {.ram = &ram, .ram_count = 1};
 static struct results results;
@@ -36,6 +37,7 @@ static char *run_log;
 static inline int run_reset(void **state)
 {
     memset(&machine, 0, sizeof(machine));
+    memset(tests, 0, sizeof(tests));
     options = (struct run_options){.repeat = 1, .timeout_us = RUN_TIMEOUT_US};
     ram = (struct phys_range){paddr(2 * MIB), 2 * MIB};
     run = (struct run){.options = &options,
@@ -51,7 +53,6 @@ static inline int run_reset(void **state)
 static inline _Noreturn void run_in_child(test_body *const *bodies, size_t count)
 {
     static _Alignas(FRAME_BYTES) char arena[RUN_ARENA_BYTES];
-    static struct test tests[RUN_MAX_CASES];
 
     /* Otherwise a failed assertion would go on to the next case in this process too. */
     setenv("CMOCKA_TEST_ABORT", "1", 1);
@@ -67,6 +68,7 @@ static inline _Noreturn void run_in_child(test_body *const *bodies, size_t count
     run.seed = options.seed;
     runner_prepare(run.layout, run.format);
     recorder_begin(&results, count * options.repeat);
+    results.has_known = options.known.count > 0;
     runner_run(&run);
     recorder_end();
     EVENT("stop reason: %s", runner_stop_reason() ? runner_stop_reason() : "none");

@@ -321,7 +321,8 @@ CASE(a_test_may_take_a_profile_and_drop_it)
     options.profile_hz = 1;
     machine.tick_unavailable = "no counter";
     RUN(passes, profiles_itself);
-    EXPECT("# no profile: no counter\nok 1 a\n", "ok 2 b # SKIP no counter");
+    EXPECT("# WARN --profile unavailable: no profile: no counter\nok 1 a\n",
+           "ok 2 b # SKIP no counter");
     EXPECT_NO("PROFILE");
 }
 

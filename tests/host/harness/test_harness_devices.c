@@ -118,7 +118,8 @@ CASE(a_device_that_cannot_be_taken_is_still_given_back)
 
     take_error = ERR_UNSUPPORTED;
     RUN(uses_the_device);
-    EXPECT("@give back", "\nok 1 a # SKIP firmware left an IOMMU on");
+    EXPECT("@give back", "# FAIL no test could use 0000:01:00.0", "firmware left an IOMMU on",
+           "not ok 1 a");
 }
 
 CASE(a_dry_run_takes_nothing)

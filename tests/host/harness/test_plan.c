@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "arch/lib/glob.h"
 #include "tests/host/expect.h"
 
 #define LIST(...) \
@@ -83,7 +84,7 @@ CASE(globs_match_as_the_c_librarys_do)
         random_text(text, sizeof(text), "ab.", &seed);
 
         bool expected = fnmatch(pattern, text, 0) == 0;
-        if (plan_glob_matches(pattern, text) != expected)
+        if (glob_matches(pattern, text) != expected)
             fail_msg("\"%s\" against \"%s\": expected %d", pattern, text, expected);
         matched += expected;
     }
@@ -197,6 +198,47 @@ CASE(each_device_of_a_listed_driver_gets_a_case)
     assert_ptr_equal(plan.cases[0].device, &devices[0]);
     assert_ptr_equal(plan.cases[1].device, &devices[2]);
     assert_null(plan.cases[2].device);
+}
+
+CASE(a_required_test_joins_the_plan_but_for_a_skip)
+{
+    options.run = LIST("pci.*");
+    options.require = LIST("mm.*");
+    options.skip = LIST("mm.pages.16k");
+    assert_plan("pci.bars mm.pages.4k");
+    assert_true(plan.cases[0].chosen && !plan.cases[0].required);
+    assert_true(!plan.cases[1].chosen && plan.cases[1].required);
+    assert_int_equal(plan.left_out, 2);
+
+    options.skip = LIST("mm.pages");
+    assert_refused(ERR_INVALID, "--require=mm.*: --skip leaves out every test");
+    options.require = LIST("absent");
+    assert_refused(ERR_INVALID, "--require=absent: matches no test");
+    options.require.count = 0;
+    options.known = LIST("absent");
+    assert_refused(ERR_INVALID, "--known=absent: matches no test");
+}
+
+static bool always(const struct run_options *unused)
+{
+    (void)unused;
+    return true;
+}
+
+CASE(a_test_that_an_option_needs_cannot_be_left_out)
+{
+    const struct test *const few[] = {
+        &(const struct test){.name = "a.judge", .is_needed = always, .runs_last = true},
+        &(const struct test){.name = "b.expect", .is_needed = always},
+        &(const struct test){.name = "c.shape.one"},
+    };
+
+    request.tests = few;
+    request.test_count = COUNT_OF(few);
+    options.run = LIST("a.*", "c.shape");
+    options.skip = LIST("b.*");
+    assert_plan("c.shape.one b.expect a.judge");
+    assert_true(plan.cases[1].required);
 }
 
 FIXTURE(.setup = start);

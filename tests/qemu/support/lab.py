@@ -6,6 +6,7 @@ from typing import Any
 
 from plumblib.images import find_image
 from plumblib.log.ktap import Report
+from plumblib.vm.known import known_options
 from plumblib.vm.machine import (Machine, boot_directly, boot_from_disk,
                                  create_window)
 
@@ -36,7 +37,10 @@ class Lab:
 
     def boot(self, *options: str, image: Path | None = None, **fields: Any
              ) -> Guest:
-        """Starts the image directly, with exactly these options."""
+        """Starts the image directly, with these options. Unless it is
+        another image, QEMU's own faults are known to it."""
+        if not image:
+            options = (*known_options(self.arch, options), *options)
         return self._start(boot_directly(image or self.image, options), fields)
 
     def run_to_end(self, *options: str, **fields: Any) -> Guest:

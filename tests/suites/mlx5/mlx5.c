@@ -7,6 +7,7 @@
 #include "tests/harness/devices.h"
 #include "tests/harness/test.h"
 
+#define GOOD_RATE (SCORE_CERTAIN / 100 * 90)
 #define KIND "mlx5 card"
 
 _Static_assert(MLX5_PACE_COUNT == SCORE_WAYS, "each pace has a score");
@@ -89,9 +90,15 @@ static void measure(struct trial *trial, const struct store_sequence *sequence, 
 
 static void measure_combining(void *trial)
 {
+    unsigned chosen = test_options()->wc_sequences;
+
     for (size_t i = 0; i < store_sequence_count; i++) {
+        if (chosen && !(chosen & BIT(i)))
+            continue;
         if (store_is_available(&store_sequences[i]))
             measure(trial, &store_sequences[i], i);
+        else if (chosen)
+            test_fail("--wc-sequences names %s, but this CPU lacks it", store_sequences[i].name);
     }
     measure(trial, &store_split, SCORE_CONTROL(SCORE_FENCED));
 }
@@ -164,7 +171,21 @@ static void report(const struct trial *trial)
     }
 }
 
-TEST(mlx5_combining, "mlx5.combining", TEST_PER_DEVICE, "mlx5")
+static bool has_least_rate(const struct run_options *options)
+{
+    return options->least_rate_given;
+}
+
+/* One whole write is a yes, but a driver that counts on combining needs nearly all of them. */
+static void warn_of_low_rate(const struct trial *trial)
+{
+    struct message shortfall = {0};
+
+    if (score_judge(&trial->table, GOOD_RATE, &shortfall) == COMBINING_NO)
+        test_warn(trial->mlx5.device->name, "combining-rate", "%s", shortfall.text);
+}
+
+TEST(mlx5_combining, "mlx5.combining", TEST_PER_DEVICE, "mlx5", .is_needed = has_least_rate)
 {
     if (test_device_grant() && test_page_bytes() > MLX5_PAGE_BYTES)
         test_skip("a page of %s would make more than the UAR write-combining; try --paging=4k",
@@ -179,5 +200,6 @@ TEST(mlx5_combining, "mlx5.combining", TEST_PER_DEVICE, "mlx5")
     measure_on_cpus(trial, PAGE_DEVICE, measure_uncached);
     report(trial);
     trial->verdict = score_judge(&trial->table, test_options()->least_rate, &trial->evidence);
-    CHECK(trial->verdict == COMBINING_YES, "%s", trial->evidence.text);
+    if (CHECK(trial->verdict == COMBINING_YES, "%s", trial->evidence.text))
+        warn_of_low_rate(trial);
 }

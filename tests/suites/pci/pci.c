@@ -150,19 +150,26 @@ TEST(pci_inventory, "pci.inventory")
     const struct pci_printer printer = {.print = note, .warn = warn};
     const struct pci_tree *tree = build_tree();
 
-    if (tree->count == 0)
+    if (tree->count == 0) {
+        test_warn("machine", "no-pci", "firmware found no PCI function, so no device is tested");
         test_skip("firmware found no PCI function");
+    }
     CHECK_EQ(pci_inventory_print(tree, &printer), test_platform()->function_count);
     CHECK_OK(pci_findings_print(tree, PCI_FROM_FIRMWARE, &printer));
 }
 
-TEST(pci_expect, "pci.expect")
+static bool has_expectations(const struct run_options *options)
+{
+    return options->expectation_count > 0;
+}
+
+TEST(pci_expect, "pci.expect", .is_needed = has_expectations)
 {
     const struct run_options *options = test_options();
     const struct pci_tree *tree = build_tree();
     size_t met = 0;
 
-    if (options->expectation_count == 0)
+    if (!has_expectations(options))
         test_skip("nothing was stated with --expect");
     for (size_t i = 0; i < options->expectation_count; i++)
         met += pci_expectation_check(&options->expectations[i], tree,

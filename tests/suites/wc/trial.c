@@ -12,7 +12,6 @@ static struct sweep {
     vaddr_t place;
     wc_step *step;
     wc_step *sequence_step;
-    unsigned sequences_run;
 } sweep;
 
 struct wc_trial *wc_open(uint64_t limit_bytes)
@@ -38,7 +37,7 @@ struct wc_trial *wc_open(uint64_t limit_bytes)
     if (holds_screen)
         log_note("that is on the screen, so firmware's console waits for the end of the test");
     if (dry_run)
-        test_skip("this is a dry run");
+        test_end_dry_run();
     /* A write that hangs the machine must leave a record of where it went. */
     log_flush();
     log_pause_screen(holds_screen);
@@ -151,19 +150,28 @@ static bool survives_probe(const struct wc_trial *trial)
     return false;
 }
 
-static void step_through_sequences(struct wc_trial *trial)
+void wc_step_through_sequences(struct wc_trial *trial, wc_step *step)
 {
     unsigned chosen = test_options()->wc_sequences;
 
     for (size_t i = 0; i < store_sequence_count; i++) {
         trial->sequence = &store_sequences[i];
-        if ((chosen && !(chosen & BIT(i))) || !store_is_available(trial->sequence) ||
-            !survives_probe(trial))
+        if (chosen && !(chosen & BIT(i)))
             continue;
-        sweep.sequences_run++;
-        sweep.sequence_step(trial);
+
+        bool available = store_is_available(trial->sequence);
+        if (available && survives_probe(trial))
+            step(trial);
+        else if (chosen)
+            test_fail("--wc-sequences names %s, but %s", trial->sequence->name,
+                      available ? "it traps" : "this CPU lacks it");
     }
     trial->sequence = NULL;
+}
+
+static void step_through_sequences(struct wc_trial *trial)
+{
+    wc_step_through_sequences(trial, sweep.sequence_step);
 }
 
 void wc_each_sequence(struct wc_trial *trial, wc_step *step)
@@ -171,8 +179,6 @@ void wc_each_sequence(struct wc_trial *trial, wc_step *step)
     wc_require_response(trial);
     sweep.sequence_step = step;
     wc_each_mapping(trial, step_through_sequences);
-    if (!sweep.sequences_run)
-        test_skip("no sequence that --wc-sequences names runs here");
 }
 
 struct message wc_id(const struct wc_trial *trial, const char *prefix)

@@ -41,7 +41,13 @@ void wc_require_response(struct wc_trial *trial);
 /* Uncached first, then write-combining. */
 void wc_each_mapping(struct wc_trial *trial, wc_step *step);
 
-/* The same, for each sequence that is chosen, that the CPU has and that does not trap. */
+/*
+ * Through the present mapping, for each sequence that the CPU has and that does not trap. With
+ * --wc-sequences, for each that it names: one that cannot run fails the test.
+ */
+void wc_step_through_sequences(struct wc_trial *trial, wc_step *step);
+
+/* Does that through each mapping. */
 void wc_each_sequence(struct wc_trial *trial, wc_step *step);
 
 /* As in "wc.latency.uncached" and "wc.cpus.combining.avx". */

@@ -16,6 +16,13 @@ static void admit_ignorance(void *argument)
                 "arrived");
 }
 
+static void check_blocks(struct wc_trial *trial)
+{
+    log_note("writing the blocks with %s", trial->sequence->name);
+    wc_check(trial, trial->sequence->name,
+             mismatch_write_and_find(&trial->window, trial->sequence->store, trial->key));
+}
+
 TEST(wc_blocks, "wc.blocks", TEST_PER_GRANT)
 {
     struct wc_trial *trial = wc_open(MAX_WINDOW_BYTES);
@@ -25,6 +32,10 @@ TEST(wc_blocks, "wc.blocks", TEST_PER_GRANT)
     wc_map(trial, PAGE_WC);
     log_lookup(trial->window.start);
     wc_check_type(trial);
+    if (test_options()->wc_sequences) {
+        wc_step_through_sequences(trial, check_blocks);
+        return;
+    }
     log_note("the block copy for drivers is %s", store_block_sequence()->name);
     wc_check(trial, store_block_sequence()->name,
              mismatch_write_and_find(&trial->window, store_block, trial->key));

@@ -51,6 +51,10 @@ CASE(keeps_a_mistyped_first_option)
     ASSERT_SPLIT(u"run=mm.*", "[run=mm.*]");
     ASSERT_SPLIT(u"\u2013takeover", "[\u2013takeover]");
     ASSERT_SPLIT(u"plumb list", "[list]");
+    ASSERT_SPLIT(u"dry-run --list", "[dry-run][--list]");
+    ASSERT_SPLIT(u"\u2212\u2212dry-run", "[\u2212\u2212dry-run]");
+    ASSERT_SPLIT(u"\u00a0--dry-run", "[\u00a0--dry-run]");
+    ASSERT_SPLIT(u"03:00.0/2", "[03:00.0/2]");
 }
 
 CASE(quotes_group_and_spaces_separate)
@@ -68,6 +72,34 @@ CASE(takes_any_size)
     assert_split(u"", 0, "");
     ASSERT_SPLIT(u"\0\0", "");
     ASSERT_SPLIT(u"--list\0\x01junk", "[--list]");
+}
+
+CASE(reads_single_bytes_too)
+{
+    ASSERT_SPLIT("--dry-run --seed=1", "[--dry-run][--seed=1]");
+    assert_split("\\EFI\\a.efi --list", 17, "[--list]");
+    ASSERT_SPLIT("--out=r\u00e9sum\u00e9", "[--out=r\u00e9sum\u00e9]");
+    ASSERT_SPLIT("dry-run", "[dry-run]");
+}
+
+/* Active, with a description, a path of one node and the end, and then the optional data. */
+#define ENTRY "\1\0\0\0\x0c\0P\0-\0\0\0\4\4\x08\0a\0\0\0\x7f\xff\4\0"
+
+CASE(reads_the_optional_data_of_a_whole_boot_entry)
+{
+    ASSERT_SPLIT(ENTRY "-\0-\0l\0i\0s\0t\0\0", "[--list]");
+    ASSERT_SPLIT(ENTRY "--list", "[--list]");
+    assert_split(ENTRY, sizeof(ENTRY) - 1, "");
+}
+
+CASE(never_ignores_data_that_holds_an_option)
+{
+    struct arguments arguments;
+
+    assert_int_equal(split(&arguments, u"--list\0--dry-run", 34), ERR_INVALID);
+    assert_int_equal(split(&arguments, "\0-\0-\0d\0r\0y", 10), ERR_INVALID);
+    assert_int_equal(split(&arguments, "\1\2--dry-run", 11), ERR_INVALID);
+    assert_int_equal(arguments.count, 0);
 }
 
 CASE(refuses_binary_data)

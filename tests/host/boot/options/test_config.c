@@ -125,3 +125,12 @@ CASE(an_argument_replaces_every_line_with_its_key)
                  "4:--profile=5 0:--run=c 0:--dry-run 0:--profile-source=pmu");
     arguments = (struct arguments){0};
 }
+
+CASE(two_settings_on_one_line_are_refused)
+{
+    assert_refused("out=b.log --dry-run\n", 1, "one key=value a line");
+    assert_refused("takeover\nout=b.log dry-run\n", 2, "one key=value a line");
+    assert_refused("out=b.log\tseed=1\n", 1, "one key=value a line");
+    assert_refused("out=b.log --dyr-run\n", 1, "one key=value a line");
+    assert_reads("out=rack 4 - first run.log\n", "1:--out=rack 4 - first run.log");
+}

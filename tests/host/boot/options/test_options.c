@@ -348,3 +348,33 @@ CASE(random_words_never_cost_the_finish)
     }
     assert_in_range(accepted, 1000, 49000);
 }
+
+CASE(an_option_that_ran_into_a_value_is_refused)
+{
+    static char *const words[] = {"--out=b.log --dry-run",     "--out=b.log--dry-run",
+                                  "--out=b.log \u2014dry-run", "--config=a\u00a0--dry-run x",
+                                  "--token=abc--dry-run",      "--out=--dry-run",
+                                  "--out=a -dry-run"};
+
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        assert_int_equal(PARSE(words[i]), ERR_INVALID);
+        assert_contains(problem.text, "--dry-run must be a word of its own");
+    }
+    assert_int_equal(PARSE("--out=a-dry-run", "--config=rack 4 - run.cfg"), OK);
+}
+
+CASE(times_and_limits_are_read_exactly)
+{
+    assert_int_equal(PARSE("--soak=1.5h", "--min=wc.*:0.25", "--max=a:1500"), OK);
+    assert_int_equal(options.tests.soak_us, UINT64_C(5400000000));
+    assert_true(!options.tests.limits[0].is_maximum && options.tests.limits[1].is_maximum);
+    assert_int_equal(options.tests.limits[0].millionths, 250000);
+    assert_string_equal(options.tests.limits[0].pattern, "wc.*");
+    assert_int_equal(PARSE("--soak=2m"), OK);
+    assert_int_equal(options.tests.soak_us, 120000000);
+    assert_int_equal(PARSE("--soak=1d"), ERR_INVALID);
+    assert_int_equal(PARSE("--soak=9000h"), ERR_INVALID);
+    assert_int_equal(PARSE("--soak=1", "--repeat=2"), ERR_INVALID);
+    assert_int_equal(PARSE("--min=a"), ERR_INVALID);
+    assert_int_equal(PARSE("--min=a:1,5"), ERR_INVALID);
+}

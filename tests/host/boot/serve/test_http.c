@@ -350,7 +350,8 @@ CASE(a_run_is_followed_to_its_end_and_has_results_of_its_own)
                 "  {\"number\": 2, \"name\": \"two\", \"result\": \"skip\", "
                 "\"reason\": \"why not\"},\n"
                 "  {\"number\": 3, \"name\": \"three\", \"result\": \"pass\"}],\n\"metrics\": [\n"
-                "  {\"id\": \"m.a\", \"value\": 0.375, \"unit\": \"ns\"}]}\n");
+                "  {\"id\": \"m.a\", \"value\": 0.375, \"unit\": \"ns\"}],\n"
+                "\"warnings\": [],\n\"not_checked\": []}\n");
     ask(GET("/results.json?run=1"));
     assert_contains(client.received, "\"run\": 1, \"verdict\": \"pass\", \"planned\": 1,");
 }
@@ -363,7 +364,7 @@ CASE(the_longest_lines_fit_a_piece_of_the_results)
     record_test(quotes, OUTCOME_FAIL, quotes);
     ask(GET("/results.json"));
     assert_contains(client.received, "\\\"\", \"result\": \"fail\"");
-    assert_contains(client.received, "\\\"\"}],\n\"metrics\": []}\n");
+    assert_contains(client.received, "\\\"\"}],\n\"metrics\": [],");
 }
 
 CASE(a_run_inherits_how_to_test_and_gains_nothing)

@@ -14,6 +14,7 @@
 struct file {
     char path[64];
     bool is_folder;
+    bool read_only;
     char data[FILE_BYTES]; /* a file that outgrows this fills the volume */
     size_t bytes;
     size_t flushed_bytes;
@@ -78,6 +79,8 @@ static EFI_STATUS EFIAPI file_open(EFI_FILE *root, EFI_FILE **opened, CHAR16 *na
     free(path);
     if (!file)
         return EFI_NOT_FOUND;
+    if (mode & EFI_FILE_MODE_WRITE && file->read_only)
+        return EFI_ACCESS_DENIED;
     *opened = new_handle(volume, file);
     return EFI_SUCCESS;
 }
@@ -109,6 +112,11 @@ static EFI_STATUS EFIAPI folder_read(EFI_FILE *folder, UINTN *bytes, void *buffe
     struct handle *handle = (struct handle *)folder;
     size_t length = handle->file->path[1] ? strlen(handle->file->path) : 0;
 
+    if (!handle->file->is_folder) {
+        *bytes = min_u64(*bytes, handle->file->bytes);
+        memcpy(buffer, handle->file->data, *bytes);
+        return EFI_SUCCESS;
+    }
     while (!handle->volume->lists_nothing && handle->position < handle->volume->file_count) {
         const struct file *file = &handle->volume->files[handle->position++];
 
@@ -155,7 +163,14 @@ static EFI_STATUS EFIAPI file_set_info(EFI_FILE *file, EFI_GUID *guid, UINTN byt
 
     assert_memory_equal(guid, &(EFI_GUID)EFI_FILE_INFO_ID, sizeof(*guid));
     assert_int_equal(bytes, info->Size);
-    ((struct handle *)file)->file->bytes = info->FileSize;
+
+    struct file *changed = ((struct handle *)file)->file;
+    const uint8_t *wide = (const uint8_t *)info + SIZE_OF_EFI_FILE_INFO;
+    char *name = ucs2_to_utf8(wide, ucs2_length(wide, SIZE_MAX));
+
+    changed->bytes = info->FileSize;
+    snprintf(strrchr(changed->path, '\\') + 1, 32, "%s", name);
+    free(name);
     return EFI_SUCCESS;
 }
 
@@ -235,8 +250,10 @@ static void assert_flushed(struct volume *volume, const char *path, const char *
 static void assert_logs_to(const char *typed, struct volume *volume, const char *path)
 {
     expect_fresh_log();
-    struct log_sink *sink = efi_log_file_open(typed);
+    struct message why = {0};
+    struct log_sink *sink = efi_log_file_open(typed, &why);
 
+    assert_string_equal(why.text, "");
     assert_string_equal(expect_log(), "");
     assert_contains(sink->name, path);
     log_add_sink(sink);
@@ -254,10 +271,12 @@ static void assert_logs_to(const char *typed, struct volume *volume, const char 
 
 static void assert_no_file(const char *typed, const char *reason)
 {
+    struct message why = {0};
+
     expect_fresh_log();
-    assert_null(efi_log_file_open(typed));
-    assert_contains(expect_log(), reason);
-    assert_string_equal(strchr(expect_log(), '\n'), "\n");
+    assert_null(efi_log_file_open(typed, &why));
+    assert_contains(why.text, reason);
+    assert_string_equal(expect_log(), "");
     assert_int_equal(open_handles, 0);
 }
 
@@ -300,12 +319,42 @@ CASE(an_unlisted_log_is_not_overwritten)
     assert_flushed(&boot_volume, "\\lab\\plumb-0001.log", "old");
 }
 
-CASE(a_named_file_is_found_and_emptied)
+CASE(a_named_file_is_found)
 {
-    add(&boot_volume, "\\lab\\run.log", "a longer, older log");
+    add(&boot_volume, "\\lab\\run.log", "");
     assert_logs_to("run.log", &boot_volume, "\\lab\\run.log");
     assert_logs_to("/top.log", &boot_volume, "\\top.log");
     assert_logs_to("\\lab//r\u00e9sum\u00e9", &boot_volume, "\\lab\\r\u00e9sum\u00e9");
+}
+
+#define OLD_LOG(text) "# a note\n# Plumb 0.1.0 x86_64 build-id=1\n" text
+
+CASE(an_older_log_is_kept_under_another_name)
+{
+    add(&boot_volume, "\\lab\\run.log", OLD_LOG("second"));
+    add(&boot_volume, "\\lab\\run.1.log", OLD_LOG("first"));
+    assert_non_null(efi_log_file_open("run.log", &(struct message){0}));
+    efi_log_file_close();
+    assert_string_equal(expect_log(), "# the earlier \\lab\\run.log is now \\lab\\run.2.log\n");
+    assert_flushed(&boot_volume, "\\lab\\run.log", "");
+    assert_flushed(&boot_volume, "\\lab\\run.1.log", OLD_LOG("first"));
+    assert_flushed(&boot_volume, "\\lab\\run.2.log", OLD_LOG("second"));
+}
+
+CASE(any_other_file_is_left_alone)
+{
+    static const char *const contents[] = {"MZ", "# Plumb for rack 4\nrun=mm.*\n",
+                                           "Notes\n# Plumb 0.1.0 x86_64 build-id=1\n"};
+    struct file *file = add(&boot_volume, "\\lab\\mine", "");
+
+    for (size_t i = 0; i < COUNT_OF(contents); i++) {
+        file->bytes = file->flushed_bytes =
+            (size_t)snprintf(file->data, FILE_BYTES, "%s", contents[i]);
+        assert_no_file("mine", "is not a log");
+        assert_flushed(&boot_volume, "\\lab\\mine", contents[i]);
+    }
+    add(&boot_volume, "\\lab\\kept.log", OLD_LOG(""))->read_only = true;
+    assert_no_file("kept.log", "read-only");
 }
 
 static uint8_t other_device[] = {HARDWARE_DEVICE_PATH, HW_PCI_DP, 6, 0, 0, 5, 0x7f, 0xff, 4, 0};
@@ -331,7 +380,7 @@ CASE(a_mapping_needs_the_shell)
     assert_no_file("FS1:", "FS1:\\: it is a folder");
 }
 
-CASE(having_no_file_costs_one_note)
+CASE(having_no_file_has_a_reason)
 {
     char long_path[2 * EFI_PATH_BYTES] = {0};
 
@@ -346,7 +395,7 @@ CASE(having_no_file_costs_one_note)
 
 CASE(a_full_volume_keeps_what_was_written)
 {
-    log_add_sink(efi_log_file_open("a.log"));
+    log_add_sink(efi_log_file_open("a.log", &(struct message){0}));
     log_line("first");
     log_flush();
     log_line("%*s", FILE_BYTES, "second");

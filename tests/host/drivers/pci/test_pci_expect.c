@@ -37,6 +37,10 @@ CASE(what_cannot_be_meant_is_refused)
         "01:00.0,id=02:00.0",
         "abcd:1234,id=abcd:1234",
         "abcd:1234,count=0",
+        "01:00.0,bar6=4K",
+        "01:00.0,bar0=3K",
+        "01:00.0,bar0=4K,bar0=4K",
+        "01:00.0,bar0=4K:prefetch",
         "abcd:1234,count=65537",
     };
     struct pci_expectation expectation;
@@ -78,6 +82,19 @@ CASE(a_link_must_be_up_and_at_least_as_good_as_stated)
     assert_outcome("01:00.0,width=16", "expected x16, actual x8; it can do x16\n");
     assert_outcome("01:00.0,speed=16", "expected 16 GT/s, actual 8 GT/s; it can do 32 GT/s\n");
     assert_outcome("abcd:1234,count=2,width=16", "0000:01:00.0: expected x16");
+}
+
+CASE(a_bar_must_have_the_stated_size_and_kind)
+{
+    struct pci_function *function = board_add(1, 0, 0);
+
+    board_tree();
+    function->bars[0].cpu.bytes = 16 * KIB;
+    function->bars[2] = (struct pci_bar){.prefetchable = true, .cpu.bytes = 256 * MIB};
+    assert_outcome("01:00.0,bar0=16K,bar2=256M:prefetchable", NULL);
+    assert_outcome("01:00.0,bar2=32G", "expected 32 GiB in BAR 2, actual 256 MiB");
+    assert_outcome("01:00.0,bar0=16K:prefetchable", "BAR 0 is not prefetchable");
+    assert_outcome("01:00.0,bar4=4K", "actual none assigned");
 }
 
 FIXTURE(.teardown = board_clear);

@@ -55,8 +55,11 @@ static int teardown(void **state)
     return board_clear(state);
 }
 
-static void report(const struct pci_function *function, const char *news)
+static bool was_benign;
+
+static void report(const struct pci_function *function, const char *news, bool is_benign)
 {
+    was_benign = is_benign;
     struct message line = {0};
 
     message_add(&line, "bus %u %s", function->address.bus, news);
@@ -109,6 +112,27 @@ CASE(a_function_that_is_gone_is_not_taken_for_one_with_every_error)
     assert_string_equal(poll(), "");
     memcpy(live(device, 0), device->config, PCI_CONFIG_BYTES);
     assert_string_equal(poll(), "");
+}
+
+CASE(only_an_error_that_was_corrected_or_is_masked_is_benign)
+{
+    *live(device, BOARD_AER + 0x10) |= BIT(6);
+    assert_contains(poll(), "bad-tlp");
+    assert_true(was_benign);
+
+    *live(device, BOARD_AER + 0x08) = BIT(20);
+    *live(device, BOARD_AER + 0x04) |= BIT(20);
+    assert_contains(poll(), "unsupported-request");
+    assert_true(was_benign);
+
+    *live(device, BOARD_AER + 0x10) |= BIT(7);
+    *live(device, BOARD_AER + 0x04) |= BIT(12);
+    assert_contains(poll(), "poisoned-tlp");
+    assert_false(was_benign);
+
+    *live(root, BOARD_AER + 0x30) |= BIT(2);
+    assert_contains(poll(), "root=uncorrectable");
+    assert_false(was_benign);
 }
 
 FIXTURE(.setup = setup, .teardown = teardown);

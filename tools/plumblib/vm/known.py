@@ -1,0 +1,62 @@
+"""The faults that Plumb finds in QEMU itself, which its runs pass to --known.
+
+The image knows no emulator, so this is the one place that names them.
+"""
+
+import re
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+
+VERSION_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class KnownFault:
+    version: str
+    arch: str
+    test: str
+    description: str
+
+
+KNOWN_FAULTS: tuple[KnownFault, ...] = (
+)
+
+
+@cache
+def qemu_version(program: str) -> str:
+    """Such as 7.2. Empty if it will not say; starting it then says why."""
+    try:
+        output = subprocess.run(
+            [program, "--version"], stdin=subprocess.DEVNULL, text=True,
+            capture_output=True, timeout=VERSION_SECONDS).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    match = re.search(r"version (\d+\.\d+)", output)
+    return match[1] if match else ""
+
+
+def may_run(test: str, options: Sequence[str]) -> bool:
+    """Whether these options could choose some case of the test."""
+    def values(name: str) -> list[str]:
+        return [pattern for each in options if each.startswith(name)
+                for pattern in each.removeprefix(name).split(",")]
+
+    return not values("--run=") or any(
+        fnmatchcase(test, pattern) or fnmatchcase(test, f"{pattern}.*")
+        or pattern.startswith(f"{test}.")
+        for pattern in values("--run=") + values("--require="))
+
+
+def known_faults(arch: str, options: Sequence[str]) -> list[KnownFault]:
+    """Those that a run with these options would meet in QEMU's emulation."""
+    return [each for each in KNOWN_FAULTS
+            if each.arch == arch and may_run(each.test, options)
+            and each.version == qemu_version(f"qemu-system-{arch}")]
+
+
+def known_options(arch: str, options: Sequence[str] = ()) -> list[str]:
+    tests = [each.test for each in known_faults(arch, options)]
+    return [f"--known={','.join(tests)}"] if tests else []

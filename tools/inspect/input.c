@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <regex.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,16 @@
 
 #define ESCAPE 0x1b
 #define NO_BREAK_SPACE 0xa0
+
+/* None of these can be the start of a PCI address or of a row of a hex dump. */
+#define DATE "([0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}[T_ ]|([[:alpha:]]{3} +){1,2}[0-9]{1,2} )"
+#define TIME "[0-9]{1,2}:[0-9]{2}:[0-9]{2}([.,][0-9]+)?(Z|[-+][0-9]{2}:?[0-9]{2})?"
+#define SECONDS "[0-9]+[.,][0-9]{3,}|1[0-9]{9}"
+#define BRACKETS "\\[[^]]*[0-9][.:][0-9][^]]*\\]"
+#define STAMP "^(" BRACKETS "|(" DATE "?" TIME "|" SECONDS "):?( |$))[ |]*"
+/* "node01: ", "node01 | ", or syslog's "node01 kernel: ". */
+#define NAME "^([[:alnum:]][[:alnum:]._-]*)(:| +\\|| kernel:)( +|$)"
+#define MAX_PREFIX_BYTES 200
 
 enum error input_fail(const struct input *input, enum error error, const char *format, ...)
 {
@@ -100,6 +111,65 @@ static void reduce_to_ascii(struct input *input)
     input->bytes = length;
 }
 
+/* The length of the match at the line's start, or 0. It compiles the pattern at its first use. */
+static size_t match_start(regex_t *compiled, const char *pattern, const char *line,
+                          regmatch_t groups[2])
+{
+    char start[MAX_PREFIX_BYTES];
+
+    if (!compiled->re_nsub && regcomp(compiled, pattern, REG_EXTENDED) != 0)
+        abort();
+    /* A copy, as regexec() takes time for the whole of a line. */
+    *stpncpy(start, line, sizeof(start) - 1) = '\0';
+    return regexec(compiled, start, 2, groups, 0) == 0 ? (size_t)groups[0].rm_eo : 0;
+}
+
+static char *skip_stamps(char *line)
+{
+    static regex_t stamp;
+    regmatch_t groups[2];
+
+    for (size_t length; (length = match_start(&stamp, STAMP, line, groups));)
+        line += length;
+    return line;
+}
+
+/* A row's offset and these words of lspci's end in a colon too. */
+static bool is_machine_name(const char *word, size_t length)
+{
+    const char *rest = word;
+
+    return strspn(word, "0123456789abcdefABCDEF") < length &&
+           !scan_literal(&rest, "Capabilities:") && !scan_literal(&rest, "Slot:") &&
+           !scan_literal(&rest, "Device:");
+}
+
+static char *skip_prefix(struct input *input, char *line)
+{
+    static regex_t name;
+    regmatch_t groups[2];
+
+    line = skip_stamps(line + strspn(line, " >"));
+    input->machine[0] = '\0';
+
+    size_t length = strpbrk(line, ":|") ? match_start(&name, NAME, line, groups) : 0;
+    if (!length || !is_machine_name(line, (size_t)groups[1].rm_eo))
+        return line;
+    snprintf(input->machine, sizeof(input->machine), "%.*s", (int)groups[1].rm_eo, line);
+    return skip_stamps(line + length);
+}
+
+enum error input_claim_line(struct input *input)
+{
+    if (!input->claimed_machine[0])
+        memcpy(input->claimed_machine, input->machine, sizeof(input->machine));
+    if (!input->machine[0] || strcmp(input->machine, input->claimed_machine) == 0)
+        return OK;
+    return input_fail(input, ERR_MALFORMED,
+                      "it mixes the lines of %s and %s; pick out those of one machine",
+                      input->claimed_machine, input->machine);
+}
+
 char *input_next_line(struct input *input)
 {
     if (input->position == 0)
@@ -120,7 +190,7 @@ char *input_next_line(struct input *input)
     while (end > line && isspace((unsigned char)end[-1]))
         end--;
     *end = '\0';
-    return line + strspn(line, " >");
+    return skip_prefix(input, line);
 }
 
 /* acpidump's ASCII column may look like hex too, but two spaces precede it. */

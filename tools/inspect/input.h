@@ -6,6 +6,7 @@
 #include "arch/lib/scan.h"
 
 #define INPUT_MAX_BYTES (256 * MIB)
+#define INPUT_NAME_BYTES 64
 
 struct input {
     const char *path;
@@ -14,6 +15,9 @@ struct input {
     size_t position;
     unsigned line_number; /* of the line last taken, or 0 */
     bool cut_short;       /* the file ends in that line */
+    /* The machine that a prefix names, as in "node01: ": on that line, and on the claimed ones. */
+    char machine[INPUT_NAME_BYTES];
+    char claimed_machine[INPUT_NAME_BYTES];
 };
 
 /* Says on standard error where and why the input is bad, and returns `error`. */
@@ -26,8 +30,14 @@ typedef enum error input_parser(struct platform *platform, struct input *input);
 /* Reads the whole file, and gives it to the parser. On failure one of them has said why. */
 enum error input_parse(struct platform *platform, const char *path, input_parser *parse);
 
-/* The next line as plain ASCII, without the space around it or a mail's quoting; or NULL. */
+/*
+ * The next line as plain ASCII, or NULL. It is without the space around it, a mail's quoting, and a
+ * logger's timestamps and machine name.
+ */
 char *input_next_line(struct input *input);
+
+/* Call for each line that holds data. It refuses a line from a second machine, and says why. */
+enum error input_claim_line(struct input *input);
 
 static inline bool take_hex(const char **cursor, uint64_t *value)
 {

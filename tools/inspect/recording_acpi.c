@@ -62,12 +62,16 @@ static enum error read_acpidump(struct platform *platform, struct input *input)
     size_t bytes = 0;
     struct hex_row row;
     const char *line;
+    enum error error = OK;
 
     if (!table)
         return input_fail(input, ERR_NO_MEMORY, "cannot hold the tables");
     while ((line = input_next_line(input))) {
         if (!hex_row_parse(line, &row))
             continue;
+        error = input_claim_line(input);
+        if (error != OK)
+            break;
         if (row.offset == 0) {
             parse_table(platform, table, bytes);
             bytes = 0;
@@ -79,7 +83,7 @@ static enum error read_acpidump(struct platform *platform, struct input *input)
     }
     parse_table(platform, table, bytes);
     free(table);
-    return OK;
+    return error;
 }
 
 /* The top byte of a binary table's length is 0, which text never holds after a signature. */

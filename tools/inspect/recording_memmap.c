@@ -9,6 +9,7 @@
 
 #define TYPE_UNKNOWN UINT32_MAX
 #define SEPARATORS " \","
+#define LINUX_RANGE "range=["
 
 /* What GetMemoryMap would have given: UEFI 2.10, 7.2.3. */
 struct descriptor {
@@ -35,7 +36,7 @@ const char *recording_memory_type_name(uint32_t type)
     return type < COUNT_OF(type_names) ? type_names[type] : "Unknown";
 }
 
-/* Those of the EFI 1.10 shell, and of the newer one with -sfo. */
+/* Those of the EFI 1.10 shell, of the newer one with -sfo, and of Linux. */
 static const struct {
     const char *name;
     uint32_t type;
@@ -52,6 +53,31 @@ static const struct {
     {"ACPIMemoryNVS", MEMMAP_ACPI_NVS},
     {"MemoryMappedIO", MEMMAP_MMIO},
     {"MemoryMappedIOPortSpace", MEMMAP_MMIO_PORT},
+    {"Loader Code", MEMMAP_LOADER_CODE},
+    {"Loader Data", MEMMAP_LOADER_DATA},
+    {"Boot Code", MEMMAP_BOOT_CODE},
+    {"Boot Data", MEMMAP_BOOT_DATA},
+    {"Runtime Code", MEMMAP_RUNTIME_CODE},
+    {"Runtime Data", MEMMAP_RUNTIME_DATA},
+    {"Conventional", MEMMAP_CONVENTIONAL},
+    {"Conventional Memory", MEMMAP_CONVENTIONAL},
+    {"Unusable Memory", MEMMAP_UNUSABLE},
+    {"ACPI Reclaim", MEMMAP_ACPI_RECLAIM},
+    {"ACPI Reclaim Memory", MEMMAP_ACPI_RECLAIM},
+    {"ACPI Mem NVS", MEMMAP_ACPI_NVS},
+    {"ACPI Memory NVS", MEMMAP_ACPI_NVS},
+    {"Memory Mapped I/O", MEMMAP_MMIO},
+    {"MMIO Port", MEMMAP_MMIO_PORT},
+    {"MMIO Port Space", MEMMAP_MMIO_PORT},
+    {"PAL Code", MEMMAP_PAL_CODE},
+    {"Persistent Memory", MEMMAP_PERSISTENT},
+};
+
+/* Linux's columns, by the number of their bit in UEFI 2.10, 7.2.3. */
+static const char *const attribute_names[] = {
+    [0] = "UC",  [1] = "WC",  [2] = "WT",  [3] = "WB",  [4] = "UCE",
+    [12] = "WP", [13] = "RP", [14] = "XP", [15] = "NV", [16] = "MR",
+    [17] = "RO", [18] = "SP", [19] = "CC", [20] = "HP", [63] = "RUN",
 };
 
 static bool is_word(const char *text, size_t length, const char *word)
@@ -109,12 +135,99 @@ static enum error parse_row(const struct input *input, const char *line, struct 
     return OK;
 }
 
-/* A terminal's log may start each line with the time, in brackets. */
-static const char *after_time_stamp(const char *line)
+/* Takes the text up to the next '|' or ']'. Gives its length without the padding. */
+static size_t take_cell(const char **text, const char **cell)
 {
-    const char *end = line[0] == '[' ? strchr(line, ']') : NULL;
+    *cell = *text + strspn(*text, " ");
 
-    return end ? end + 1 + strspn(end + 1, " ") : line;
+    size_t length = strcspn(*cell, "|]");
+
+    *text = *cell + length;
+    while (length && (*cell)[length - 1] == ' ')
+        length--;
+    return length;
+}
+
+static bool take_0x(const char **text, uint64_t *value)
+{
+    return scan_literal(text, "0x") && take_hex(text, value);
+}
+
+static bool add_attribute(const char *cell, size_t length, uint64_t *attributes)
+{
+    if (scan_literal(&cell, "attr="))
+        return take_0x(&cell, attributes);
+    for (unsigned bit = 0; bit < COUNT_OF(attribute_names); bit++) {
+        if (attribute_names[bit] && is_word(cell, length, attribute_names[bit])) {
+            *attributes |= BIT(bit);
+            return true;
+        }
+    }
+    return length == 0;
+}
+
+/* "[TYPE|FLAG|...]", or "type=N, attr=N" from before Linux 3.18. */
+static bool take_linux_kind(const char *text, struct descriptor *row)
+{
+    const char *cell;
+    uint64_t type;
+
+    if (scan_literal(&text, "type=")) {
+        bool valid = scan_number(&text, &type) == OK && scan_literal(&text, ", attr=") &&
+                     take_0x(&text, &row->attributes);
+
+        row->type = valid ? (uint32_t)type : TYPE_UNKNOWN;
+        return valid;
+    }
+    if (!scan_literal(&text, "["))
+        return false;
+
+    size_t length = take_cell(&text, &cell);
+
+    row->type = type_named(cell, length);
+    while (scan_literal(&text, "|")) {
+        length = take_cell(&text, &cell);
+        if (!add_attribute(cell, length, &row->attributes))
+            return false;
+    }
+    return *text == ']';
+}
+
+/* "memNN: KIND range=[FIRST-LAST]". Older kernels close it with ')', after the end. */
+static enum error parse_linux_row(const struct input *input, const char *line,
+                                  struct descriptor *row)
+{
+    const char *range = strstr(line, LINUX_RANGE) + strlen(LINUX_RANGE);
+    const char *kind = strstr(line, "mem");
+    uint64_t end;
+
+    *row = (struct descriptor){0};
+    if (!kind)
+        return ERR_NOT_FOUND;
+    kind += strlen("mem");
+    kind += strspn(kind, "0123456789");
+    if (!scan_literal(&kind, ": "))
+        return ERR_NOT_FOUND;
+    if (input->cut_short && !strpbrk(range, "])")) {
+        log_note("memory map: left out line %u, which is cut short", input->line_number);
+        return ERR_NOT_FOUND;
+    }
+    if (!take_linux_kind(kind, row))
+        return input_fail(input, ERR_MALFORMED, "expected a type and attributes that UEFI has");
+    if (!take_0x(&range, &row->start) || !scan_literal(&range, "-") || !take_0x(&range, &end) ||
+        (*range != ']' && *range != ')'))
+        return input_fail(input, ERR_MALFORMED, "expected range=[START-END]");
+    end += *range == ']';
+    if (end < row->start || !is_aligned(end - row->start, MEMMAP_PAGE_BYTES))
+        return input_fail(input, ERR_MALFORMED, "the range is not whole pages");
+    row->pages = (end - row->start) / MEMMAP_PAGE_BYTES;
+    return OK;
+}
+
+/* Linux goes on to list the runtime regions again, numbered from 0. */
+static bool ends_map(const char *line, enum error as_row)
+{
+    return strstr(line, as_row == ERR_NOT_FOUND ? "Total Memory" : "mem00: ") != NULL;
 }
 
 static enum error read_rows(struct memmap *map, struct input *input, struct descriptor **rows)
@@ -124,9 +237,10 @@ static enum error read_rows(struct memmap *map, struct input *input, struct desc
     const char *line;
 
     while ((line = input_next_line(input))) {
-        enum error error = parse_row(input, after_time_stamp(line), &row);
+        enum error error = strstr(line, LINUX_RANGE) ? parse_linux_row(input, line, &row)
+                                                     : parse_row(input, line, &row);
 
-        if (error == ERR_NOT_FOUND && count && strstr(line, "Total Memory")) {
+        if (count && ends_map(line, error)) {
             /* Another map may follow, from another moment. */
             input->line_number = 0;
             break;
@@ -134,6 +248,7 @@ static enum error read_rows(struct memmap *map, struct input *input, struct desc
         if (error == ERR_NOT_FOUND)
             continue;
         TRY(error);
+        TRY(input_claim_line(input));
         if (count == MEMMAP_MAX_ENTRIES)
             return input_fail(input, ERR_TOO_LARGE, "more than %d regions", MEMMAP_MAX_ENTRIES);
 
@@ -144,7 +259,9 @@ static enum error read_rows(struct memmap *map, struct input *input, struct desc
         *rows = grown;
     }
     if (count == 0)
-        return input_fail(input, ERR_NOT_FOUND, "expected the output of the UEFI shell's memmap");
+        return input_fail(
+            input, ERR_NOT_FOUND,
+            "expected the output of the UEFI shell's memmap, or of Linux's efi=debug");
 
     enum error error = memmap_parse(map, *rows, count * sizeof(row), sizeof(row));
     return error == OK ? OK : input_fail(input, error, "cannot parse the memory map");

@@ -168,12 +168,19 @@ static enum error read_line(struct lspci_reader *reader, const char *line)
     uint64_t segment;
 
     if (parse_heading(line, &segment, &address)) {
+        TRY(input_claim_line(reader->input));
         end_function(reader);
         if (segment <= UINT16_MAX)
             return start_function(reader, address);
         /* An operating system makes up such segments for what lies behind Intel VMD. */
         log_note("PCI: left out %.*s: firmware has no such segment", (int)strcspn(line, " "), line);
     } else if (reader->current && hex_row_parse(line, &row)) {
+        TRY(input_claim_line(reader->input));
+        /* lspci writes an offset with two or three digits. With more, it is another dump's. */
+        if (strcspn(line, ":") > 3 && row.offset == 0) {
+            end_function(reader);
+            return OK;
+        }
         return read_row(reader, &row);
     } else if (scan_literal(&line, "Capabilities:")) {
         reader->in_capabilities = true;

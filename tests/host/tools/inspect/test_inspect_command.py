@@ -153,6 +153,11 @@ CARRIERS = {
         text, "\x1b[1;37m{}\x1b[0m\r\r\n").encode("utf-16"),
     "mail": lambda text: each_line(text, "> > {} \r\n").encode(),
     "web": lambda text: text.replace(" ", "\xa0").encode(),
+    **{name: lambda text, form=form: each_line(text, form + "{}\n").encode()
+       for name, form in {
+           "dmesg": "[   41.024000] ", "clock": "09:20:41.123 ",
+           "iso": "2026-12-25T09:20:41+01:00 ", "pdsh": "node01: ",
+           "syslog": "Dec 25 09:20:41 node01 kernel: [ 1.500000] "}.items()},
 }
 
 
@@ -166,6 +171,39 @@ def test_text_reads_alike_however_it_was_carried(tmp_path: Path, kind: str,
     for name, carry in CARRIERS.items():
         (tmp_path / name).write_bytes(carry(text))
         assert inspect(kind, tmp_path / name) == expected, name
+
+
+def test_one_capture_holds_both_dumps_in_either_order(tmp_path: Path) -> None:
+    parts = {"pci": lspci_function("00:01.0"), "acpi": "APIC @ 0x0\n"
+             + hex_rows(madt(3), "    {:04X}: {}  APIC..\n")}
+    for kind, text in parts.items():
+        expected = inspect(kind, write(tmp_path, text))
+        for order in parts.values(), reversed(parts.values()):
+            assert inspect(kind, write(tmp_path, "".join(order))) == expected
+
+
+def test_two_machines_dumps_are_not_mixed(tmp_path: Path) -> None:
+    result = run("pci", write(tmp_path, "".join(
+        each_line(lspci_function(f"00:0{n}.0"), f"node{n}: {{}}\n")
+        for n in (1, 2))))
+    assert result.returncode == 1 and "node1 and node2" in result.stderr
+
+
+@pytest.mark.parametrize("rows", [
+    ["[Conventional|   |  |  |WB|WT|WC|UC] range=[0x0-0x3fffff] (4MB)",
+     "[Boot Data   |   |SP|  |WB|  |  |  ] range=[0x400000-0x400fff] (0MB)"],
+    ["[Conventional Memory|   |WB|WT|WC|UC] range=[0x0-0x400000) (4MB)",
+     "[Boot Data          |attr=0x40008] range=[0x400000-0x401000) (0MB)"],
+    ["type=7, attr=0xf, range=[0x0-0x400000) (4MB)",
+     "type=4, attr=0x40008, range=[0x400000-0x401000) (0MB)"]],
+    ids=["new", "old", "oldest"])
+def test_memmap_as_linux_logs_it(tmp_path: Path, rows: list[str]) -> None:
+    text = "".join(f"[    0.000000] efi: mem{number:02}: {row}\n"
+                   for number, row in enumerate(rows))
+    found = inspect("memmap", write(tmp_path, text * 2))
+    assert [(each["type"], each["base"], each["bytes"], each["attributes"])
+            for each in found["regions"]] == [
+        ("Available", 0, 4 << 20, 15), ("BS_Data", 4 << 20, 4096, 0x40008)]
 
 
 def test_a_report_with_several_listings_that_is_cut_short(

@@ -74,7 +74,8 @@ def test_there_is_a_curve_for_each(boot, name, points):
         f"{name}.{mapping}.{sequence}"
         for mapping in MAPPINGS for sequence in SEQUENCES[boot.arch]]
     for _, text in curves:
-        assert re.fullmatch(" ".join(rf"{x}=\d+\.\d\d" for x in points), text)
+        assert re.fullmatch(" ".join(rf"{x}=\d+\.\d{{3}}" for x in points),
+                            text)
 
 
 def test_latencies_are_ranked_and_the_observer_saw_the_writer(boot):

@@ -209,6 +209,6 @@ struct message wc_curve_start(const struct wc_trial *trial, const char *prefix, 
 
 void wc_curve_add(struct message *curve, uint64_t x, uint64_t thousandths)
 {
-    message_add(curve, " %" PRIu64 "=%" PRIu64 ".%02" PRIu64, x, thousandths / 1000,
-                thousandths % 1000 / 10);
+    message_add(curve, " %" PRIu64 "=%" PRIu64 ".%03" PRIu64, x, thousandths / 1000,
+                thousandths % 1000);
 }

@@ -6,8 +6,10 @@ import os
 import signal
 import sys
 import tempfile
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from .errors import UsageError
 from .images import default_folder
@@ -15,6 +17,7 @@ from .log.collect import add_collect_command
 from .log.ktap import Verdict
 from .log_commands import add_log_commands
 from .media_command import add_media_command
+from .redact import redact
 from .report.commands import add_report_commands
 from .vm import bench_net, mlx5
 from .vm.boots import DEADLINE_SECONDS, boot_all
@@ -26,6 +29,18 @@ MAX_DEADLINE_SECONDS = 365 * 24 * 3600
 EPILOG = ("Options after -- go to the image; `-- --help` lists them. "
           "Exit status: 0 passed, 1 failed, 2 usage error, 3 incomplete; "
           "with several machines, the highest.")
+
+
+class ArgumentError(Exception):
+    """The usage, and what is wrong."""
+
+
+class Parser(argparse.ArgumentParser):
+    """Leaves an error's printing to main(), as it may quote the token."""
+
+    def error(self, message: str) -> NoReturn:
+        raise ArgumentError(
+            f"{self.format_usage()}{self.prog}: error: {message}")
 
 
 def seconds(text: str) -> float:
@@ -40,7 +55,7 @@ def seconds(text: str) -> float:
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="plumb",
         description="Runs Plumb's images in QEMU, and reads their logs.",
         epilog=EPILOG, allow_abbrev=False)
@@ -63,7 +78,7 @@ def make_parser() -> argparse.ArgumentParser:
             help="holds ARCH/plumb.efi (default: %(default)s)")
         command.add_argument(
             "--deadline", type=seconds, metavar="SECONDS",
-            help=f"for each boot (default: {DEADLINE_SECONDS})")
+            help=f"for each boot (default: {DEADLINE_SECONDS}, plus --soak)")
         command.add_argument(
             "--mlx5", type=mlx5.mode, metavar="MODEL",
             help="attach and grant a model of an mlx5 card: combining, "
@@ -80,7 +95,7 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str]) -> int:
+def obey(argv: Sequence[str]) -> int:
     split = argv.index("--") if "--" in argv else len(argv)
     parser = make_parser()
     arguments, unknown = parser.parse_known_args(argv[:split])
@@ -94,24 +109,40 @@ def main(argv: Sequence[str]) -> int:
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    if "perform" in arguments:
+        return int(arguments.perform(arguments) or 0)
+    options = list(argv[split + 1:])
+    if arguments.command == "bench" and arguments.net:
+        for name in "raw", "mlx5", "cpu", "cpus", "qemu", "matrix", "logs":
+            if getattr(arguments, name):
+                parser.error(f"--net has its own machines, and no --{name}")
+        return bench_net.measure(
+            arguments.arch or ARCHES, arguments.images, options,
+            arguments.deadline or DEADLINE_SECONDS)
+    with tempfile.TemporaryDirectory(prefix="plumb-") as folder:
+        return boot_all(arguments, options, Path(folder))
+
+
+def main(argv: Sequence[str]) -> int:
+    """Trouble on this host never exits with 1, which blames the machine."""
+    status = Verdict.INCOMPLETE
     try:
-        if "perform" in arguments:
-            return int(arguments.perform(arguments) or 0)
-        options = list(argv[split + 1:])
-        if arguments.command == "bench" and arguments.net:
-            return bench_net.measure(
-                arguments.arch or ARCHES, arguments.images, options,
-                arguments.deadline or DEADLINE_SECONDS)
-        with tempfile.TemporaryDirectory(prefix="plumb-") as folder:
-            return boot_all(arguments, options, Path(folder))
+        return obey(argv)
+    except ArgumentError as error:
+        status, message = Verdict.USAGE, str(error)
     except UsageError as error:
-        print(f"plumb: {error}", file=sys.stderr)
-        return Verdict.USAGE
+        status, message = Verdict.USAGE, f"plumb: {error}"
     except BrokenPipeError:
         # Otherwise Python complains when it flushes the stream at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return status
     except OSError as error:
-        print(f"plumb: {error}", file=sys.stderr)
+        message = f"plumb: {error}"
     except KeyboardInterrupt:
-        print("plumb: interrupted", file=sys.stderr)
-    return Verdict.INCOMPLETE
+        message = "plumb: interrupted"
+    except MemoryError:
+        message = "plumb: this host has run out of memory"
+    except Exception:
+        message = f"{traceback.format_exc()}plumb: this is a bug in Plumb"
+    print(redact(message, argv), file=sys.stderr)
+    return status

@@ -13,7 +13,7 @@ from pathlib import Path
 from .errors import UsageError
 
 PACKAGES = {"mformat": "mtools", "mmd": "mtools", "mcopy": "mtools",
-            "xorriso": "xorriso", "sbsign": "sbsigntool"}
+            "mdir": "mtools", "xorriso": "xorriso", "sbsign": "sbsigntool"}
 # Long enough for someone to type a key's pass phrase.
 TOOL_SECONDS = 300
 DEFAULT_EPOCH = "946684800"
@@ -33,7 +33,7 @@ def epoch() -> str:
     return os.environ.get("SOURCE_DATE_EPOCH") or DEFAULT_EPOCH
 
 
-def call(tool: str, *arguments: str | Path | int) -> None:
+def call(tool: str, *arguments: str | Path | int) -> str:
     if not shutil.which(tool):
         raise UsageError(
             f"{tool} is missing: install the Debian package {PACKAGES[tool]}")
@@ -49,6 +49,7 @@ def call(tool: str, *arguments: str | Path | int) -> None:
     if process.returncode != 0:
         raise OSError(f"{tool} exited with status {process.returncode}: "
                       f"{process.stderr.strip()}")
+    return process.stdout
 
 
 def files_in(tree: Path) -> list[Path]:
@@ -93,6 +94,14 @@ def write_usb(image: Path, tree: Path) -> None:
             cylinder_head_sector(PARTITION_START), PARTITION_FAT32,
             cylinder_head_sector(USB_SECTORS - 1), PARTITION_START,
             USB_SECTORS - PARTITION_START, 0xaa55))
+
+
+def files_on_usb(image: Path) -> list[str]:
+    """OSError unless it has a volume where write_usb() puts one."""
+    listing = call("mdir", "-i", f"{image}@@{PARTITION_START * SECTOR_BYTES}",
+                   "-/", "-a", "-b", "::")
+    return [name.removeprefix("::/") for name in listing.splitlines()
+            if not name.endswith("/")]
 
 
 def write_iso(image: Path, tree: Path) -> None:

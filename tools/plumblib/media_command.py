@@ -8,6 +8,7 @@ from pathlib import Path
 
 from . import media
 from .errors import UsageError
+from .files import replacing
 from .images import default_folder, find_image
 
 SAMPLES = Path(__file__).resolve().parent.parent / "samples"
@@ -17,7 +18,11 @@ DEFAULT_LOADERS = {
     "aarch64": "EFI/BOOT/BOOTAA64.EFI",
 }
 NOTICES = "LICENSE", "THIRD-PARTY-NOTICES"
-WRITERS = {"plumb-usb.img": media.write_usb, "plumb.iso": media.write_iso}
+CONFIG = "EFI/BOOT/plumb.cfg"
+USB_IMAGE = "plumb-usb.img"
+WRITERS = {USB_IMAGE: media.write_usb, "plumb.iso": media.write_iso}
+# OVMF keeps its variables in this file when it has no flash.
+FIRMWARE_VARIABLES = "NvVars"
 
 
 def copy_help(page: Path, loader: Path) -> None:
@@ -38,10 +43,30 @@ def gather(arguments: argparse.Namespace, tree: Path) -> None:
             shutil.copyfile(image, loader)
         if image.with_suffix(".man").is_file():
             copy_help(image.with_suffix(".man"), loader)
-    shutil.copyfile(arguments.config, tree / "EFI/BOOT/plumb.cfg")
+    shutil.copyfile(arguments.config, tree / CONFIG)
     for name in NOTICES:
         if (arguments.images / name).is_file():
             shutil.copyfile(arguments.images / name, tree / name)
+
+
+def check_holds_no_logs(image: Path) -> None:
+    """A machine that boots from the image saves its logs there."""
+    if not image.exists() or (image.is_file() and not image.stat().st_size):
+        return
+    advice = "move it away, or name another folder"
+    own = {name.lower() for name in (
+        CONFIG, FIRMWARE_VARIABLES, *NOTICES, *DEFAULT_LOADERS.values(),
+        *(str(Path(each).with_suffix(".man"))
+          for each in DEFAULT_LOADERS.values()))}
+    try:
+        others = [name for name in media.files_on_usb(image)
+                  if name.lower() not in own]
+    except OSError:
+        raise UsageError(
+            f"{image} is not an image that Plumb made: {advice}") from None
+    if others:
+        raise UsageError(
+            f"{image} holds {others[0]}, which would be lost: {advice}")
 
 
 def check(arguments: argparse.Namespace) -> None:
@@ -56,6 +81,7 @@ def check(arguments: argparse.Namespace) -> None:
             and arguments.folder.resolve() == arguments.images.resolve()):
         raise UsageError("the signed images would replace the unsigned ones: "
                          "name another folder")
+    check_holds_no_logs(arguments.folder / USB_IMAGE)
 
 
 def make_media(arguments: argparse.Namespace) -> None:
@@ -72,7 +98,9 @@ def make_media(arguments: argparse.Namespace) -> None:
                      for arch, name in DEFAULT_LOADERS.items()}
         for name, path in made.items():
             (arguments.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            print(shutil.copyfile(path, arguments.folder / name))
+            with replacing(arguments.folder / name) as draft:
+                shutil.copyfile(path, draft)
+            print(arguments.folder / name)
 
 
 def add_media_command(add_parser: Callable[..., argparse.ArgumentParser]

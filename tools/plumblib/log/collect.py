@@ -20,7 +20,6 @@ DEFAULT_PORT = 5140
 GREETING = b"# PLUMB STREAM "
 GREETING_BYTES = 512
 GREETING_SECONDS = 60
-MAX_LOG_BYTES = 16 << 20
 MAX_SENDERS = 4096
 # Beside the two that each sender takes.
 SPARE_FILES = 64
@@ -35,7 +34,7 @@ KEEPALIVE = ((socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
 
 
 class Refusal(Exception):
-    """The sender broke the format or a limit. The text quotes none of it."""
+    """The sender broke the format. The text quotes none of it."""
 
 
 @dataclass(frozen=True)
@@ -102,21 +101,23 @@ class Delivery:
         self._key = greeting.machine, greeting.run
         self._offset = greeting.offset
         log = archive.resume(*self._key)
-        if greeting.offset > (log.size if log else 0):
-            if log:
-                archive.release(*self._key, log)
-            raise Refusal("it starts beyond what is saved of its log")
-        self.log: Log = log or archive.create(*self._key)
+        if log and not log.start <= greeting.offset <= log.end:
+            # The machine no longer has what would go between the two.
+            archive.release(*self._key, log)
+            log = None
+        self.log: Log = log or archive.create(*self._key, greeting.offset)
 
     def add(self, data: bytes) -> None:
-        if self._offset + len(data) > MAX_LOG_BYTES:
-            raise Refusal(f"its log is above {MAX_LOG_BYTES >> 20} MiB")
         if not self.log.merge(self._offset, data):
             # Another boot under the same name, or a damaged file: keep both.
-            start = self.log.read(0, self._offset)
-            old, self.log = self.log, self._archive.create(*self._key)
-            self._archive.release(*self._key, old)
-            self.log.merge(0, start + data)
+            old = self.log
+            self.log = self._archive.create(*self._key, old.start)
+            try:
+                for offset, chunk in old.chunks(self._offset):
+                    self.log.merge(offset, chunk)
+            finally:
+                self._archive.release(*self._key, old)
+            self.log.merge(self._offset, data)
         self._offset += len(data)
 
     def close(self) -> None:

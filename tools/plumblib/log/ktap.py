@@ -5,15 +5,16 @@ A verdict counts only when the plan, the results and the end line agree.
 
 import enum
 import re
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from .capture import GAP, console_lines
 from .logfile import BANNER, RECOVERED, split_lines
+from .soak import ROUND_START, TEST_START, Soak, Tally
 
 HEADER = "KTAP version 1"
 USAGE_PREFIX = "plumb: "
-TEST_START = "RUN "
 NUMBER = r"(\d{1,18})"
 PLAN = re.compile(rf"1\.\.{NUMBER}")
 RESULT = re.compile(rf"(ok|not ok) {NUMBER} ([^#]+?)(?: # (\S+) ?(.*))?")
@@ -24,11 +25,17 @@ END = re.compile(
     rf"# PLUMB END verdict=(\S+) pass={NUMBER} fail={NUMBER} skip={NUMBER}"
     r"((?: [\w-]+=\S+)*)")
 # By these a piece of a run is known, though both its ends are missing.
-TRACES = ("# RUN ", "# FOLDED ", "# FAULTED ")
+TRACES = ("# RUN ", "# FOLDED ", "# FAULTED ", GAP)
+NOT_OK = re.compile(r"not ok\b")
+# TAP's way to fail a run from outside. `plumb run` adds it for the mlx5 model.
+BAIL_OUT = "Bail out! "
+LATE_FAILURE = "# FAIL "
+UNDELIVERED = re.compile(
+    r"# (?:report: (\S+): not delivered|net: cannot deliver the log): (.*)")
 
-# The image's log holds 4 MiB. A run may take this much to keep, at its text
-# and a fixed cost for each line, so that no input can use up the memory.
-MAX_RUN_BYTES = 24 << 20
+# A run may take this much to keep, at its text and a fixed cost for each line.
+# That is several million results.
+MAX_RUN_BYTES = 1 << 30
 LINE_COST_BYTES = 64
 # How many a verdict names.
 MOST_FAILURES = 20
@@ -63,6 +70,7 @@ class Result:
     reason: str
     # The diagnostics since the previous result, without their "# ".
     notes: tuple[str, ...]
+    soak: Tally | None = None
 
 
 @dataclass(frozen=True)
@@ -120,10 +128,38 @@ class Report:
     # The lines of an earlier run, which this one only passes on.
     recovered: list[str] = field(default_factory=list)
     has_traces: bool = False
+    # The first sign that the log is not as the image wrote it.
+    damage: str | None = None
+    # What fails the run besides its results.
+    objections: list[str] = field(default_factory=list)
+    # By URL, why each --report receiver lacks the log.
+    undelivered: dict[str, str] = field(default_factory=dict)
+    # The prefix of its lines, if the log has several machines' runs.
+    source: str = ""
+    soak: Soak | None = None
     kept_bytes: int = field(default=0, compare=False)
+
+    def _watch(self, line: str) -> None:
+        """Looks for the lines that count even after the end line."""
+        if line.startswith(GAP):
+            self.damage = self.damage or (
+                f"a part of the log was lost ({line.removeprefix(GAP)})")
+        elif not self.exists:
+            return
+        elif match := UNDELIVERED.fullmatch(line):
+            self.undelivered.setdefault(match[1] or "--report", match[2])
+        elif line.startswith(BAIL_OUT):
+            self.objections.append(line.removeprefix(BAIL_OUT))
+        elif self.end and line.startswith(LATE_FAILURE):
+            self.objections.append(line.removeprefix(LATE_FAILURE))
+        elif NOT_OK.match(line) and (
+                self.end or (self.started and not RESULT.fullmatch(line))):
+            self.damage = self.damage or (
+                f"a failure is no part of the plan ({line})")
 
     def feed(self, line: str) -> bool:
         """Takes a cleaned line, and tells whether it belongs to this run."""
+        self._watch(line)
         if self.end:
             return False
         if line == HEADER:
@@ -135,6 +171,8 @@ class Report:
                 dict(each.split("=", 1) for each in match[5].split()))
         elif self.kept_bytes > MAX_RUN_BYTES:
             return False
+        elif line.startswith("# ") and self._steers_soak(line[2:]):
+            return True
         elif line.startswith("#"):
             self._add_note(line)
         elif line.startswith(USAGE_PREFIX):
@@ -150,11 +188,18 @@ class Report:
         self.kept_bytes += len(line) + LINE_COST_BYTES
         return True
 
+    def _steers_soak(self, note: str) -> bool:
+        if not self.soak and ROUND_START.fullmatch(note):
+            self.soak, self.has_traces = Soak(), True
+        return bool(self.soak and self.soak.steer(note))
+
     def _add_note(self, line: str) -> None:
         if line.startswith(RECOVERED):
             self.recovered.append(line[len(RECOVERED):].removeprefix(" "))
             return
-        self.notes.append(line[1:].removeprefix(" "))
+        note = line[1:].removeprefix(" ")
+        if not (self.soak and self.soak.keep(note)):
+            self.notes.append(note)
         self.has_traces |= line.startswith(TRACES)
         if match := METRIC.fullmatch(line):
             self.metrics.append(Metric(match[1], float(match[2]), match[3]))
@@ -165,8 +210,11 @@ class Report:
         status, number, name, directive, reason = match.groups("")
         outcome = (DIRECTIVES.get(directive, Outcome.PASS) if status == "ok"
                    else Outcome.FAIL)
-        self.results.append(
-            Result(int(number), name, outcome, reason, tuple(self.notes)))
+        tally = self.soak.tallies.get(name) if self.soak else None
+        if self.soak:
+            self.notes += self.soak.release(name)
+        self.results.append(Result(
+            int(number), name, outcome, reason, tuple(self.notes), tally))
         self.notes.clear()
 
     def result(self, name: str) -> Result:
@@ -187,10 +235,14 @@ class Report:
                     test = note.removeprefix(TEST_START)
                 else:
                     yield test, note
+        for test, soaked in self.soak.notes.items() if self.soak else ():
+            yield from ((test, note) for note in soaked)
 
     @property
     def unfinished(self) -> str | None:
         """The test that had started when the log stopped."""
+        if self.soak:
+            return self.soak.running
         return next((note.removeprefix(TEST_START)
                      for note in reversed(self.notes)
                      if note.startswith(TEST_START)), None)
@@ -224,12 +276,14 @@ class Report:
     @property
     def defect(self) -> str | None:
         """Why the log supports no verdict, or None if it does."""
+        if self.damage:
+            return self.damage
         if self.end and self.end.verdict == "usage" and not self.results:
             return None
         if not self.started:
             return "the log has no KTAP header"
         if self.kept_bytes > MAX_RUN_BYTES:
-            return "the run is longer than any that the image writes"
+            return f"the run takes over {MAX_RUN_BYTES >> 20} MiB to hold"
         if self.restarted:
             return "a second run began before the first had ended"
         if not self.plan:
@@ -253,10 +307,17 @@ class Report:
             return Verdict.INCOMPLETE
         if not self.results:
             return Verdict.USAGE
-        return Verdict.FAILED if self.has_failed else Verdict.PASSED
+        if self.has_failed or self.objections:
+            return Verdict.FAILED
+        return Verdict.PASSED
 
     def describe(self) -> str:
-        """The grounds for the verdict."""
+        """The grounds for the verdict, and who did not get the log."""
+        return "; ".join([self._grounds(), *self.objections, *(
+            f"not delivered to {url}: {why}"
+            for url, why in self.undelivered.items())])
+
+    def _grounds(self) -> str:
         if self.defect:
             return self.defect
         if self.verdict is Verdict.USAGE:
@@ -268,18 +329,62 @@ class Report:
         return self.tally
 
 
-def split_runs(lines: Iterable[str]) -> Iterator[Report]:
-    """Every run in order. Only one is held at a time."""
-    report = Report()
-    for line in lines:
-        if report.end or BANNER.match(line) or (
+class Console:
+    """One machine's runs."""
+
+    def __init__(self) -> None:
+        self.report = Report()
+        # It gets the lines after its end line, until the next run begins.
+        self.ended: Report | None = None
+
+    def feed(self, line: str) -> Report | None:
+        """Gives the run that this line is the first sign of, if any."""
+        report = self.report
+        if BANNER.match(line) or (
                 line == HEADER and (report.started or report.has_traces)):
-            if report.exists:
-                yield report
-            report = Report()
+            report = self.report = Report()
+        existed = report.exists
         report.feed(line)
-    if report.exists:
-        yield report
+        if report.exists:
+            self.ended = report if report.end else None
+        elif self.ended:
+            self.ended.feed(line)
+        if report.end:
+            self.report = Report()
+        return report if report.exists and not existed else None
+
+    def holds(self, report: Report) -> bool:
+        return report is self.report or report is self.ended
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.ended or self.report.exists
+                    or self.report.usage_errors)
+
+
+def split_runs(lines: Iterable[str]) -> Iterator[Report]:
+    """Every run, in the order of their starts. Of a log with one machine's
+    runs, only one is held at a time."""
+    consoles = defaultdict[str, Console](Console)
+    waiting = deque[tuple[str, Report]]()
+    sources = set[str]()
+
+    def next_run() -> Report:
+        source, report = waiting.popleft()
+        report.source = source if len(sources) > 1 else ""
+        return report
+
+    for source, line in console_lines(lines):
+        console = consoles[source]
+        if report := console.feed(line):
+            waiting.append((source, report))
+            sources.add(source)
+            while not consoles[waiting[0][0]].holds(waiting[0][1]):
+                yield next_run()
+        elif source and console.is_idle:
+            del consoles[source]
+    while waiting:
+        yield next_run()
 
 
 def parse_runs(log: bytes) -> list[Report]:

@@ -1,4 +1,4 @@
-"""Turns a capture, however it was made, into the lines that the image wrote.
+"""Turns a capture's bytes into lines of printable text.
 
 The image writes ASCII, so no encoding has to be guessed: without its zero
 bytes, UCS-2 of either byte order is ASCII too, even in the middle of a file.
@@ -16,6 +16,8 @@ MAX_LINE_BYTES = 4096
 
 # A terminal between the machine and the file may double the CR.
 ENDING = re.compile(rb"\r+\n?|\n")
+# The image's syslog messages have no line ends, and `nc -ul` adds none.
+DATAGRAM = re.compile(rb"<1[14]>1 - [0-9a-f-]{17} plumb ")
 ESCAPE = re.compile(
     rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 MARK = re.compile(rb"\xff\xfe|\xfe\xff|\xef\xbb\xbf")
@@ -25,35 +27,31 @@ NOISE = bytes(range(128, 256))
 VISIBLE = bytes.maketrans(NOISE, b"?" * len(NOISE))
 
 BANNER = re.compile(r"# Plumb (\S+) (\w+) build-id=([0-9a-f]+) base=(\w*)")
+BANNER_START = re.compile(r"# Plumb \S+ \w+ build-id=")
 # Marks a line of an earlier run, which the image found in RAM.
 RECOVERED = "# |"
 LAST_LINE = "# PLUMB END "
 
-# How each of the image's lines begins, and what a logger may put before it.
-OPENING = re.compile(
-    r"(?<![^\s\]>|:)])(?:#(?: |$)|(?:not )?ok \d|1\.\.\d+$|KTAP version |"
-    r"plumb: (?!#|(?:not )?ok \d|1\.\.\d|KTAP ))")
-TIMESTAMP = re.compile(r"\d:\d\d|\d[.,]\d|\d{6}")
-MAX_STAMP_CHARACTERS = 100
+
+def printable(line: bytes) -> str:
+    """A line without what a console adds to it."""
+    plain = ESCAPE.sub(b"", line.replace(b"\0", b"")[-MAX_LINE_BYTES:])
+    plain = MARK.sub(b"", plain).lstrip(NOISE).translate(VISIBLE, CONTROLS)
+    return plain.decode()
 
 
-def without_prefix(text: str) -> str:
-    """Drops a logger's timestamp, or a prompt before the banner."""
-    opening = OPENING.search(text)
-    if opening and opening.start() <= MAX_STAMP_CHARACTERS and (
-            TIMESTAMP.search(text, 0, opening.start())):
-        text = text[opening.start():]
-    if banner := BANNER.search(text):
-        if RECOVERED not in text[:banner.start()]:
-            return text[banner.start():]
-    return text
+def find_banner(text: str) -> int | None:
+    """Where a run's banner starts. It may follow a prompt or half a line."""
+    match = BANNER_START.search(text)
+    if match and RECOVERED not in text[:match.start()]:
+        return match.start()
+    return None
 
 
 def clean(line: bytes) -> str:
-    """A line without what consoles and loggers add to it."""
-    plain = ESCAPE.sub(b"", line.replace(b"\0", b"")[-MAX_LINE_BYTES:])
-    plain = MARK.sub(b"", plain).lstrip(NOISE).translate(VISIBLE, CONTROLS)
-    return without_prefix(plain.decode().rstrip())
+    """A line that came straight from a serial port, as the image wrote it."""
+    text = printable(line)
+    return text[find_banner(text):].rstrip()
 
 
 def split_lines(chunks: Iterable[bytes]) -> Iterator[str]:
@@ -61,18 +59,18 @@ def split_lines(chunks: Iterable[bytes]) -> Iterator[str]:
     lost digits. The end line is not: the results vouch for its numbers."""
     rest = b""
     for chunk in chunks:
-        data = rest + chunk.replace(b"\0", b"")
+        data = DATAGRAM.sub(rb"\n\g<0>", rest + chunk.replace(b"\0", b""))
         # The next chunk may hold the LF that belongs to a final CR.
         body = data.rstrip(b"\r")
         *lines, rest = ENDING.split(body)
         rest = rest[-MAX_LINE_BYTES:] + data[len(body):][:1]
-        yield from map(clean, lines)
-    if rest.endswith(b"\r") or clean(rest).startswith(LAST_LINE):
-        yield clean(rest)
+        yield from map(printable, lines)
+    if rest.endswith(b"\r") or LAST_LINE in printable(rest):
+        yield printable(rest)
 
 
 def read_lines(name: str) -> Iterator[str]:
-    """The cleaned lines of a file, or for "-" of standard input."""
+    """The lines of a file, or for "-" of standard input."""
     try:
         with open(0 if name == "-" else name, "rb",
                   closefd=name != "-") as file:

@@ -97,4 +97,4 @@ def read_rates(metrics: list[Measurement]) -> list[Rate]:
 
 def number(value: float) -> str:
     """As exact as the log, without an exponent or idle zeros."""
-    return f"{value:.3f}".rstrip("0").removesuffix(".")
+    return f"{value:.6f}".rstrip("0").removesuffix(".")

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from ..errors import UsageError
 from . import caveats, measurements, pci
-from .ktap import TEST_START, Outcome, Report, Verdict, split_runs
+from .ktap import Outcome, Report, Verdict, split_runs
 from .logfile import read_lines
+from .soak import TEST_START
 
 LAST = "last"
 SETTING = re.compile(r"([A-Za-z]\w*(?: \d+)?): (.+)")
@@ -18,6 +19,12 @@ SEED = re.compile(r" seed=(\d{1,20})")
 CLOCK_RATE = re.compile(r"; [A-Za-z ]{1,20} \d+ kHz")
 # These notes tell what happened in a run, and not what the machine is.
 EVENTS = ("known",)
+# These differ between identical machines: a MAC, a run's ID, an IP address.
+PARTICULAR = re.compile(
+    r"\b[0-9a-fA-F]{2}(?:[:-][0-9a-fA-F]{2}){5}\b|(?<=, run )[0-9a-f]{16}\b|"
+    r"(?:(?<=address )|(?<=--net=))\d+(?:\.\d+){3}|(?<=gateway )[\d.]+")
+# These notes are about the lab's receivers.
+DELIVERY = ("report",)
 COMBINING = re.compile(r"combining=(yes|no|unknown)\b:? ?(.*)")
 PROFILE_NOTES = ("FOLDED ", "FAULTED ")
 
@@ -70,13 +77,28 @@ class Record:
     @property
     def title(self) -> str:
         arch = f" ({self.arch})" if self.arch else ""
-        return f"{self.source}, run {self.number}{arch}"
+        machine = f" from {self.report.source}" if self.report.source else ""
+        return f"{self.source}, run {self.number}{machine}{arch}"
+
+    @property
+    def comparable(self) -> dict[str, str]:
+        """The inventory, without what tells identical machines apart."""
+        return {key: PARTICULAR.sub("*", value)
+                for key, value in self.inventory.items()
+                if key not in DELIVERY}
 
     @property
     def unfinished(self) -> str | None:
         if self.report.started and not self.report.end:
             return self.report.unfinished
         return None
+
+    @property
+    def last_notes(self) -> list[str]:
+        """Those of the unfinished test, or else all that no result follows."""
+        if self.report.soak and self.unfinished:
+            return own_notes(self.report.soak.notes.get(self.unfinished, []))
+        return own_notes(self.report.notes)
 
     @property
     def detail(self) -> str:
@@ -92,8 +114,14 @@ class Record:
         for result in self.report.results:
             if result.outcome is Outcome.FAIL:
                 yield result.name, own_notes(result.notes)
+        # A soak that stops early has results for none of its failures.
+        soak = self.report.soak
+        for name, notes in soak.notes.items() if soak else ():
+            if name != self.unfinished and any(
+                    note.startswith("FAIL ") for note in notes):
+                yield name, own_notes(notes)
         if self.unfinished:
-            yield self.unfinished, own_notes(self.report.notes)
+            yield self.unfinished, self.last_notes
 
 
 def own_notes(notes: Sequence[str]) -> list[str]:

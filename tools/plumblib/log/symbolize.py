@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import UsageError
+from .capture import console_lines
 from .logfile import BANNER
 
 FRAME = re.compile(r"# +\[(?:\d+|\?)\] (0x[0-9a-f]+) \S+\+0x[0-9a-f]+")
@@ -33,11 +34,14 @@ def precedes_exact_frame(line: str) -> bool:
 
 
 def batches(lines: Iterable[str]) -> Iterator[Run]:
-    run = Run()
-    for line in lines:
+    run, machine = Run(), ""
+    for source, line in console_lines(lines):
         if match := BANNER.match(line):
             yield run
-            run = Run(match[2], match[3])
+            run, machine = Run(match[2], match[3]), source
+        elif run.build_id and source != machine and FRAME.fullmatch(line):
+            raise UsageError("the log mixes several machines' lines: pick "
+                             f"out those of one, such as {source!r}")
         elif len(run.lines) >= BATCH_LINES and not (
                 FRAME.fullmatch(line) and precedes_exact_frame(run.lines[-1])):
             yield run

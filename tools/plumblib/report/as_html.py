@@ -13,7 +13,7 @@ from ..log.ktap import Outcome, Result, Verdict
 from ..log.measurements import REPETITION, Curve, number
 from ..log.record import Record, own_notes
 from . import charts, flame
-from .as_text import identity, plain_metrics, tally
+from .as_text import identity, plain_metrics, soak_rows, tally
 from .style import STYLE
 
 # A page that a browser can still open, however many runs a log holds.
@@ -83,6 +83,11 @@ def results(record: Record) -> Iterator[Element]:
             for each in Outcome if counts[each]))
         yield tag("details", summary,
                   tag("div", *map(result_row, members), kind="tests"))
+
+
+def soak(record: Record) -> Iterator[Element]:
+    return table(["Test", "Rounds", "Failures"], soak_rows(record),
+                 ["code", "number", "number"])
 
 
 def machine(record: Record) -> Iterator[Element]:
@@ -201,7 +206,8 @@ def recovered(record: Record) -> Iterator[Element]:
 
 SECTIONS = (
     ("Failures", failures), ("Warnings", warnings),
-    ("Not checked", not_checked), ("Results", results), ("Machine", machine),
+    ("Not checked", not_checked), ("Results", results), ("Soak", soak),
+    ("Machine", machine),
     ("PCIe tree", pci_tree), ("Write combining", combining),
     ("Throughput", throughput), ("TLB reach", reach), ("Profile", profile),
     ("Metrics", metrics), ("Recovered from an earlier run", recovered))

@@ -31,12 +31,17 @@ def describe(record: Record) -> dict[str, object]:
     return {
         "source": record.source,
         "number": record.number,
+        "prefix": report.source,
         "verdict": record.verdict.name.lower(),
         "problem": None if record.is_conclusive else report.describe(),
+        "objections": report.objections,
+        "undelivered": [{"url": url, "why": why}
+                        for url, why in report.undelivered.items()],
         "unfinished": record.unfinished and {
-            "name": record.unfinished, "notes": own_notes(report.notes)},
+            "name": record.unfinished, "notes": record.last_notes},
         "image": report.banner and asdict(report.banner),
         "seed": record.seed,
+        "rounds": report.soak and report.soak.rounds,
         "planned": report.plan,
         "counts": counts,
         "end_fields": report.end.fields if report.end else {},
@@ -45,7 +50,9 @@ def describe(record: Record) -> dict[str, object]:
         "results": [
             {"number": each.number, "name": each.name,
              "outcome": each.outcome.value, "reason": each.reason,
-             "notes": own_notes(each.notes)} for each in report.results],
+             "notes": own_notes(each.notes),
+             **(asdict(each.soak) if each.soak else {})}
+            for each in report.results],
         "pci": [asdict(each) for each in record.functions.values()],
         "warnings": [asdict(each) for each in record.findings],
         "metrics": [asdict(each) for each in record.metrics],

@@ -45,7 +45,7 @@ def make_suite(record: Record) -> Element:
             add_case(suite, record, record.unfinished or "run"),
             "failure" if record.is_conclusive else "error",
             type=record.verdict.name.lower(), message=record.detail)
-        trouble.text = "\n".join(own_notes(record.report.notes))
+        trouble.text = "\n".join(record.last_notes)
     for key, name in (("tests", "testcase"), ("failures", "failure"),
                       ("errors", "error"), ("skipped", "skipped")):
         suite.set(key, str(len(list(suite.iter(name)))))

@@ -33,6 +33,13 @@ def plain_metrics(record: Record) -> list[tuple[str, str, str]]:
             if (each.test, *each.id.split(".")[1:]) not in shown]
 
 
+def soak_rows(record: Record) -> list[tuple[str, str, str]]:
+    """Each test that ran, its rounds, and those in which it failed."""
+    return [(each.name, str(each.soak.rounds), str(each.soak.failures))
+            for each in record.report.results
+            if each.soak and each.soak.rounds]
+
+
 def sections(record: Record) -> Iterator[tuple[str, Sequence[str]]]:
     yield "Machine", columns(identity(record))
     yield "PCI", columns(
@@ -51,6 +58,9 @@ def sections(record: Record) -> Iterator[tuple[str, Sequence[str]]]:
     yield "Write combining", [
         f"{each.test}: {each.answer}: {each.evidence}"
         for each in record.combining]
+    yield "Soak", columns(
+        (name, f"rounds={rounds}", f"failures={failures}")
+        for name, rounds, failures in soak_rows(record))
     yield "Skipped", columns(dict.fromkeys(
         (ROUND.sub("", each.name), each.reason)
         for each in record.report.results if each.outcome is Outcome.SKIP))

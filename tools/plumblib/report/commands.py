@@ -2,14 +2,18 @@
 
 import argparse
 import math
+import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
 from ..errors import UsageError
-from ..log.ktap import Verdict
+from ..files import replacing
+from ..log.ktap import Verdict, split_runs
+from ..log.logfile import read_lines
 from ..log.record import LAST, Record, numbered_runs, read_records, run_choice
 from . import as_html, as_json, as_junit, as_text, diff
 
@@ -17,24 +21,42 @@ RENDERERS = {"text": as_text.render, "json": as_json.render,
              "junit": as_junit.render, "html": as_html.render}
 SUFFIXES = {".json": "json", ".xml": "junit", ".html": "html", ".htm": "html"}
 THRESHOLD_PERCENT = 10.0
+# How each format starts. A report may quote a log, and is still none.
+REPORT_SIGNATURE = re.compile(
+    rb'== .*, run \d+|\{\s*"format": "plumb-|<\?xml |<!DOCTYPE html>')
+SIGNATURE_BYTES = 4096
 
 
 def write(pieces: Iterable[str], path: Path | None) -> None:
-    try:
-        output = open(path or sys.stdout.fileno(), "wb", closefd=bool(path))
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-    with output:
+    with ExitStack() as stack:
+        try:
+            output = stack.enter_context(
+                open(stack.enter_context(replacing(path)), "wb") if path
+                else open(sys.stdout.fileno(), "wb", closefd=False))
+        except OSError as error:
+            raise UsageError(f"{path}: {error.strerror}") from None
         output.writelines(piece.encode() for piece in pieces)
+
+
+def is_log(path: Path) -> bool:
+    """Even of a machine that never reached Plumb, if its name says so."""
+    with open(path, "rb") as file:
+        start = file.read(SIGNATURE_BYTES)
+    if not start or REPORT_SIGNATURE.match(start):
+        return False
+    return path.suffix.lower() == ".log" or any(
+        split_runs(read_lines(str(path))))
 
 
 def check_files(logs: Iterable[str], output: Path | None) -> None:
     """Before any output, so that a mistake leaves no half of a report."""
-    for log in (Path(each) for each in logs if each != "-"):
+    paths = [Path(each) for each in logs if each != "-"]
+    for log in paths:
         if not log.exists():
             raise UsageError(f"{log}: No such file or directory")
-        if output and output.exists() and output.samefile(log):
-            raise UsageError(f"{output} is a log, which --output would erase")
+    if output and output.is_file() and (
+            any(map(output.samefile, paths)) or is_log(output)):
+        raise UsageError(f"{output} is a log, which --output would erase")
 
 
 def report(arguments: argparse.Namespace) -> Verdict:

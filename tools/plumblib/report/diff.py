@@ -42,7 +42,7 @@ def outcomes(record: Record) -> dict[str, str]:
 def inventory(record: Record, other: Record) -> dict[str, str]:
     """A function that only one has, or that is another device there, gets a
     single item, and so does a whole tree that only one has listed."""
-    items = {"arch": record.arch or "unknown", **record.inventory,
+    items = {"arch": record.arch or "unknown", **record.comparable,
              **{f"warning.{each.subject}.{each.kind}": "warned"
                 for each in record.findings if not each.address}}
     if bool(record.functions) != bool(other.functions):

@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import UsageError
+from ..files import set_aside
 from ..images import find_image
-from ..log.ktap import Verdict
+from ..log.ktap import BAIL_OUT, Verdict
+from ..redact import redact_words
 from . import debug, mlx5
-from .display import BenchDisplay, Display, RawDisplay, SavingDisplay
+from .display import YELLOW, BenchDisplay, Display, RawDisplay, SavingDisplay
+from .known import KnownFault, found_faults, known_faults, known_options
 from .machine import Machine, boot_directly, create_window
 from .matrix import Variant, choose_variants
-from .run import Conclusion, is_query, run, with_defaults
+from .run import (Conclusion, delivery_seconds, is_query, run, seconds_in,
+                  with_defaults)
 
 DEADLINE_SECONDS = 300
 
@@ -24,10 +28,14 @@ class Boot:
     command: list[str]
     folder: Path
     model: mlx5.Model | None
+    known: list[KnownFault]
 
 
 def prepare(arguments: argparse.Namespace, variant: Variant,
             options: list[str], folder: Path) -> Boot:
+    if not {"-append", "--append"}.isdisjoint(variant.qemu):
+        raise UsageError("QEMU's -append would replace the image's options: "
+                         "give them after --")
     folder.mkdir()
     options = [*variant.options, *options]
     machine = Machine(variant.arch, window=create_window(folder), nvme=True)
@@ -43,16 +51,22 @@ def prepare(arguments: argparse.Namespace, variant: Variant,
             arguments.mlx5, mlx5.find_plugin(arguments.images), image, folder)
         machine = model.attach(machine)
         options = mlx5.with_model_grant(options)
-    return Boot(variant.name, image, options,
-                machine.command(boot_directly(image, options)), folder, model)
+    known = []
+    if machine.is_emulated and not is_query(options):
+        known = known_faults(variant.arch, options)
+        # The image adds this list to any of the user's.
+        options = [*known_options(variant.arch, options), *options]
+    command = machine.command(boot_directly(image, options))
+    return Boot(variant.name, image, options, command, folder, model, known)
 
 
 def start_logs(folder: Path, boots: list[Boot]) -> dict[str, Path]:
-    """Emptied at once, so that no old pass outlives an interrupted matrix."""
+    """Begun at once, so that no old pass outlives an interrupted matrix."""
     paths = {each.name: folder / f"{each.name}.log" for each in boots}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for path in paths.values():
+            set_aside(path)
             path.write_bytes(b"")
     except OSError as error:
         raise UsageError(f"{error.filename}: {error.strerror}") from None
@@ -61,14 +75,23 @@ def start_logs(folder: Path, boots: list[Boot]) -> dict[str, Path]:
 
 def carry_out(arguments: argparse.Namespace, boot: Boot, display: Display
               ) -> Conclusion:
-    command, seconds = boot.command, arguments.deadline or DEADLINE_SECONDS
+    command = boot.command
+    seconds = arguments.deadline or (
+        DEADLINE_SECONDS + seconds_in(boot.options, "--soak", 0))
     if arguments.gdb is not None:
         command = debug.hold_for_gdb(
             command, boot.image, arguments.gdb, boot.folder, display, seconds)
         seconds = arguments.deadline or debug.DEBUG_SECONDS
-    display.heading(f"{boot.name}: booting with {' '.join(boot.options)}")
-    conclusion = run(command, display, seconds, is_query(boot.options))
-    return boot.model.judge(conclusion) if boot.model else conclusion
+    shown = " ".join(redact_words(boot.options))
+    display.heading(f"{boot.name}: booting with {shown}")
+    conclusion = run(command, display, seconds, is_query(boot.options),
+                     delivery_seconds(boot.options))
+    if boot.model:
+        conclusion = boot.model.judge(conclusion)
+    # In the log too, so that whoever reads it later agrees with the verdict.
+    for note in conclusion.notes:
+        display.serial(f"\r\n{BAIL_OUT}{note}\r\n".encode(), "")
+    return conclusion
 
 
 def boot_all(arguments: argparse.Namespace, options: list[str], folder: Path
@@ -92,6 +115,9 @@ def boot_all(arguments: argparse.Namespace, options: list[str], folder: Path
         for boot in boots]
 
     for boot, each in zip(boots, conclusions):
+        for fault in found_faults(boot.known, each.excused):
+            display.show(f"{boot.name}: {fault.test} found a known fault of "
+                         f"QEMU {fault.version}: {fault.description}", YELLOW)
         for note in each.notes:
             display.verdict(Verdict.FAILED, f"{boot.name}: {note}")
         if each.verdict is not Verdict.PASSED or not is_query(boot.options):

@@ -40,7 +40,7 @@ class Display:
 
 
 class RawDisplay(Display):
-    """Standard output gets the serial port's bytes, and nothing else."""
+    """Standard output gets the log's bytes, and nothing else."""
 
     def __init__(self) -> None:
         self.stream = sys.stderr

@@ -57,6 +57,14 @@ def known_faults(arch: str, options: Sequence[str]) -> list[KnownFault]:
             and each.version == qemu_version(f"qemu-system-{arch}")]
 
 
+def found_faults(faults: Sequence[KnownFault], excused: Sequence[str]
+                 ) -> list[KnownFault]:
+    """Those that some of the excused tests stand for."""
+    return [each for each in faults if any(
+        fnmatchcase(name, each.test) or fnmatchcase(name, f"{each.test}.*")
+        for name in excused)]
+
+
 def known_options(arch: str, options: Sequence[str] = ()) -> list[str]:
     tests = [each.test for each in known_faults(arch, options)]
     return [f"--known={','.join(tests)}"] if tests else []

@@ -1,12 +1,14 @@
 """Describes a machine as plain data, and gives QEMU's command line for it."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import UsageError
+from ..redact import redact_words
 
 MIB = 1 << 20
 
@@ -21,6 +23,11 @@ SERVICE_ADDRESS = "10.0.2.100"
 # With counted instructions, each advances the guest's clocks by this much.
 ICOUNT_SHIFT = 7
 NS_PER_INSTRUCTION = 1 << ICOUNT_SHIFT
+
+# Each of QEMU's ways to choose an accelerator.
+ACCELERATOR = re.compile(
+    r"(?:^| )--?(?:enable-kvm|"
+    r"(?:accel +|(?:M|machine) +(?:\S+,)?accel=)(\w+))")
 
 
 @dataclass(frozen=True)
@@ -156,6 +163,22 @@ class Machine:
             arguments += nic.arguments(f"net{index}")
         return arguments
 
+    @property
+    def is_emulated(self) -> bool:
+        """Whether QEMU's own TCG runs the CPUs."""
+        chosen = ACCELERATOR.search(" ".join(self.extra_arguments))
+        return not chosen or chosen[1] == "tcg"
+
+    def cpu_arguments(self) -> list[str]:
+        """QEMU uses the first accelerator that works, so TCG must yield."""
+        chosen = ACCELERATOR.search(" ".join(self.extra_arguments))
+        model = PLATFORMS[self.arch].cpu
+        if not self.is_emulated:
+            # The model's properties are TCG's.
+            model = model.partition(",")[0]
+        return [*(() if chosen else ("-accel", "tcg")),
+                "-cpu", self.cpu or model]
+
     def command(self, boot: Sequence[str]) -> list[str]:
         """The serial port is on standard input and output."""
         platform = PLATFORMS[self.arch]
@@ -164,7 +187,7 @@ class Machine:
             "-display", "none", "-no-reboot",
             "-serial", "stdio" if self.uart else "none",
             "-machine", ",".join([platform.board, *self.board_options]),
-            "-accel", "tcg", "-cpu", self.cpu or platform.cpu,
+            *self.cpu_arguments(),
             "-smp", str(self.cpu_count), "-m", f"{self.memory_mib}M",
             *self.firmware_arguments()]
         if self.count_instructions:
@@ -180,10 +203,10 @@ def create_window(folder: Path) -> Path:
 
 def join_options(options: Sequence[str]) -> str:
     """One command line, from which the image gets these options back."""
-    for option in options:
+    for option, shown in zip(options, redact_words(options)):
         if '"' in option or not (option.isascii() and option.isprintable()):
             raise UsageError(
-                f"{option!r}: an image option must be printable ASCII "
+                f"{shown!r}: an image option must be printable ASCII "
                 "without double quotes")
     return " ".join(f'"{each}"' if " " in each else each for each in options)
 

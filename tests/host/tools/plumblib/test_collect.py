@@ -11,7 +11,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from plumblib.log import collect
+from plumblib.log import collect, ktap
 from support.collector import PLUMB, Collector
 from support.guest import WAIT_SECONDS
 
@@ -101,7 +101,6 @@ def test_a_sender_may_start_again_from_anywhere_that_is_saved(collector):
     with connect(collector, greeting() + LOG[:100]) as stale:
         wait_until_saved(collector, 100)
         assert deliver(collector, greeting() + LOG[:30])
-        assert not deliver(collector, greeting(offset=101) + LOG[101:])
         assert deliver(collector, greeting(offset=60) + LOG[60:-5])
         stale.sendall(LOG[100:])
         assert confirmed(stale)
@@ -122,8 +121,8 @@ def test_nothing_that_a_sender_says_chooses_a_path(collector, tmp_path):
     for bad in (greeting(machine="../escaped"), greeting(run=f"{RUN}/../x"),
                 greeting(machine=f"{tmp_path}/{MACHINE}"), greeting(run=""),
                 greeting(machine=f"{MACHINE}\0"), greeting(offset=-1),
-                greeting(offset=1), greeting(offset="9" * 400), b"x" * 600,
-                b""):
+                greeting(offset="1x"), greeting(offset="9" * 400),
+                b"x" * 600, b""):
         assert not deliver(collector, bad + LOG)
     assert list(tmp_path.rglob("*")) == [collector.folder]
     assert deliver(collector, greeting() + LOG)
@@ -134,11 +133,24 @@ def test_nothing_that_a_sender_says_chooses_a_path(collector, tmp_path):
                for each in complaints)
 
 
-def test_a_log_has_a_largest_size(collector):
-    assert not deliver(
-        collector, greeting() + b"\n" * (collect.MAX_LOG_BYTES + 1))
-    (_, log), = collector.logs().items()
-    assert len(log) <= collect.MAX_LOG_BYTES
+def test_a_long_log_is_saved_whole_and_can_be_continued(collector):
+    log = LOG.replace(b"ok 1", (b"# " + b"x" * 500 + b"\n") * 40000 + b"ok 1")
+    assert deliver(collector, greeting() + log[:-50])
+    assert deliver(collector, greeting(offset=len(log) - 99) + log[-99:])
+    (name, saved), = collector.logs().items()
+    assert saved == log and "incomplete" not in name
+
+
+def test_what_follows_a_gap_is_kept_and_never_complete(collector):
+    start = len(LOG)
+    assert deliver(collector, greeting() + LOG[:100])
+    assert deliver(collector, greeting(offset=start) + LOG[:60])
+    assert deliver(collector, greeting(offset=start + 50) + LOG[50:])
+    logs = collector.logs()
+    rest = f"# PLUMB GAP bytes={start} before this file\n".encode() + LOG
+    assert set(logs.values()) == {LOG[:100], rest}
+    assert all(name.endswith(".incomplete.log") for name in logs)
+    assert "a part of the log was lost" in ktap.parse(rest).defect
 
 
 def test_a_silent_sender_is_dropped(monkeypatch):

@@ -100,3 +100,19 @@ def test_runs_of_one_log_can_be_compared(command, arguments, line):
 def test_a_mistake_is_a_usage_error(command, arguments, message):
     status, out, err = command("diff", *arguments, log=PASSING)
     assert (status, out) == (2, "") and message in err
+
+
+def test_identical_machines_do_not_differ_by_their_names(command):
+    def log(number, driver="snp"):
+        return PASSING.replace("# RUN mlx5", (
+            f"# net: driver {driver}, MAC 52:54:00:12:34:5{number}, run "
+            f"9f3c1e0a5b7d2c4{number}\n# net: up: address 10.0.0.{number}/24 "
+            "by DHCP, gateway none\n# RUN mlx5"))
+    assert command("diff", old=log(1), new=log(2))[0] == 0
+    assert command("diff", old=log(1), new=log(2, "e1000e"))[0] == 1
+
+
+def test_a_slow_curve_keeps_its_digits(command):
+    old, new = (PASSING.replace("64=1000.00", f"64=0.000{each}")
+                for each in (412, 206))
+    assert "0.000412 MB/s -> 0.000206" in command("diff", old=old, new=new)[1]

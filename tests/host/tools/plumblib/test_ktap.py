@@ -2,7 +2,8 @@
 
 import pytest
 
-from plumblib.log.ktap import Metric, Outcome, Verdict, parse, parse_runs
+from plumblib.log.ktap import (Metric, Outcome, Report, Verdict, parse,
+                               parse_runs)
 
 PASSING = b"""\
 KTAP version 1
@@ -49,7 +50,7 @@ def test_a_usage_error_needs_no_header():
 
 def test_console_noise_changes_nothing():
     noisy = (b"\xff\xfe\x00UEFI firmware\r\nok 9 not.ours\r\n\x1b[2J\x1b[=3h"
-             + PASSING.replace(b"\n", b"\x1b[0m\r\n") + b"not ok 4 later\n")
+             + PASSING.replace(b"\n", b"\x1b[0m\r\n") + b"Shell> later\n")
     assert parse(noisy) == parse(PASSING)
 
 
@@ -88,3 +89,30 @@ def test_runs_in_one_log_are_judged_apart():
     runs = parse_runs(PASSING + USAGE + interrupted + FAILING + b"Shell>\n")
     assert [run.verdict for run in runs] == [
         Verdict.PASSED, Verdict.USAGE, Verdict.INCOMPLETE, Verdict.FAILED]
+
+
+@pytest.mark.parametrize("log", [
+    PASSING + b"Shell>\n# x\nnot ok 4 later\n", PASSING + b"not ok\n",
+    PASSING.replace(b"# first", b"not ok - stray")])
+def test_a_failure_outside_the_plan_is_no_pass(log):
+    run, = parse_runs(log)
+    assert run.verdict is Verdict.INCOMPLETE
+    assert "a failure is no part of the plan (not ok" in run.describe()
+
+
+@pytest.mark.parametrize("line", [b"Bail out! ", b"# FAIL "])
+def test_a_failure_after_the_end_line_fails_its_own_run(line):
+    first, second = parse_runs(PASSING + line + b"it leaks\n" + PASSING)
+    assert (first.verdict, second.verdict) == (Verdict.FAILED, Verdict.PASSED)
+    assert first.describe() == "pass=2 fail=0 skip=1; it leaks"
+
+
+def test_a_run_of_130000_results_is_judged():
+    report = Report()
+    for line in "KTAP version 1", "1..130000":
+        report.feed(line)
+    for number in range(1, 130001):
+        report.feed(f"# RUN pci.config.round{number}")
+        report.feed(f"ok {number} pci.config.round{number}")
+    report.feed("# PLUMB END verdict=pass pass=130000 fail=0 skip=0")
+    assert report.verdict is Verdict.PASSED

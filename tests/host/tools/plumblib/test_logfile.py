@@ -11,6 +11,7 @@ import tracemalloc
 import pytest
 
 from plumblib.log import ktap, logfile
+from plumblib.log.capture import console_lines
 from plumblib.log.ktap import Verdict
 from tests.host.tools.plumblib.log_support import FAILING, HUNG, PASSING
 
@@ -62,14 +63,17 @@ def test_each_capture_gives_what_the_clean_log_does(command, capture):
 def test_it_does_not_matter_where_chunks_end(capture, size):
     log = CAPTURES[capture]
     chunks = (log[start:start + size] for start in range(0, len(log), size))
-    assert list(logfile.split_lines(chunks)) == FAILING.splitlines()
+    lines = console_lines(logfile.split_lines(chunks))
+    assert [each.text for each in lines] == FAILING.splitlines()
 
 
 @pytest.mark.parametrize("line", [
     "not ok 1 a", "# took 1.5 s # ok 2 b", "ok 1 a.1.5 # SKIP b",
     "firmware says ok 1 a", "# | " + PASSING.splitlines()[0]])
-def test_only_a_timestamp_is_taken_for_one(line):
+def test_no_part_of_the_images_line_is_taken_for_a_prefix(line):
     assert logfile.clean(line.encode()) == line
+    found, = console_lines([line])
+    assert " ".join(filter(None, found)) == line
 
 
 def test_a_digit_lost_to_noise_gives_no_wrong_value():
@@ -97,7 +101,7 @@ def test_a_run_without_end_is_not_kept_whole(monkeypatch):
     log = PASSING.replace("ok 5", "# x\n" * 999 + "ok 5")
     report = ktap.parse(log.encode())
     assert len(list(report.notes_by_test())) < 200
-    assert "longer than any" in report.defect
+    assert "MiB to hold" in report.defect
 
 
 @pytest.mark.parametrize("arguments", [

@@ -73,3 +73,15 @@ def test_a_missing_tool_names_its_package(media, tmp_path):
     result = media("out", PATH=str(tmp_path))
     assert (result.returncode, result.stderr) == (
         2, "plumb: mformat is missing: install the Debian package mtools\n")
+
+
+def test_an_image_is_replaced_unless_it_holds_a_log(media, tmp_path):
+    assert [media("out").returncode for _ in range(2)] == [0, 0]
+    image = tmp_path / "out/plumb-usb.img"
+    output("mcopy", "-i", f"{image}@@1M", __file__,
+           "::/EFI/BOOT/plumb-0001.log")
+    before = image.read_bytes()
+    result = media("out")
+    assert result.returncode == 2
+    assert "holds EFI/BOOT/plumb-0001.log" in result.stderr
+    assert image.read_bytes() == before

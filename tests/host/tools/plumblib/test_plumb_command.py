@@ -205,6 +205,7 @@ def test_what_is_missing_is_named_before_anything_boots(plumb, file, advice):
     (["--matrix=absent"], "absent: No such file"),
     (["--matrix=absent", "--cpus=2"], "belong in its file"),
     (["--logs=/dev/null/a"], "Not a directory"),
+    (["--qemu=-append --dry-run"], "would replace the image's options"),
     (["--deadline=0"], "above 0"),
     (["--deadline=nan"], "above 0"),
     (["--", '--out="'], "double quotes"),
@@ -246,7 +247,8 @@ def test_a_matrix_file_names_the_machines_and_their_logs(plumb):
 
     assert plumb.run(matrix, f"--logs={logs}", "--arch=x86_64")[0] == 0
     assert {each.name: each.read_bytes().decode()
-            for each in logs.iterdir()} == {"gic3.log": FAIL, "old.log": PASS}
+            for each in logs.iterdir()} == {
+        "gic3.log": FAIL, "old.log": PASS, "old.log.1": PASS}
 
 
 @pytest.mark.parametrize("text, message", [
@@ -278,3 +280,50 @@ def test_gdb_needs_an_image_that_starts(plumb):
     plumb.play("", "sys.exit('no such CPU')")
     status, _, err = plumb.run("--arch=x86_64", "--gdb")
     assert status == 2 and "its address: no such CPU" in err
+
+
+@pytest.mark.parametrize("words, expected", [
+    ("", ["tcg"]), ("-accel kvm", ["kvm"]), ("--accel bogus", ["bogus"]),
+    ("-accel tcg,thread=single", ["tcg,thread=single"]), ("-enable-kvm", []),
+    ("-machine smm=on,accel=kvm", [])])
+def test_the_users_accelerator_is_the_only_one(plumb, words, expected):
+    plumb.run("--arch=x86_64", f"--qemu={words}")
+    argv = plumb.record()["argv"]
+    assert [value for flag, value in zip(argv, argv[1:])
+            if flag.endswith("-accel")] == expected
+
+
+def test_the_machine_has_time_to_send_its_reports(plumb):
+    plumb.play(PASS, "time.sleep(0.5)\n"
+               "print('# report: http://a: not delivered: HTTP/1.1 404')")
+    out = plumb.run("--arch=x86_64", "--", "--report=http://a")[1]
+    assert "not delivered to http://a: HTTP/1.1 404" in out.splitlines()[-1]
+
+
+def test_the_models_objection_is_in_the_saved_and_the_raw_log(plumb, command):
+    (plumb.folder / "mlx5-model.so").touch()
+    status, out, _ = plumb.run("--arch=x86_64", "--mlx5=silent", "--raw",
+                               f"--logs={plumb.folder}")
+    assert status == 1
+    for log in out, (plumb.folder / "x86_64.log").read_text():
+        status, text, _ = command("report", log=log)
+        assert status == 1 and "mlx5 model: QEMU ended before" in text
+
+
+@pytest.mark.parametrize("verb, arguments", [
+    ("run", ["--", "--token=hush"]), ("run", ["--", "--token", "hush"]),
+    ("run", ["--", "--tokn=hush"]), ("run", ["--", "--serve --token=hush"]),
+    ("run", ["--", '--token=a"\x01hush']), ("run", ["--token=hush"]),
+    ("run", ["--arch", "token=hush"]), ("run", ["--qemu=-a --token=hush '"]),
+    ("report", ["a", "--token", "hush"]), ("collect", ["--token=hush"]),
+    ("--token=hush", [])])
+def test_the_token_is_never_printed(plumb, verb, arguments):
+    _, out, err = plumb.run(*arguments, verb=verb)
+    assert (out or err) and "hush" not in out + err
+
+
+@pytest.mark.parametrize("line", [
+    "options = --token=hush", "options = --token=hush '", " --token hush"])
+def test_a_token_in_a_matrix_is_never_printed(plumb, line):
+    _, out, err = plumb.run(plumb.matrix(f"[a]\n{line}\narch = x86_64\n"))
+    assert (out or err) and "hush" not in out + err

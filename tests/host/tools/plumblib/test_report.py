@@ -117,7 +117,7 @@ def test_html_has_every_part_and_needs_nothing_else(report):
     source = report("html", FAILING)
     page = Page(source)
     assert re.findall("<h3>(.*?)</h3>", source) == [
-        heading for heading, _ in as_html.SECTIONS]
+        heading for heading, _ in as_html.SECTIONS if heading != "Soak"]
     for text in "└─ 0000:01:00.0", "846 of 1016", "burst: 30 samples, 75.0%":
         assert text in page.text
     assert not page.all("script")
@@ -199,3 +199,45 @@ def test_a_mistake_is_named_before_any_output(command, arguments, message):
     assert (status, out) == (2, "")
     assert message in err
     assert Path("log").read_text() == PASSING
+
+
+@pytest.mark.parametrize("name, log", [
+    ("keep1.log", PASSING), ("keep1.txt", HUNG.encode("utf-16")),
+    ("keep1.log", "BdsDxe: no bootable device\n")], ids=["a", "b", "c"])
+def test_a_log_that_a_glob_made_the_output_is_kept(command, name, log):
+    data = log if isinstance(log, bytes) else log.encode()
+    Path(name).write_bytes(data)
+    status, _, err = command("report", "-o", name, log=PASSING)
+    assert status == 2 and "would erase" in err
+    assert Path(name).read_bytes() == data
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_report_is_replaced_whole_or_not_at_all(command, form):
+    arguments = "report", f"--format={form}", "-o", "out"
+    assert command(*arguments, a=PASSING)[0] == 0
+    before = Path("out").read_text()
+    assert command(*arguments, "--run=2", a=FAILING * 2, b=PASSING)[0] == 2
+    assert Path("out").read_text() == before
+    assert command(*arguments, a=FAILING)[0] == 1
+    assert Path("out").read_text() != before
+    assert {each.name for each in Path().iterdir()} == {"a", "b", "out"}
+
+
+def test_a_log_that_was_not_delivered_shows(report):
+    log = PASSING + "# report: http://a:80/b: not delivered: HTTP/1.1 404\n"
+    assert report("text", log).endswith(
+        "skip=1; not delivered to http://a:80/b: HTTP/1.1 404)\n")
+    assert json.loads(report("json", log))["runs"][0]["undelivered"] == [
+        {"url": "http://a:80/b", "why": "HTTP/1.1 404"}]
+
+
+@pytest.mark.parametrize("error", [MemoryError, RecursionError])
+@pytest.mark.parametrize("verb", ["report", "diff"])
+def test_trouble_on_the_host_is_no_failure_and_no_change(
+        command, monkeypatch, verb, error):
+    def give_out(notes):
+        raise error
+    monkeypatch.setattr(pci, "read_functions", give_out)
+    status, _, err = command(verb, a=PASSING, b=PASSING)
+    assert status == 3 and "plumb: this " in err

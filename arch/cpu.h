@@ -9,6 +9,7 @@
 
 #include <stdatomic.h>
 
+#include "arch/errata.h"
 #include "arch/lib/base.h"
 #include "arch/lib/error.h"
 #include "arch/machine.h"
@@ -19,6 +20,7 @@
  * CPU_STACK_COUNT, CPU_GRANULE_BYTES (the largest that a smallest page can be),
  * CPU_CODE_ADDRESS_MASK, struct cpu_private, and:
  *
+ *   TLB_GROUPS(X)                          X(identifier, name) for each group of arch/tlb.h's forms
  *   struct cpu *cpu_self(void)             only inside Plumb's world
  *   void cpu_relax(void)                   the body of a spin loop
  *   uint64_t cpu_irq_mask(void)            masks all but urgent interrupts; gives the state before
@@ -86,9 +88,15 @@ struct cpu {
     uintptr_t firmware_sp;
     volatile bool switching_worlds; /* a fault must not abandon the switch halfway */
     struct recovery *volatile recovery;
+    bool errata_matched; /* from its first entry into Plumb's world on */
+    erratum_set errata;
     unsigned trap_depth;
     volatile unsigned locks_held;
     void (*volatile after_unlock)(void); /* called once, when the last lock is dropped */
+
+    /* See arch/tlb.h. */
+    const struct tlb_setup *tlb_setup;
+    uint64_t tlb_saved[2];
 
     /* Of the latest user_call(). */
     const struct unwind_user *user;

@@ -29,6 +29,9 @@ void mmu_publish(void);
  */
 MUST_CHECK enum error mmu_invalidate(vaddr_t start, uint64_t bytes);
 
+/* The same without the workaround for late stores and accesses, for a test that looks for them. */
+MUST_CHECK enum error mmu_invalidate_once(vaddr_t start, uint64_t bytes);
+
 /* Writes back and drops the range's cache lines, and waits until that is done. */
 void mmu_flush_cache(vaddr_t start, uint64_t bytes);
 

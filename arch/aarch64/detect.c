@@ -2,13 +2,26 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "arch/aarch64/models.h"
 #include "arch/aarch64/registers.h"
 #include "arch/image.h"
+#include "arch/io.h"
 #include "arch/mmu.h"
 
 #define ISR_SERROR BIT(8)
 
 struct arm_features arm_features;
+bool arm_guards_device_loads;
+
+erratum_set errata_detect(void)
+{
+    erratum_set errata = arm_errata_of(READ_REGISTER(midr_el1));
+
+    if (errata & (BIT(ERRATUM_DEVICE_LOAD_PASSES) | BIT(ERRATUM_DEVICE_LOAD_DEADLOCK)))
+        arm_guards_device_loads = true;
+    errata_record(errata);
+    return errata;
+}
 
 /* Whether E2H is always on, even if it reads as 0. Older CPUs read ID_AA64MMFR4_EL1 as zero. */
 static bool lacks_e2h_off(void)
@@ -28,6 +41,8 @@ enum error cpu_detect(const struct machine *machine, const char **why)
         return ERR_UNSUPPORTED;
     }
     arm_features = (struct arm_features){firmware_uses_e2h(), machine->psci, machine->gic};
+    /* Already now, as devices are read before Plumb's world is entered. */
+    errata_detect();
     /* Some of the code runs with the MMU off, and is then fetched from memory itself. */
     mmu_flush_cache(vaddr_of(image_text_start), (uint64_t)(image_text_end - image_text_start));
     return OK;

@@ -1,6 +1,7 @@
 /* The arm64 side of arch/mmu.h. */
 #include "arch/mmu.h"
 
+#include "arch/aarch64/models.h"
 #include "arch/aarch64/registers.h"
 #include "arch/common/world.h"
 #include "arch/formats/aarch64.h"
@@ -106,6 +107,8 @@ static uint64_t tracking_bits(void)
 {
     uint64_t level = bit_field(READ_REGISTER(id_aa64mmfr1_el1), 3, 0);
 
+    if (arm_errata_of(READ_REGISTER(midr_el1)) & BIT(ERRATUM_DIRTY_UPDATE))
+        return level != 0;
     return level >= 2 ? 3 : level;
 }
 
@@ -183,7 +186,7 @@ static void invalidate_page(uint64_t address)
         __asm__ volatile("tlbi vae2is, %0" : : "r"(operand) : "memory");
 }
 
-enum error mmu_invalidate(vaddr_t start, uint64_t bytes)
+enum error mmu_invalidate_once(vaddr_t start, uint64_t bytes)
 {
     /* Orders the stores that broke the entries before the invalidation. */
     BARRIER("dsb ishst");
@@ -197,6 +200,17 @@ enum error mmu_invalidate(vaddr_t start, uint64_t bytes)
     }
     /* Waits until every CPU has dropped the entries and finished the accesses that used them. */
     BARRIER("dsb ish; isb");
+    return OK;
+}
+
+enum error mmu_invalidate(vaddr_t start, uint64_t bytes)
+{
+    TRY(mmu_invalidate_once(start, bytes));
+    if (erratum_is_present(ERRATUM_LATE_STORE) || erratum_is_present(ERRATUM_LATE_ACCESS)) {
+        /* Any address will do: it is the second wait that completes the late accesses. */
+        invalidate_page(0);
+        BARRIER("dsb ish; isb");
+    }
     return OK;
 }
 
@@ -223,6 +237,17 @@ void mmu_flush_cache(vaddr_t start, uint64_t bytes)
     BARRIER("dsb sy");
 }
 
+static uint64_t read_par(void)
+{
+    uint64_t par;
+
+    if (!erratum_is_present(ERRATUM_PAR_DEADLOCK))
+        return READ_REGISTER(par_el1);
+    /* Keeps Device loads on either side away from the read. */
+    __asm__ volatile("dmb sy; mrs %0, par_el1; dmb sy" : "=r"(par) : : "memory");
+    return par;
+}
+
 enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type)
 {
     uint64_t daif = READ_REGISTER(daif);
@@ -235,7 +260,7 @@ enum error mmu_translate(vaddr_t address, paddr_t *result, enum page_type *type)
         __asm__ volatile("at s1e2r, %0" : : "r"(address.value) : "memory");
     /* Orders the translation before the read of its result. */
     BARRIER("isb");
-    uint64_t par = READ_REGISTER(par_el1);
+    uint64_t par = read_par();
     WRITE_REGISTER(daif, daif);
 
     if (par & PAR_FAILED)

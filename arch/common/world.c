@@ -5,6 +5,7 @@
 #include "arch/common/interrupt.h"
 #include "arch/common/trap.h"
 #include "arch/mmu.h"
+#include "arch/tlb.h"
 
 struct call {
     cpu_function *function;
@@ -37,6 +38,8 @@ static void activate(struct cpu *cpu)
 static void quiesce(struct cpu *cpu)
 {
     cpu->switching_worlds = true;
+    /* For a test that was abandoned in an address space of its own. */
+    tlb_leave();
     if (interrupt_can_reach(cpu)) {
         alarm_suspend(cpu);
         interrupt_close(cpu);
@@ -65,6 +68,10 @@ void mmu_use_tables(const struct paging_format *format, paddr_t root)
 static void enter(struct cpu *cpu)
 {
     cpu->switching_worlds = true;
+    if (!cpu->errata_matched) {
+        cpu->errata = errata_detect();
+        cpu->errata_matched = true;
+    }
     world_enter(cpu);
     if (cpu->index == 0)
         boot_cpu_inside = true;

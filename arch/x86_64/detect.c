@@ -4,13 +4,18 @@
 
 #include "arch/cpu.h"
 #include "arch/x86_64/features.h"
+#include "arch/x86_64/models.h"
 #include "arch/x86_64/mtrr.h"
 #include "arch/x86_64/registers.h"
 
 #define LEAF_TOPOLOGY 0xb
 #define LEAF_BRAND 0x80000002
 
+#define MORE_EDX_CAPABILITIES BIT(29)
+
+#define MSR_MICROCODE 0x8b
 #define MSR_MTRR_CAPABILITIES 0xfe
+#define MSR_CAPABILITIES 0x10a
 #define MSR_MTRR_PAIRS 0x200
 #define MSR_MTRR_DEFAULT 0x2ff
 
@@ -26,6 +31,34 @@ struct cpuid x86_cpuid(uint32_t leaf)
                      : "a"(leaf), "c"(0)
                      : "memory");
     return result;
+}
+
+static enum x86_vendor read_vendor(void)
+{
+    struct cpuid name = x86_cpuid(0);
+    const uint32_t words[] = {name.ebx, name.edx, name.ecx};
+
+    if (memcmp(words, "GenuineIntel", sizeof(words)) == 0)
+        return X86_INTEL;
+    return memcmp(words, "AuthenticAMD", sizeof(words)) == 0 ? X86_AMD : X86_OTHER_VENDOR;
+}
+
+erratum_set errata_detect(void)
+{
+    struct x86_model model = {.vendor = read_vendor(), .signature = x86_cpuid(LEAF_FEATURES).eax};
+
+    if (model.vendor == X86_INTEL) {
+        /* CPUID puts the revision into the register (Intel SDM, "Determining the Signature"). */
+        write_msr(MSR_MICROCODE, 0);
+        x86_cpuid(LEAF_FEATURES);
+        model.microcode = read_msr(MSR_MICROCODE) >> 32;
+        if (read_cpuid(LEAF_MORE_FEATURES).edx & MORE_EDX_CAPABILITIES)
+            model.capabilities = read_msr(MSR_CAPABILITIES);
+    }
+
+    erratum_set errata = x86_errata_of(&model);
+    errata_record(errata);
+    return errata;
 }
 
 static void read_mtrrs(struct mtrr_state *state)

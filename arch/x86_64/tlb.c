@@ -100,3 +100,8 @@ enum error mmu_invalidate(vaddr_t start, uint64_t bytes)
     lock_release(&request.lock);
     return error;
 }
+
+enum error mmu_invalidate_once(vaddr_t start, uint64_t bytes)
+{
+    return mmu_invalidate(start, bytes);
+}

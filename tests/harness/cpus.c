@@ -9,6 +9,35 @@
 
 static unsigned online;
 static unsigned losses_noted;
+static erratum_set errata_noted;
+
+static void note_errata(void)
+{
+    for (const struct cpu *cpu = cpus; cpu; cpu = cpu->next) {
+        for (enum erratum erratum = 0; erratum < ERRATUM_COUNT; erratum++) {
+            struct erratum_text text = erratum_text(erratum);
+
+            if (cpu->errata & ~errata_noted & BIT(erratum))
+                log_note("erratum %s, first on CPU %u: %s; %s", text.name, cpu->index, text.fault,
+                         text.workaround);
+        }
+        errata_noted |= cpu->errata;
+    }
+}
+
+void cpus_announce_errata(void)
+{
+    errata_noted = 0;
+    note_errata();
+}
+
+void test_warn_of_erratum(enum erratum erratum, const char *effect)
+{
+    struct erratum_text text = erratum_text(erratum);
+
+    if (!test_has_warned("erratum", text.name))
+        test_warn("erratum", text.name, "%s; %s", text.fault, effect);
+}
 
 static void note_losses(void)
 {
@@ -37,6 +66,7 @@ unsigned test_start_cpus(void)
         /* Already now, so that they are sent back even if this is cut short. */
         online = 1;
         online = smp_start();
+        note_errata();
         note_losses();
         warn_if_alone();
     }

@@ -23,5 +23,11 @@ void test_on_all_cpus(cpu_function *function, void *argument);
 /* On the CPU that --cpu names, and by default on this one. */
 void test_on_chosen_cpu(cpu_function *function, void *argument);
 
+/* Warns, once in a run, that a test has met the erratum. `effect` says what that means for it. */
+void test_warn_of_erratum(enum erratum erratum, const char *effect);
+
+/* For the harness, as a run begins: names the errata of the CPUs that have run Plumb so far. */
+void cpus_announce_errata(void);
+
 /* For the harness: stops and releases the other CPUs. Returns a reason to end the run, or NULL. */
 const char *cpus_release(bool timed_out);

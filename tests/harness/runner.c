@@ -8,6 +8,7 @@
 #include "mm/live.h"
 #include "tests/harness/attempt.h"
 #include "tests/harness/context.h"
+#include "tests/harness/cpus.h"
 #include "tests/harness/criteria.h"
 #include "tests/harness/limits.h"
 #include "tests/harness/pci_errors.h"
@@ -207,6 +208,7 @@ void runner_run(const struct run *run)
     if (error == OK) {
         context_begin_run(run);
         attempts_begin();
+        cpus_announce_errata();
         pci_errors_announce();
         if (run->options->soak_us)
             soak();

@@ -12,6 +12,21 @@
 #define CPU_GRANULE_BYTES (64 * KIB)
 #define CPU_CODE_ADDRESS_MASK BITS(47, 0) /* the rest may hold a pointer signature */
 
+/* clang-format off */
+#define TLB_GROUPS(X)                         \
+    X(address, "address")                     \
+    X(any_asid, "any-asid")                   \
+    X(last_level, "last-level")               \
+    X(hint, "hint")                           \
+    X(range, "range")                         \
+    X(asid, "asid")                           \
+    X(all, "all")                             \
+    X(broadcast_address, "broadcast-address") \
+    X(broadcast_range, "broadcast-range")     \
+    X(broadcast_asid, "broadcast-asid")       \
+    X(broadcast_all, "broadcast-all")
+/* clang-format on */
+
 /* The task runs on SP_EL0, which leaves SP_ELx, and so a good stack, to every exception. */
 #define ARM_TRAP_STACK 1
 #define CPU_STACK_COUNT 2

@@ -6,14 +6,26 @@
 /* Those of store_sequences[], for a usage message. */
 #define STORE_SEQUENCE_NAMES "loop, str, stp, st1, st64b"
 
+/*
+ * Set for either erratum of Device loads. The barrier then orders earlier stores before the load,
+ * and load-acquire keeps two loads from being in flight together.
+ */
+extern bool arm_guards_device_loads __attribute__((visibility("hidden")));
+
 #define MMIO_ACCESSORS(bits, suffix, width)                                    \
     static inline uint##bits##_t mmio_read##bits(vaddr_t address)              \
     {                                                                          \
         uint##bits##_t value;                                                  \
-        __asm__ volatile("ldr" suffix " %" width "0, [%1]"                     \
-                         : "=r"(value)                                         \
-                         : "r"(address.value)                                  \
-                         : "memory");                                          \
+        if (UNLIKELY(arm_guards_device_loads))                                 \
+            __asm__ volatile("dmb osh; ldar" suffix " %" width "0, [%1]"       \
+                             : "=r"(value)                                     \
+                             : "r"(address.value)                              \
+                             : "memory");                                      \
+        else                                                                   \
+            __asm__ volatile("ldr" suffix " %" width "0, [%1]"                 \
+                             : "=r"(value)                                     \
+                             : "r"(address.value)                              \
+                             : "memory");                                      \
         return value;                                                          \
     }                                                                          \
     static inline void mmio_write##bits(vaddr_t address, uint##bits##_t value) \

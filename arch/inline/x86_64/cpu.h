@@ -13,6 +13,18 @@
 #define CPU_GRANULE_BYTES (4 * KIB)
 #define CPU_CODE_ADDRESS_MASK UINT64_MAX
 
+/* clang-format off */
+#define TLB_GROUPS(X)                           \
+    X(invlpg, "invlpg")                         \
+    X(cr3, "cr3")                               \
+    X(pge, "pge")                               \
+    X(invpcid_address, "invpcid-address")       \
+    X(invpcid_single, "invpcid-single")         \
+    X(invpcid_all, "invpcid-all")               \
+    X(invpcid_non_global, "invpcid-non-global") \
+    X(invlpgb, "invlpgb")
+/* clang-format on */
+
 /* After the task's, in the order of the TSS's interrupt stack table. */
 #define X86_TRAP_STACK 1
 #define X86_NMI_STACK 2

@@ -13,7 +13,7 @@ TOOL_SECONDS = 60
 HARMLESS = r"(bti|dgh|esb|paciasp|autiasp|xpaclri)\b|mrs \w+, id_aa64"
 AFTER_A_CHECK = {
     "store_st64b": r"st64b ", "world_open": r"m(rs|sr) .*\bpan\b",
-    "world_close": r"msr pan,"}
+    "world_close": r"msr pan,", "tlb_invalidate": r"tlbi (r\w+|\w+os)\b"}
 
 MMU_OFF = ("arm_cpu_entry", "arm_switch_regime", "arm_try_hcr",
            "arm_store_physical", "arm_spin")
@@ -71,7 +71,8 @@ def test_a_starting_cpu_has_no_stack_until_its_mmu_is_on(code):
 
 
 def test_accessors_are_single_and_never_write_an_address_back(root, tmp_path):
-    """With a volatile pointer, gcc would post-index each of these loops."""
+    """With a volatile pointer, gcc would post-index each of these loops.
+    The byte that is loaded says whether an erratum calls for LDAR."""
     source = '#include "arch/io.h"\n' + "".join(f"""
         void copy{bits}(uintptr_t to, uintptr_t from, uintptr_t end) {{
             for (; to < end; to += {bits} / 8, from += {bits} / 8)
@@ -80,7 +81,8 @@ def test_accessors_are_single_and_never_write_an_address_back(root, tmp_path):
     built = run("gcc", "-O2", "-ffreestanding", f"-I{root}", "-xc", "-c", "-",
                 "-o", tmp_path / "copy.o", text=source)
     assert built.returncode == 0, built.stderr
-    assert {name: [re.sub(r"\d+", "", line) for line in body if "[" in line]
+    assert {name: {re.sub(r"\d+", "", line) for line in body if "[" in line}
             for name, body in disassemble(tmp_path / "copy.o").items()} == {
-        f"copy{bits}": [f"ldr{form}, [x]", f"str{form}, [x]"]
+        f"copy{bits}": {"ldrb w, [x]", f"ldr{form}, [x]", f"ldar{form}, [x]",
+                        f"str{form}, [x]"}
         for bits, form in ((8, "b w"), (16, "h w"), (32, " w"), (64, " x"))}

@@ -20,6 +20,8 @@ ENDING = re.compile(rb"\r+\n?|\n")
 DATAGRAM = re.compile(rb"<1[14]>1 - [0-9a-f-]{17} plumb ")
 ESCAPE = re.compile(
     rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+# A log that was copied from a web page has these.
+NO_BREAK_SPACE = "\xa0".encode()
 MARK = re.compile(rb"\xff\xfe|\xfe\xff|\xef\xbb\xbf")
 CONTROLS = bytes([*range(9), *range(10, 32), 127])
 NOISE = bytes(range(128, 256))
@@ -36,8 +38,8 @@ LAST_LINE = "# PLUMB END "
 def printable(line: bytes) -> str:
     """A line without what a console adds to it."""
     plain = ESCAPE.sub(b"", line.replace(b"\0", b"")[-MAX_LINE_BYTES:])
-    plain = MARK.sub(b"", plain).lstrip(NOISE).translate(VISIBLE, CONTROLS)
-    return plain.decode()
+    plain = MARK.sub(b"", plain).replace(NO_BREAK_SPACE, b" ")
+    return plain.lstrip(NOISE).translate(VISIBLE, CONTROLS).decode()
 
 
 def find_banner(text: str) -> int | None:

@@ -59,6 +59,7 @@ CAPTURES = {
     "wrapped-named": prefixed(wrapped(LOG, 80), "node01: "),
     "wrapped-lava": lava(wrapped(LOG, 80)),
     "prompt": prefixed("FS0:\\> " + LOG, "node01: "),
+    "web": LOG.replace(" ", "\xa0"),
     "lava": lava(LOG),
     "syslog": syslog(LOG),
     "syslog-unended": syslog(LOG).replace("\n", ""),

@@ -141,6 +141,11 @@ static enum http_status parse_field(struct parser *parser, char *name)
         return parse_authorization(parser, value);
     if (strcasecmp(name, "Transfer-Encoding") == 0)
         return refuse(parser, HTTP_LENGTH_REQUIRED, "send Content-Length, not Transfer-Encoding");
+    /* A body is used as it comes. curl calls any body a form, so that type has to pass. */
+    if ((strcasecmp(name, "Content-Type") == 0 && strncasecmp(value, "multipart/", 10) == 0) ||
+        (strcasecmp(name, "Content-Encoding") == 0 && *value && strcasecmp(value, "identity") != 0))
+        return refuse(parser, HTTP_WRONG_MEDIA_TYPE,
+                      "send the bare bytes, as curl --data-binary does: not multipart or encoded");
     if (strcasecmp(name, "Connection") == 0 && lists(value, "close"))
         parser->request->keep_alive = false;
     if (strcasecmp(name, "Expect") == 0 && lists(value, "100-continue"))

@@ -16,6 +16,7 @@
     X(HTTP_CONFLICT, 409, "Conflict")                              \
     X(HTTP_LENGTH_REQUIRED, 411, "Length Required")                \
     X(HTTP_BODY_TOO_LARGE, 413, "Content Too Large")               \
+    X(HTTP_WRONG_MEDIA_TYPE, 415, "Unsupported Media Type")        \
     X(HTTP_OUT_OF_RANGE, 416, "Range Not Satisfiable")             \
     X(HTTP_HEAD_TOO_LARGE, 431, "Request Header Fields Too Large") \
     X(HTTP_INTERNAL_ERROR, 500, "Internal Server Error")           \

@@ -145,6 +145,9 @@ void cpu_use_low_memory(paddr_t base);
 /* Enters Plumb's world, calls the function on the CPU's task stack, and leaves again. */
 void cpu_run_in_world(struct cpu *cpu, cpu_function *function, void *argument);
 
+/* As cpu_self(), but slower, and safe anywhere: NULL on any stack but one of Plumb's own. */
+struct cpu *cpu_find_self(void);
+
 /* Calls the function so that backtraces end there, then waits for machine errors that it caused. */
 void cpu_call_as_root(cpu_function *function, void *argument);
 

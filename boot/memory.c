@@ -17,8 +17,8 @@
 
 #define HEAP_BYTES (8 * MIB)
 #define HEAP_BYTES_PER_FUNCTION (2 * PCI_CONFIG_BYTES)
-/* With the eighth that log_init() takes beside the text. */
-#define LOG_BYTES (4 * MIB / 8 * 9)
+/* With what log_init() takes beside the text. */
+#define LOG_BYTES (4 * MIB / 8 * 9 + LOG_LINE_BYTES)
 #define LOG_BYTES_PER_FUNCTION (2 * KIB / 8 * 9)
 #define RESULTS_BYTES (4 * MIB)
 

@@ -107,7 +107,7 @@ static enum error guard(cpu_function *function)
 static void flush_reports(void *argument)
 {
     (void)argument;
-    report_flush();
+    network.sink.backlog = report_flush();
 }
 
 /* New lines are the cue to poll: the log is never flushed in a timed region. */

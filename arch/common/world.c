@@ -120,6 +120,19 @@ static void run_outside(void *argument)
     enter(&cpus[0]);
 }
 
+struct cpu *cpu_find_self(void)
+{
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+
+    for (struct cpu *cpu = cpus; cpu; cpu = cpu->next) {
+        for (size_t i = 0; i < CPU_STACK_COUNT; i++) {
+            if (frame >= cpu->stacks[i].low && frame < cpu->stacks[i].high)
+                return cpu;
+        }
+    }
+    return NULL;
+}
+
 void cpu_call_firmware(cpu_function *function, void *argument)
 {
     struct call call = {function, argument};

@@ -17,6 +17,11 @@ _Thread_local void (*host_entry_loaded)(const uint64_t *entry);
 _Thread_local void (*host_paused)(void);
 _Atomic uint64_t host_clock_skew_ns;
 
+struct cpu *cpu_find_self(void)
+{
+    return cpu_self();
+}
+
 void cpu_call_firmware(cpu_function *function, void *argument)
 {
     function(argument);

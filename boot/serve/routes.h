@@ -15,7 +15,8 @@ union __attribute__((may_alias)) route_state {
     } stats;
     struct {
         size_t number;
-        size_t position;
+        size_t position; /* in the log */
+        size_t end;
     } run;
 };
 

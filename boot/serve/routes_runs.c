@@ -2,21 +2,41 @@
 #include <string.h>
 
 #include "boot/serve/routes.h"
+#include "drivers/console/log.h"
 
 static bool is_running(const struct http_site *site, size_t number)
 {
     return site->running && number == site->run_count;
 }
 
-/* The log only grows, so this text stays as it is for as long as a reply takes. */
-static const char *log_of_run(const struct http_site *site, size_t number, size_t *bytes)
+static size_t end_of_run(const struct http_site *site, size_t number)
 {
-    size_t start = site->runs[number - 1].log_start;
-    size_t end;
-    const char *text = log_text(&end);
+    return number < site->run_count ? site->runs[number].log_start : log_end();
+}
 
-    *bytes = (number < site->run_count ? site->runs[number].log_start : end) - start;
-    return text + start;
+/* A copy, as the log may reuse the place. What it has dropped already becomes a line that says so.
+ */
+static void take_log_piece(struct http_exchange *exchange, size_t end)
+{
+    size_t *position = &state_of(exchange)->run.position;
+    size_t oldest = min_u64(log_start(), end);
+    size_t bytes;
+
+    exchange->piece = exchange->buffer;
+    if (*position < oldest) {
+        exchange->piece_bytes = log_format_gap(exchange->buffer, oldest - *position);
+        *position = oldest;
+        return;
+    }
+
+    const char *text = log_read(*position, end, &bytes);
+
+    exchange->piece_bytes = min_u64(bytes, HTTP_BUFFER_BYTES);
+    /* Whole lines, so that a gap starts on a line of its own. */
+    while (exchange->piece_bytes && text[exchange->piece_bytes - 1] != '\n')
+        exchange->piece_bytes--;
+    memcpy(exchange->buffer, text, exchange->piece_bytes);
+    *position += exchange->piece_bytes;
 }
 
 /* Leaves the number alone if the query has none. */
@@ -37,15 +57,30 @@ static bool choose_run(struct http_exchange *exchange, const struct http_request
     return true;
 }
 
+/* The head has promised a length, so a client that the log overtakes gets a short reply. */
+static void next_of_log(struct http_exchange *exchange)
+{
+    if (state_of(exchange)->run.position < log_start())
+        exchange->refill = NULL;
+    else
+        take_log_piece(exchange, state_of(exchange)->run.end);
+}
+
 void route_log(struct http_exchange *exchange, const struct http_request *request)
 {
+    const struct http_site *site = site_of(exchange);
     size_t number = 0;
 
     if (!choose_run(exchange, request, &number))
         return;
-    exchange->piece = number ? log_of_run(site_of(exchange), number, &exchange->piece_bytes)
-                             : log_text(&exchange->piece_bytes);
-    exchange->length = exchange->piece_bytes;
+
+    size_t end = number ? end_of_run(site, number) : log_end();
+
+    state_of(exchange)->run.position = number ? site->runs[number - 1].log_start : 0;
+    state_of(exchange)->run.end = end;
+    take_log_piece(exchange, end);
+    exchange->length = exchange->piece_bytes + end - state_of(exchange)->run.position;
+    exchange->refill = next_of_log;
 }
 
 static void next_results(struct http_exchange *exchange)
@@ -99,13 +134,10 @@ static bool obey(struct http_exchange *exchange, http_command *command)
 
 static void follow_run(struct http_exchange *exchange)
 {
-    size_t bytes;
-    const char *text = log_of_run(site_of(exchange), state_of(exchange)->run.number, &bytes);
+    size_t number = state_of(exchange)->run.number;
 
-    exchange->piece = text + state_of(exchange)->run.position;
-    exchange->piece_bytes = bytes - state_of(exchange)->run.position;
-    state_of(exchange)->run.position = bytes;
-    if (!is_running(site_of(exchange), state_of(exchange)->run.number))
+    take_log_piece(exchange, end_of_run(site_of(exchange), number));
+    if (!exchange->piece_bytes && !is_running(site_of(exchange), number))
         exchange->refill = NULL;
 }
 
@@ -114,6 +146,7 @@ static void start_run(struct http_exchange *exchange)
     if (!obey(exchange, site_of(exchange)->run))
         return;
     state_of(exchange)->run.number = site_of(exchange)->run_count;
+    state_of(exchange)->run.position = log_end();
     exchange->length = HTTP_UNKNOWN_LENGTH;
     exchange->piece_bytes = 0;
     exchange->refill = follow_run;

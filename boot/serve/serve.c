@@ -15,10 +15,6 @@
 #include "mm/live.h"
 #include "tests/harness/runner.h"
 
-/* What a run must find free in the log: for its description, and for each result. */
-#define RUN_LOG_BYTES (64 * KIB)
-#define RESULT_LOG_BYTES 128
-
 #define LAST_REPLIES_US 2000000
 #define BETWEEN_TESTS_US 50000
 #define QUIET_US 2000
@@ -82,7 +78,7 @@ static enum error add_run(const struct results *results)
         return ERR_NO_MEMORY;
     runs[count] = (struct http_run){.results = results};
     if (count)
-        log_text(&runs[count].log_start);
+        runs[count].log_start = log_end();
     state.site.runs = state.runs = runs;
     state.site.run_count++;
     return OK;
@@ -95,9 +91,8 @@ static enum http_status plan_run(struct message *answer)
 
     if (error == ERR_INVALID)
         return HTTP_BAD_REQUEST;
-    if (error == OK &&
-        (log_room() < RUN_LOG_BYTES + tests * RESULT_LOG_BYTES || results_room() < tests)) {
-        message_add(answer, "the log has no room for this run; only a new boot empties it");
+    if (error == OK && results_room() < tests) {
+        message_add(answer, "there is no room for that many results; only a new boot makes more");
         return HTTP_NO_ROOM;
     }
     if (error == OK) {

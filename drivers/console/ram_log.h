@@ -16,9 +16,11 @@ struct ram_log {
     struct log_sink sink; /* first, so that it finds the rest */
     struct ram_log_area *area;
     void (*flush)(vaddr_t start, uint64_t bytes); /* a reset drops what is only in a cache */
+    size_t dropped_bytes;
+    size_t gap_bytes; /* of the line that stands for those */
 };
 
-/* Empties the area, and prepares the sink. Once the area is full, the sink fails. */
+/* Empties the area, and prepares the sink. A long log loses its middle, and a line says so. */
 void ram_log_start(struct ram_log *log, struct ram_log_area *area,
                    void (*flush)(vaddr_t start, uint64_t bytes));
 

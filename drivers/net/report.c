@@ -25,8 +25,11 @@ struct report {
     unsigned polls;
     size_t finished_bytes; /* delivered, or given up on */
     size_t best_progress;
+    size_t reached;      /* the furthest offset that the receiver has had */
+    size_t missed_bytes; /* before that offset, which the log had dropped before they were sent */
     const char *problem; /* the latest failure, or NULL once it works */
     bool lagging;        /* flush() does not wait for it until it has caught up */
+    bool stalled;        /* nor does the log keep old lines for it */
 };
 
 static struct reports {
@@ -73,6 +76,32 @@ static void give_up(struct report *report, const char *why)
     end_attempt(report);
 }
 
+static void conclude(struct report *report)
+{
+    if (report->missed_bytes)
+        log_note("report: %s: not delivered: it lacks %zu bytes that the log no longer held%s",
+                 report->attempt.url->text, report->missed_bytes,
+                 report->protocol->live ? "" : "; tcp:// takes a log of any length");
+    report->missed_bytes = 0;
+    report->finished_bytes = reports.log.bytes;
+    report->problem = NULL;
+    end_attempt(report);
+}
+
+static void note_progress(struct report *report)
+{
+    const struct attempt *attempt = &report->attempt;
+
+    if (attempt->progress > report->best_progress) {
+        report->best_progress = attempt->progress;
+        reports.advanced = true;
+    }
+    if (attempt->progress > report->reached) {
+        report->missed_bytes += attempt->from - min_u64(report->reached, attempt->from);
+        report->reached = attempt->progress;
+    }
+}
+
 static void await_answer(struct report *report)
 {
     report->state = ATTEMPT_UNANSWERED;
@@ -87,24 +116,19 @@ static void advance(struct report *report)
     report->state = report->protocol->advance(&report->attempt, reports.log);
     if (report->state == ATTEMPT_UNANSWERED && before != ATTEMPT_UNANSWERED)
         await_answer(report);
-    if (report->attempt.progress > report->best_progress) {
-        report->best_progress = report->attempt.progress;
-        reports.advanced = true;
-    }
+    note_progress(report);
     switch (report->state) {
     case ATTEMPT_UNANSWERED:
     case ATTEMPT_BEHIND:
         break;
     case ATTEMPT_CAUGHT_UP:
-        report->lagging = false;
+        report->lagging = report->stalled = false;
         /* Recovery is noted late: a relay accepts a connection before it finds nobody behind it. */
         if (report->problem && deadline_passed(report->deadline))
             note_problem(report, NULL);
         break;
     case ATTEMPT_DELIVERED:
-        report->finished_bytes = reports.log.bytes;
-        report->problem = NULL;
-        end_attempt(report);
+        conclude(report);
         break;
     case ATTEMPT_FAILED:
         fail(report, report->attempt.failure);
@@ -113,6 +137,23 @@ static void advance(struct report *report)
         give_up(report, report->attempt.failure);
         break;
     }
+}
+
+static void begin_attempt(struct report *report)
+{
+    /* From the oldest line, a receiver that cannot keep up would be overtaken again at once. */
+    bool skips = report->stalled && report->reached < log_start() && !reports.log.final;
+
+    report->phase = SENDING;
+    report->attempt.address = report->lookup.address;
+    /* Sending old lines again counts as progress, except at the end, where retries must stop. */
+    if (!reports.log.final)
+        report->best_progress = 0;
+    report->attempt.from = skips ? reports.log.bytes : log_start();
+    /* Each POST stands alone. */
+    if (!report->protocol->live)
+        report->reached = report->missed_bytes = 0;
+    report->protocol->begin(&report->attempt, reports.log);
 }
 
 static void step(struct report *report)
@@ -126,11 +167,8 @@ static void step(struct report *report)
     }
     if (report->phase == RESOLVING && report->lookup.state == LOOKUP_FAILED)
         fail(report, "DNS gives no address for it");
-    if (report->phase == RESOLVING && report->lookup.state == LOOKUP_FOUND) {
-        report->phase = SENDING;
-        report->attempt.address = report->lookup.address;
-        report->protocol->begin(&report->attempt, reports.log);
-    }
+    if (report->phase == RESOLVING && report->lookup.state == LOOKUP_FOUND)
+        begin_attempt(report);
     if (report->phase != SENDING)
         return;
     advance(report);
@@ -143,7 +181,7 @@ static void step_all(struct net_task *task)
 {
     (void)task;
     if (!reports.log.final)
-        reports.log.text = log_text(&reports.log.bytes);
+        reports.log.bytes = log_end();
     for (size_t i = 0; i < reports.count; i++)
         step(&reports.each[i]);
 }
@@ -198,9 +236,49 @@ void report_open(void)
     flush(min_u64(ANSWER_US + FLUSH_US, settings->wait_us));
 }
 
-void report_flush(void)
+/* The oldest byte that the log should keep for it. */
+static size_t needed_from(const struct report *report)
 {
+    if (report->phase != SENDING || report->state == ATTEMPT_UNANSWERED || report->stalled)
+        return log_end();
+    return max_u64(report->attempt.from, report->attempt.progress);
+}
+
+static bool holds_up_log(const struct report *report)
+{
+    return needed_from(report) < log_next_start();
+}
+
+static bool has_made_room(void *argument)
+{
+    (void)argument;
+    return reports.advanced || !any(holds_up_log);
+}
+
+/* Waits for as long as some receiver moves on, within --net-wait. */
+static void wait_while(bool (*holds)(const struct report *report), bool (*has_moved)(void *))
+{
+    uint64_t limit_us = net_settings()->wait_us;
+    struct deadline deadline = deadline_in_us(limit_us);
+
+    do {
+        reports.advanced = false;
+    } while (net_wait(has_moved, NULL, min_u64(NO_PROGRESS_LIMIT_US, limit_us)) && any(holds) &&
+             !deadline_passed(deadline));
+}
+
+size_t report_flush(void)
+{
+    size_t backlog = 0;
+
     flush(FLUSH_US);
+    if (any(holds_up_log))
+        wait_while(holds_up_log, has_made_room);
+    for (size_t i = 0; i < reports.count; i++) {
+        reports.each[i].stalled |= holds_up_log(&reports.each[i]);
+        backlog = max_u64(backlog, log_end() - needed_from(&reports.each[i]));
+    }
+    return backlog;
 }
 
 static bool has_progressed(void *argument)
@@ -224,15 +302,9 @@ void report_deliver(void)
     if (!reports.count)
         return;
 
-    uint64_t limit_us = net_settings()->wait_us;
-    struct deadline deadline = deadline_in_us(limit_us);
-
-    reports.log.text = log_text(&reports.log.bytes);
+    reports.log.bytes = log_end();
     reports.log.final = true;
-    do {
-        reports.advanced = false;
-    } while (net_wait(has_progressed, NULL, min_u64(NO_PROGRESS_LIMIT_US, limit_us)) &&
-             any(has_undelivered) && !deadline_passed(deadline));
+    wait_while(has_undelivered, has_progressed);
     for (size_t i = 0; i < reports.count; i++) {
         if (has_undelivered(&reports.each[i]))
             give_up(&reports.each[i], last_problem(&reports.each[i]));

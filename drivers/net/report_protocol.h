@@ -4,7 +4,7 @@
 #include "arch/clock.h"
 #include "drivers/net/stream.h"
 
-#define REPORT_HEAD_BYTES 640
+#define REPORT_HEAD_BYTES 704
 #define REPORT_ANSWER_BYTES 80
 
 enum attempt_state {
@@ -16,9 +16,8 @@ enum attempt_state {
     ATTEMPT_REJECTED, /* a retry would not help */
 };
 
-/* The part of the log to be sent. */
+/* The log so far. */
 struct report_text {
-    const char *text;
     size_t bytes;
     bool final;
 };
@@ -28,7 +27,8 @@ struct attempt {
     const struct report_url *url;
     ip_addr_t address;
     const char *failure;
-    size_t progress; /* bytes of the log that are known to have left */
+    size_t from;     /* the offset in the log at which it began, or resumed after a gap */
+    size_t progress; /* the offset up to which the log is known to have left */
     struct deadline timer;
 
     char head[REPORT_HEAD_BYTES];
@@ -45,7 +45,7 @@ struct attempt {
 
 struct report_protocol {
     bool live; /* it sends lines as they come, and not only the finished log */
-    /* The attempt's URL and address are set. Its other fields are zeros, or left from the last. */
+    /* The URL, the address and `from` are set. Other fields are zeros, or left from the last. */
     void (*begin)(struct attempt *attempt, struct report_text log);
     enum attempt_state (*advance)(struct attempt *attempt, struct report_text log);
     void (*end)(struct attempt *attempt);

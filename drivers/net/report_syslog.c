@@ -69,10 +69,16 @@ static enum attempt_state advance(struct attempt *attempt, struct report_text lo
             attempt->timer = deadline_in_us(ARP_US);
         return ATTEMPT_UNANSWERED;
     }
+    if (attempt->progress < log_start()) {
+        attempt->progress = attempt->from = log_start();
+        /* The receiver sees the gap in the sequence numbers. */
+        attempt->lines++;
+    }
     while (attempt->progress < log.bytes && deadline_passed(attempt->next_burst)) {
-        const char *line = log.text + attempt->progress;
-        size_t bytes = (size_t)((char *)memchr(line, '\n', log.bytes - attempt->progress) - line);
+        size_t bytes;
+        const char *line = log_read(attempt->progress, log.bytes, &bytes);
 
+        bytes = (size_t)((char *)memchr(line, '\n', bytes) - line);
         if (!send_line(attempt, line, bytes))
             break;
         attempt->progress += bytes + 1;

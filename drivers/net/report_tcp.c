@@ -1,7 +1,8 @@
-/* tcp:// and http://: a head, then the log from its first byte. See docs/internals/network.md. */
+/* tcp:// and http://: a head, then the log from its oldest line. See docs/internals/network.md. */
 #include <stdio.h>
 #include <string.h>
 
+#include "drivers/console/log.h"
 #include "drivers/net/net.h"
 #include "drivers/net/report_protocol.h"
 
@@ -21,18 +22,25 @@ static enum attempt_state send_log(struct attempt *attempt, struct report_text l
 
     if (stream->state == STREAM_CONNECTING)
         return ATTEMPT_UNANSWERED;
-    attempt->progress = max_u64(stream->acknowledged, head) - head;
+    attempt->progress =
+        stream->acknowledged < head ? 0 : attempt->from + stream->acknowledged - head;
     if (stream->state != STREAM_OPEN)
         return fail(attempt, stream->failure);
     if (stream->written < head)
         stream_write(stream, attempt->head + stream->written, head - stream->written);
-    if (stream->written >= head) {
-        size_t sent = stream->written - head;
+    if (stream->written < head)
+        return ATTEMPT_BEHIND;
 
-        stream_write(stream, log.text + sent, log.bytes - sent);
-    }
-    return stream->written == head + log.bytes && stream_is_flushed(stream) ? ATTEMPT_CAUGHT_UP
-                                                                            : ATTEMPT_BEHIND;
+    size_t next = attempt->from + stream->written - head;
+    size_t bytes;
+
+    if (next < log_start())
+        return fail(attempt, "it is too slow to take the log");
+
+    const char *text = log_read(next, log.bytes, &bytes);
+
+    next += stream_write(stream, text, bytes);
+    return next == log.bytes && stream_is_flushed(stream) ? ATTEMPT_CAUGHT_UP : ATTEMPT_BEHIND;
 }
 
 static void disconnect(struct attempt *attempt)
@@ -43,8 +51,8 @@ static void disconnect(struct attempt *attempt)
 static void begin_stream(struct attempt *attempt, struct report_text log)
 {
     (void)log;
-    snprintf(attempt->head, sizeof(attempt->head), "# PLUMB STREAM machine=%s run=%s offset=0\n",
-             net_machine_name(), net_run_name());
+    snprintf(attempt->head, sizeof(attempt->head), "# PLUMB STREAM machine=%s run=%s offset=%zu\n",
+             net_machine_name(), net_run_name(), attempt->from);
     attempt->head_bytes = strlen(attempt->head);
     stream_connect(&attempt->stream, &attempt->address, attempt->url->port, NULL);
 }
@@ -105,13 +113,17 @@ static void read_answer(struct stream *stream, const char *data, size_t bytes)
 static void begin_post(struct attempt *attempt, struct report_text log)
 {
     const struct report_url *url = attempt->url;
+    char gap[LOG_GAP_BYTES] = "";
+    size_t gap_bytes = attempt->from ? log_format_gap(gap, attempt->from) : 0;
 
-    _Static_assert(REPORT_HEAD_BYTES >= NET_PATH_BYTES + NET_HOST_BYTES + 256, "the head fits");
+    _Static_assert(REPORT_HEAD_BYTES >= NET_PATH_BYTES + NET_HOST_BYTES + 256 + LOG_GAP_BYTES,
+                   "the head fits");
     snprintf(attempt->head, sizeof(attempt->head),
              "POST %s HTTP/1.1\r\nHost: %s:%u\r\nContent-Type: text/plain\r\n"
              "Content-Length: %zu\r\nPlumb-Machine: %s\r\nPlumb-Run: %s\r\n"
-             "Connection: close\r\n\r\n",
-             url->path, url->host.name, url->port, log.bytes, net_machine_name(), net_run_name());
+             "Connection: close\r\n\r\n%s",
+             url->path, url->host.name, url->port, gap_bytes + log.bytes - attempt->from,
+             net_machine_name(), net_run_name(), gap);
     attempt->head_bytes = strlen(attempt->head);
     attempt->answered = false;
     attempt->answer_bytes = 0;

@@ -11,6 +11,9 @@
 /* For code that holds a lock to drop it: longer than any wait that is made under one. */
 #define UNLOCK_LIMIT_US 8000000
 #define RETRY_US 10000
+/* How often a boot CPU that waits makes room in the log, and how long another CPU waits for it. */
+#define RELIEF_PERIOD_US 100000
+#define RELIEF_LIMIT_US 2000000
 
 /* One CPU is stopped at a time, which also keeps the reports apart. */
 struct stopping {
@@ -24,6 +27,7 @@ static uint64_t allowed_us;
 static const struct recovery *volatile watched;
 static volatile bool fired;
 static volatile bool waiting;
+static volatile bool relief_is_late;
 
 static void throw_timeout(void)
 {
@@ -61,17 +65,46 @@ static enum error stop_boot_cpu(const struct trap *trap)
     return stop_here(trap, &boot_cpu);
 }
 
+static void await_log_room(void)
+{
+    POLL_SPINNING (deadline_in_us(RELIEF_LIMIT_US)) {
+        if (!log_is_short() || relief_is_late)
+            return;
+        if (log_is_flushing())
+            poll_extend(&poll, deadline_in_us(RELIEF_LIMIT_US));
+    }
+    relief_is_late = true;
+}
+
+/* For a test that logs more than the ring holds. A flush is never cut off, however slow it is. */
+static void relieve_log(void)
+{
+    const struct cpu *cpu = cpu_find_self();
+
+    if (!cpu || cpu->trap_depth || cpu->locks_held)
+        return;
+    if (cpu->index != 0) {
+        await_log_room();
+    } else if (!log_is_flushing()) {
+        alarm_clear_deadline();
+        log_make_room();
+        alarm_set_deadline(deadline, stop_boot_cpu);
+    }
+}
+
 void watchdog_start(uint64_t timeout_us)
 {
     watched = cpu_self()->recovery;
-    fired = waiting = false;
+    fired = waiting = relief_is_late = false;
     allowed_us = timeout_us;
     deadline = deadline_in_us(timeout_us);
     alarm_set_deadline(deadline, stop_boot_cpu);
+    log_set_relief(relieve_log);
 }
 
 void watchdog_stop(void)
 {
+    log_set_relief(NULL);
     alarm_clear_deadline();
     watched = NULL;
     cpu_self()->after_unlock = NULL;
@@ -87,9 +120,14 @@ bool watchdog_could_stop(void)
 
 enum error watchdog_wait_for(struct cpu *cpu)
 {
-    waiting = true;
+    enum error error;
 
-    enum error error = smp_wait(cpu, deadline);
+    waiting = true;
+    do {
+        if (log_is_short())
+            relieve_log();
+        error = smp_wait(cpu, deadline_in_us(RELIEF_PERIOD_US));
+    } while (error == ERR_BUSY && !deadline_passed(deadline));
     waiting = error == ERR_BUSY;
     return error;
 }

@@ -3,7 +3,8 @@
 
 #include "arch/interrupt.h"
 
-/* For the boot CPU. The code under the innermost cpu_try() then ends with ERR_TIMEOUT. */
+/* For the boot CPU. The code under the innermost cpu_try() then ends with ERR_TIMEOUT. Until
+ * it is stopped, the watchdog also makes room in the log for that code. */
 void watchdog_start(uint64_t timeout_us);
 void watchdog_stop(void);
 

@@ -198,13 +198,18 @@ static struct request parse_arguments(int count, char **arguments)
     return request;
 }
 
+static enum error write_notes(struct log_sink *sink, const char *text, size_t bytes)
+{
+    (void)sink;
+    fwrite(text, 1, bytes, stderr);
+    return OK;
+}
+
 static int inspect(const struct request *request, struct platform *platform)
 {
     enum error error = request->command->read(platform, request->path);
-    size_t note_bytes;
-    const char *notes = log_text(&note_bytes);
 
-    fwrite(notes, 1, note_bytes, stderr);
+    log_flush();
     if (error != OK)
         return EXIT_BAD_INPUT;
     error = request->command->print(request, platform);
@@ -214,10 +219,13 @@ static int inspect(const struct request *request, struct platform *platform)
 int main(int count, char **arguments)
 {
     static char log_buffer[64 * KIB];
+    static struct log_sink notes = {.name = "standard error", .write = write_notes};
     struct request request = parse_arguments(count, arguments);
     struct platform platform = {0};
 
     log_init(log_buffer, sizeof(log_buffer));
+    log_add_sink(&notes);
+    log_set_relief(log_make_room);
     int status = inspect(&request, &platform);
     platform_free(&platform);
 

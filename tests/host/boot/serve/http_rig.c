@@ -23,7 +23,7 @@ static enum http_status run(char *body, struct message *answer)
     remote_free(&options);
     rig_site.commands++;
     if (status == HTTP_OK && rig_site.starts_runs) {
-        log_text(&rig_site.runs[rig_site.site.run_count++].log_start);
+        rig_site.runs[rig_site.site.run_count++].log_start = log_end();
         rig_site.site.running = true;
     }
     return status;

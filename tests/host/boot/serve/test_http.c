@@ -89,6 +89,7 @@ CASE(each_bad_request_gets_its_status)
         {POST("/run") "Content-Length: 2049\r\n\r\n", 413},
         {POST("/run") "Content-Length: 18446744073709551616\r\n\r\n", 413},
         {POST("/run") "Transfer-Encoding: chunked\r\n\r\n", 411},
+        {POST("/run") "Content-Type: multipart/mixed\r\n\r\n", 415},
         {POST("/window/write") "\r\n", 400},
         {POST("/window/read?offset=256") "\r\n", 400},
         {POST("/window/read?offset=256&length=1&length=1") "\r\n", 400},
@@ -315,6 +316,50 @@ CASE(any_run_of_bytes_is_moved_exactly)
         assert_memory_equal(body_of(&client), data, bytes);
         assert_int_equal(window_model.written_bytes + window_model.read_bytes - before, 2 * bytes);
     }
+}
+
+CASE(a_body_in_an_envelope_never_reaches_the_window)
+{
+#define WRITE(field) POST("/window/write?offset=256") field "\r\nContent-Length: 4\r\n\r\ndata"
+    assert_int_equal(ask(WRITE("content-type: Multipart/form-data; boundary=a")), 415);
+    assert_int_equal(ask(WRITE("Content-Encoding: gzip")), 415);
+    assert_int_equal(window_model.written_bytes, 0);
+    assert_int_equal(ask(WRITE("Content-Type: application/x-www-form-urlencoded")), HTTP_OK);
+    assert_int_equal(window_model.written_bytes, 4);
+}
+
+static void log_many_lines(void)
+{
+    for (unsigned i = 0; i < 1000; i++) {
+        log_line("%099u", i);
+        log_flush();
+    }
+}
+
+CASE(a_log_that_has_lost_its_start_says_so)
+{
+    struct message gap = {0};
+
+    log_many_lines();
+    message_add(&gap, "# PLUMB GAP bytes=%zu\n", log_start());
+    ask(GET("/log"));
+    assert_memory_equal(body_of(&client), gap.text, strlen(gap.text));
+    assert_int_equal(strlen(body_of(&client)), strlen(gap.text) + log_end() - log_start());
+    assert_int_equal(atoi(strstr(client.received, "Length: ") + 8), strlen(body_of(&client)));
+    assert_string_equal(client.received + client.received_bytes - 5, "0999\n");
+}
+
+CASE(a_client_that_the_log_overtakes_gets_no_other_lines_in_their_place)
+{
+    log_many_lines();
+    client_open(&client);
+    client.stalled = true;
+    send_text(&client, GET("/log"));
+    log_many_lines();
+    client.stalled = false;
+    send_text(&client, "");
+    assert_string_equal(strchr(body_of(&client), '\n'), "\n");
+    assert_int_equal(client.connection.phase, HTTP_CLOSED);
 }
 
 CASE(a_run_is_followed_to_its_end_and_has_results_of_its_own)

@@ -1,6 +1,7 @@
 #include "drivers/console/log.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -12,7 +13,8 @@
 #define LINE_ARGUMENTS(writer, number) \
     writer, number, (int)((number) % 27), "abcdefghijklmnopqrstuvwxyz"
 
-static char buffer[4 * MIB];
+/* The lines go round it some forty times. */
+static char buffer[48 * KIB];
 static atomic_uint finished_writers;
 static unsigned next_number[WRITERS];
 
@@ -45,6 +47,12 @@ static enum error check_lines(struct log_sink *sink, const char *text, size_t by
     return OK;
 }
 
+static void await_room(void)
+{
+    while (log_is_short())
+        sched_yield();
+}
+
 CASE(a_sink_sees_whole_lines_in_each_writers_order)
 {
     static struct log_sink sink = {.name = "the checker", .write = check_lines};
@@ -53,12 +61,15 @@ CASE(a_sink_sees_whole_lines_in_each_writers_order)
 
     log_init(buffer, sizeof(buffer));
     log_add_sink(&sink);
+    log_set_relief(await_room);
     for (unsigned i = 0; i < WRITERS; i++) {
         writers[i] = i;
         assert_int_equal(pthread_create(&threads[i], NULL, write_lines, &writers[i]), 0);
     }
-    while (finished_writers < WRITERS)
+    while (finished_writers < WRITERS) {
         log_flush();
+        sched_yield();
+    }
     for (unsigned i = 0; i < WRITERS; i++)
         assert_int_equal(pthread_join(threads[i], NULL), 0);
     log_flush();

@@ -2,6 +2,7 @@
 #include "drivers/net/report.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "drivers/console/log.h"
 #include "drivers/net/lwip.h"
@@ -293,6 +294,106 @@ CASE(an_answer_that_is_not_http_is_no_delivery)
         post_to(answers[i], answers[i]);
         assert_contains(expect_log(), "not delivered: its answer is not HTTP\n");
     }
+}
+
+/* A ring of 4 KiB, behind a sink like the image's. */
+static enum error flush_reports(struct log_sink *sink, const char *text, size_t bytes)
+{
+    assert_true(text && bytes);
+    sink->backlog = report_flush();
+    return OK;
+}
+
+static void log_beyond_the_ring(void)
+{
+    static char buffer[4 * KIB / 8 * 9 + LOG_LINE_BYTES];
+    static struct log_sink sink = {.write = flush_reports};
+
+    log_init(buffer, sizeof(buffer));
+    report_open();
+    log_add_sink(&sink);
+    for (unsigned i = 1; i <= 600; i++) {
+        log_line("%099u", i);
+        log_flush();
+    }
+    log_note("the end");
+}
+
+/* The log's last line, without a flush. */
+static const char *last_line(void)
+{
+    static struct message line;
+
+    line = (struct message){0};
+    for (size_t at = log_start(), bytes; at < log_end(); at += bytes) {
+        const char *text = log_read(at, log_end(), &bytes);
+
+        bytes = (size_t)((const char *)memchr(text, '\n', bytes) + 1 - text);
+        line = (struct message){0};
+        message_add(&line, "%.*s", (int)bytes, text);
+    }
+    return line.text;
+}
+
+CASE(a_receiver_that_lags_holds_the_log_back_and_misses_nothing)
+{
+    open_network(STATIC, TCP_URL);
+    listen_on_5000();
+    /* Not the first frame, so that it is connected from the start. */
+    wire.frames = 1;
+    wire.lose_every = 150;
+    log_beyond_the_ring();
+    report_deliver();
+    assert_int_equal(server.connections, 1);
+
+    const char *line = strstr(server.text, "\n0000") + 1;
+
+    for (unsigned i = 1; i <= 600; i++, line += 100)
+        assert_int_equal(strtoul(line, NULL, 10), i);
+    assert_string_equal(line, "# the end\n");
+    assert_string_equal(last_line(), "# the end\n");
+}
+
+CASE(a_receiver_that_comes_too_late_gets_the_end_and_is_named)
+{
+    struct message text = {0};
+
+    open_network(STATIC, TCP_URL);
+    log_beyond_the_ring();
+    listen_on_5000();
+    report_deliver();
+    message_add(&text, " offset=%zu\n0000", log_start());
+    assert_contains(server.text, text.text);
+    assert_contains(server.text, "600\n# the end\n");
+    text = (struct message){0};
+    message_add(&text, "not delivered: it lacks %zu bytes", log_start());
+    assert_contains(last_line(), text.text);
+}
+
+CASE(a_receiver_that_stops_reading_does_not_stop_a_long_run)
+{
+    open_network(STATIC, TCP_URL);
+    listen_on_5000();
+    server.deaf = true;
+    log_beyond_the_ring();
+    assert_in_range(wire.waited_ms, 10000, 31000);
+    report_deliver();
+    assert_contains(last_line(), "not delivered: ");
+}
+
+CASE(a_post_of_a_long_log_says_that_it_is_a_part)
+{
+    struct message length = {0};
+
+    open_network(STATIC, HTTP_URL);
+    listen_on_5000();
+    server.answers[0] = "HTTP/1.0 204\r\n\r\n";
+    log_beyond_the_ring();
+    report_deliver();
+    assert_contains(server.text, "\r\n\r\n# PLUMB GAP bytes=5");
+    message_add(&length, "Content-Length: %zu\r\n", strlen(strstr(server.text, "# PLUMB GAP")));
+    assert_contains(server.text, length.text);
+    assert_contains(last_line(), "tcp:// takes a log of any length");
 }
 
 static void on_syslog(void *argument, struct udp_pcb *socket, struct pbuf *data,

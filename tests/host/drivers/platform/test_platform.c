@@ -8,7 +8,7 @@ static void assert_log_is(const char *expected)
 {
     size_t bytes;
 
-    assert_string_equal(log_text(&bytes), expected);
+    assert_string_equal(log_read(0, log_end(), &bytes), expected);
 }
 
 CASE(an_empty_snapshot_says_what_is_missing)

@@ -44,7 +44,7 @@ static inline int run_reset(void **state)
                        .platform = &board,
                        .layout = &layout,
                        .format = paging_formats[0],
-                       .plan = {cases, 0}};
+                       .plan.cases = cases};
     for (size_t i = 0; i < RUN_MAX_CASES; i++)
         cases[i] = (struct plan_case){.name = {(char)('a' + i)}, .format = run.format};
     return board_clear(state);

@@ -28,6 +28,8 @@
 #define ACTIVE_LOW 0x2000U /* in a route, and in the local APIC's table */
 
 #define SETTLE_US 20
+#define SHOT_US 50000 /* a little less than it takes */
+#define MAX_SHOTS 4
 
 static volatile enum {
     PIT_UNUSED,
@@ -110,9 +112,19 @@ static void start(void)
     state = PIT_CHANGING;
     divert_pin();
     route();
-    /* A second shot, in case the CPU was held up for all of the first and its edge went nowhere. */
-    start_shot();
-    state = PIT_RUNNING;
+    /* The CPU may be held up for all of a shot, whose edge then starts no other. */
+    for (unsigned shots = 0; shots < MAX_SHOTS; shots++) {
+        struct deadline end = deadline_in_us(SHOT_US);
+
+        state = PIT_CHANGING;
+        start_shot();
+        /* Waits for the last shot's NMI. With the output low again, it would look like another's.
+         */
+        clock_delay_us(SETTLE_US);
+        state = PIT_RUNNING;
+        if (!deadline_passed(end))
+            return;
+    }
 }
 
 static void stop(void)

@@ -24,6 +24,7 @@ static struct snp {
     EFI_HANDLE handle;
     EFI_SIMPLE_NETWORK_PROTOCOL *protocol;
     UINT32 state_before;
+    bool had_stack; /* firmware's own network stack was on the port before Plumb ran */
     unsigned failures;
     bool failure_logged;
     bool link;
@@ -38,6 +39,9 @@ static struct snp {
     enum error (*step)(void);
     enum error result;
 } snp;
+
+/* The latest NIC whose drivers Plumb had firmware start. */
+static const struct pci_function *connected_by_plumb;
 
 /* Firmware's stack repeats the protocol on handles of its own, whose paths go on past the MAC. */
 static bool ends_in_mac(const EFI_DEVICE_PATH *node)
@@ -116,6 +120,7 @@ static bool connect_drivers(EFI_HANDLE handle)
 
 bool efi_snp_connect(const struct pci_function *function)
 {
+    connected_by_plumb = function;
     return function->firmware_handle && connect_drivers(function->firmware_handle);
 }
 
@@ -302,8 +307,9 @@ static enum error stop_outside(void)
 
     TRY(efi_check("CloseProtocol",
                   efi.boot->CloseProtocol(snp.handle, &SNP_GUID, efi.image, NULL)));
-    /* A failure is harmless: firmware may have no network stack to reconnect. */
-    (void)connect_drivers(snp.handle);
+    /* Only if need be: edk2's stack loses memory each time that it stops and starts. */
+    if (snp.had_stack)
+        (void)connect_drivers(snp.handle);
     return error;
 }
 
@@ -339,8 +345,26 @@ static enum error start(void)
     return nic_allocate(&snp.nic);
 }
 
+/* True if firmware will not say. */
+static bool is_open_by_driver(EFI_HANDLE handle)
+{
+    EFI_OPEN_PROTOCOL_INFORMATION_ENTRY *users = NULL;
+    UINTN count;
+    bool found = false;
+
+    if (efi_check("OpenProtocolInformation",
+                  efi.boot->OpenProtocolInformation(handle, &SNP_GUID, &users, &count)) != OK)
+        return true;
+    for (UINTN i = 0; i < count; i++)
+        found |= (users[i].Attributes & EFI_OPEN_PROTOCOL_BY_DRIVER) != 0;
+    if (users)
+        (void)efi_check("FreePool", efi.boot->FreePool(users));
+    return found;
+}
+
 static enum error open_outside(void)
 {
+    snp.had_stack = snp.had_stack && is_open_by_driver(snp.handle);
     /* Opens the port exclusively, or firmware's stack would take some of the received frames. */
     TRY(efi_check("OpenProtocol",
                   efi.boot->OpenProtocol(snp.handle, &SNP_GUID, (void **)&snp.protocol, efi.image,
@@ -380,6 +404,7 @@ enum error efi_snp_open(const struct snp_port *port, struct nic **nic)
                 .stop = stop},
         .heap = {.alloc = heap_alloc, .free = heap_free, .address_bits = 64},
         .handle = port->handle,
+        .had_stack = !port->function || port->function != connected_by_plumb,
     };
     *nic = &snp.nic;
     return step_out(open_outside);

@@ -9,7 +9,7 @@ import pytest
 
 from plumblib.log import ktap
 from plumblib.log.ktap import Outcome, Verdict
-from plumblib.vm.machine import NVME_GRANT, WINDOW_GRANT
+from plumblib.vm.machine import GUEST_ADDRESS, NVME_GRANT, WINDOW_GRANT, Nic
 from support.matrix import MODES
 
 BOOTS = int(os.environ.get("PLUMB_BOOTS", 200))
@@ -17,12 +17,12 @@ SHELL_RUNS = int(os.environ.get("PLUMB_SHELL_RUNS", 100))
 
 OPTIONS = f"{WINDOW_GRANT}@0+64K", NVME_GRANT, "--duration=0.05"
 # Each uses other services of firmware's, and so could keep other memory.
-# None uses --net, as firmware's own network stack moves the count.
 SHELL_VERDICTS = {
     " ".join(OPTIONS): Verdict.PASSED,
     "--run=selftest.crash": Verdict.FAILED,
     "--rnu": Verdict.USAGE,
-    f"--run=nvme.*,smp.* {NVME_GRANT} --profile": Verdict.PASSED}
+    f"--run=nvme.*,smp.* {NVME_GRANT} --profile": Verdict.PASSED,
+    f"--run=net.transmit --net={GUEST_ADDRESS}/24": Verdict.PASSED}
 
 
 @pytest.mark.parametrize("number", range(BOOTS))
@@ -39,12 +39,16 @@ def test_runs_from_one_shell_lose_no_memory(lab):
     # Firmware's own pools and caches fill during the first rounds.
     warm_up = 2 * len(SHELL_VERDICTS)
     options = list(islice(cycle(SHELL_VERDICTS), warm_up + SHELL_RUNS))
-    # One log for all, as firmware's FAT driver caches each name in a folder.
-    runs = [f"plumb.efi --out=run.log {each}" for each in options]
+    # One name for all, as firmware's FAT driver caches each name in a folder.
+    runs = [f"plumb.efi --out=run.log {each}\r\nrm -q run.log"
+            for each in options]
+    # With a boot order, firmware leaves its own network stack off. That one
+    # loses memory whenever it restarts, with or without Plumb.
     guest = lab.boot_shell(
         lab.make_disk(),
         [*runs[:warm_up], "memmap", *runs[warm_up:], "memmap"],
-        cpu_count=2, memory_mib=512)
+        cpu_count=2, memory_mib=512, nics=(Nic(),),
+        extra_arguments=("-global", "virtio-blk-pci.bootindex=0"))
     for _ in runs:
         guest.wait_for("^# PLUMB END ")
     guest.wait_for_exit()

@@ -81,6 +81,15 @@ static EFI_STATUS EFIAPI open_protocol(EFI_HANDLE handle, EFI_GUID *guid, void *
     return EFI_SUCCESS;
 }
 
+static EFI_STATUS EFIAPI list_no_users(EFI_HANDLE handle, EFI_GUID *guid,
+                                       EFI_OPEN_PROTOCOL_INFORMATION_ENTRY **users, UINTN *count)
+{
+    assert_true(handle && guid);
+    *users = NULL;
+    *count = 0;
+    return EFI_SUCCESS;
+}
+
 static struct nic *open_port(enum counting counting)
 {
     static struct host_io io;
@@ -97,6 +106,7 @@ static struct nic *open_port(enum counting counting)
     host_io = &io;
     fake_firmware_reset(NULL);
     firmware.boot.OpenProtocol = open_protocol;
+    firmware.boot.OpenProtocolInformation = list_no_users;
     model = (struct model){.counting = counting};
     assert_int_equal(efi_snp_open(&(struct snp_port){.handle = &protocol}, &nic), OK);
     return nic;

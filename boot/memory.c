@@ -135,6 +135,14 @@ static void allocate_low_memory(const struct memmap *map)
     }
 }
 
+static bool claim_frame(paddr_t frame)
+{
+    struct page_request request = {
+        .bytes = SPREAD_FRAME_BYTES, .placement = PAGES_AT, .address = frame};
+
+    return efi_pages_allocate(request, &frame) == OK;
+}
+
 static enum error add_image_and_stacks(struct mm_layout *layout)
 {
     TRY(mm_layout_add(layout, MM_REGION_CODE, between(image_text_start, image_text_end)));
@@ -248,6 +256,7 @@ enum error memory_prepare(struct memory *memory, const struct platform *platform
     cpus_init(&platform->machine, identity_pointer(paddr_add(per_cpu.base, CPU_GRANULE_BYTES)));
     memory->unmapped_ram = (struct phys_range){per_cpu.base, CPU_GRANULE_BYTES};
     allocate_low_memory(map);
+    spread_claim(&memory->spread, map->unallocated, map->unallocated_count, claim_frame);
 
     *layout = (struct mm_layout){.ram = map->ram, .ram_count = map->ram_count};
     TRY(add_image_and_stacks(layout));

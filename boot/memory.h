@@ -3,6 +3,7 @@
 
 #include "arch/lib/message.h"
 #include "drivers/platform/platform.h"
+#include "mm/check/spread.h"
 #include "mm/layout.h"
 
 /* Allocates the heap, the log and the results, which come before anything that could report a
@@ -22,9 +23,10 @@ void memory_drop_unmappable(struct platform *platform);
 struct memory {
     struct mm_layout layout;        /* of the identity map */
     struct phys_range unmapped_ram; /* see test_unmapped_ram() */
+    struct spread spread;
 };
 
-/* Allocates the frame arena, which is larger `for_devices`, and the CPUs' stacks. */
+/* Allocates the frame arena, which is larger `for_devices`, the CPUs' stacks and the spread. */
 MUST_CHECK enum error memory_prepare(struct memory *memory, const struct platform *platform,
                                      bool for_devices, struct message *problem);
 

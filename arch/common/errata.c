@@ -56,7 +56,8 @@ struct erratum_text erratum_text(enum erratum erratum)
 
 bool erratum_is_present(enum erratum erratum)
 {
-    return present & BIT(erratum);
+    /* A CPU records its errata before it reports that it is online, which orders the two. */
+    return atomic_load_explicit(&present, memory_order_relaxed) & BIT(erratum);
 }
 
 void errata_record(erratum_set errata)

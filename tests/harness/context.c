@@ -184,6 +184,11 @@ void *test_alloc(uint64_t bytes, uint64_t alignment)
     return memset(frames, 0, bytes);
 }
 
+const struct spread *test_spread(void)
+{
+    return context.run->spread;
+}
+
 struct phys_range test_unmapped_ram(void)
 {
     return context.run->unmapped_ram;

@@ -16,6 +16,7 @@ struct run {
     const struct device_backend *device_backend;
     const struct mm_layout *layout;
     struct phys_range unmapped_ram;
+    const struct spread *spread;
     const struct paging_format *format; /* for the tests that do not visit each one */
 
     bool network_wanted; /* by --net */

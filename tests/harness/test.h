@@ -85,6 +85,9 @@ void *test_alloc(uint64_t bytes, uint64_t alignment);
 /* One granule of RAM that the identity map leaves out, so that it can be given any type. */
 struct phys_range test_unmapped_ram(void);
 
+/* Frames from all over RAM, which any test may overwrite. See mm/check/spread.h. */
+const struct spread *test_spread(void);
+
 /* Unused addresses in the live space, with a gap on either side. */
 vaddr_t test_reserve(uint64_t bytes, uint64_t alignment);
 

@@ -42,3 +42,13 @@ def test_one_page_is_named_in_4_kib_units_between_barriers(open_lab, regime):
         trace = trace_call(debugger)
     assert trace == ["dsb ishst", f"tlbi {operation} {address >> 12:#x}",
                      "dsb ish", "isb"], f"at {address:#x} it ran {trace}"
+
+
+def test_a_core_with_late_stores_gets_a_second_invalidation(open_lab):
+    with open_lab("aarch64") as lab:
+        debugger = Debugger(lab, "--run=mm.tlb.64k", cpu="neoverse-n1",
+                            cpu_count=1, window=None, nvme=False)
+        debugger.values("$x0", after=(
+            f"hbreak *mmu_invalidate if $x1 == {PAGE_BYTES}", "continue"))
+        trace = trace_call(debugger)
+    assert trace[2:] == ["dsb ish", "isb", "tlbi vaae1is 0", "dsb ish", "isb"]

@@ -33,9 +33,12 @@ WHOLE_MATRIX = os.environ.get("PLUMB_MATRIX") == "all"
 def boot(request, open_lab):
     name, mode = request.param
     kind = KINDS[name]
+    # These take long, and know nothing of the mode.
+    slow = ["--skip=mm.shootdown"] * (not WHOLE_MATRIX and (
+        mode == TAKING_OVER or kind.fields["cpu_count"] > 4))
     with open_lab(kind.arch) as lab:
         lab.window.write_bytes(BACKGROUND)
-        guest = lab.run_to_end(GRANT, NVME_GRANT, "--duration=0.02",
+        guest = lab.run_to_end(GRANT, NVME_GRANT, "--duration=0.02", *slow,
                                *MODES[mode], *kind.options, **kind.fields)
         yield SimpleNamespace(lab=lab, guest=guest, report=guest.report,
                               description=kind.description, mode=mode)

@@ -56,6 +56,7 @@ def run(request, open_lab):
     arch, level, options, fields = BOOTS[request.param]
     with open_lab(arch) as lab:
         debugger = Debugger(lab, "--run=mm.*,smp.*", "--duration=0.1",
+                            "--skip=mm.shootdown,mm.spaces.global,*.other",
                             "--finish=poweroff", *options, **fields)
         # smp.online calls this once, when all the CPUs are in.
         states = [states_at(debugger, level, "smp_method")

@@ -47,5 +47,5 @@ GCC_FRAME_FLAGS := -fno-shrink-wrap -fno-reorder-blocks-and-partition
 # Without the third it resolves symbolic links in a header's path, which then escapes the map.
 hide_path = -ffile-prefix-map=$(1)=$(2) -fdebug-prefix-map=$(1)=$(2) -fno-canonical-system-headers
 
-PORTABLE_SOURCES := $(call sources,boot/*.c boot/*/*.c mm/*.c drivers/*/*.c tests/harness/*.c \
-    $(addprefix arch/,$(addsuffix /*.c,lib formats unwind common)))
+PORTABLE_SOURCES := $(call sources,boot/*.c boot/*/*.c mm/*.c mm/*/*.c drivers/*/*.c \
+    tests/harness/*.c $(addprefix arch/,$(addsuffix /*.c,lib formats unwind common)))

@@ -18,7 +18,7 @@ LAYERS = """
     drivers/device drivers/iommu drivers/gate
     drivers/pcibus drivers/platform drivers/pci
     drivers/efi drivers/perf drivers/console
-    mm
+    mm/* mm
     arch/x86_64 arch/aarch64 arch/host arch/common arch/unwind arch/formats
     arch arch/inline/* arch/inline arch/lib
 """.split()

@@ -22,6 +22,21 @@ class KnownFault:
 
 
 KNOWN_FAULTS: tuple[KnownFault, ...] = (
+    # tlb_flush_page_by_mmuidx_async_0() clears the jump cache for 8 KiB only.
+    *(KnownFault(
+        "7.2", arch, "mm.shootdown.large-code",
+        "invalidating one address of a large page leaves code in the rest of "
+        "it running") for arch in ("x86_64", "aarch64")),
+    # tlb_flush_range_locked() looks for large pages at the range's end only.
+    KnownFault(
+        "7.2", "aarch64", "mm.shootdown.range-block",
+        "a range that runs over the end of a block leaves the rest of that "
+        "block stale"),
+    # tlbi_aa64_get_range() works the length out in 32 bits.
+    KnownFault(
+        "7.2", "aarch64", "mm.shootdown.range-long",
+        "the length of a range wraps at 4 GiB, so that too little is "
+        "invalidated"),
 )
 
 

@@ -49,8 +49,16 @@ static char *decode(const uint8_t *file, size_t bytes, bool *is_whole)
 /* Files that were joined have marks in the middle, and pasted text has no-break spaces. */
 static void blank_out(char *text, const char *sequence)
 {
-    while ((text = strstr(text, sequence)) != NULL)
-        memset(text, ' ', strlen(sequence));
+    size_t length = strlen(sequence);
+    char *to = text;
+
+    while (*text) {
+        bool found = strncmp(text, sequence, length) == 0;
+
+        *to++ = found ? ' ' : *text;
+        text += found ? length : 1;
+    }
+    *to = '\0';
 }
 
 static char *skip_spaces(char *text)

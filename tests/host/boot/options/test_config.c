@@ -57,6 +57,7 @@ CASE(every_way_of_typing_it_gives_the_same_options)
         "  --RUN\t=  mm.* , wc.*  # both\n--TakeOver = Yes\n\tOut = my logs#1.txt \n",
         "run=\"mm.*,wc.*\" ; both\ntakeover # now\nout = 'my logs#1.txt'# it\n",
         "run\xc2\xa0=\xc2\xa0mm.*,wc.*\n\xef\xbb\xbftakeover=1\nout=my logs#1.txt\n# end\n; end",
+        "run=mm.*,wc.*\ntakeover\nout=my\xc2\xa0logs#1.txt",
     };
 
     for (size_t i = 0; i < COUNT_OF(forms); i++)

@@ -18,6 +18,8 @@ HANG = "time.sleep(60)"
 
 EMULATOR = """#!{python}
 import json, os, sys, time
+if sys.argv[1:] == ["--version"]:
+    sys.exit(print("QEMU emulator version 0.0.0"))
 with open(__file__ + ".json", "w") as file:
     json.dump({{"pid": os.getpid(), "argv": sys.argv}}, file)
 with open(os.path.dirname(__file__) + "/boots", "a") as file:

@@ -15,6 +15,10 @@
 #define VECTOR_USER_EXIT 0x80
 #define VECTOR_COUNT 256
 #define VECTOR_STUB_BYTES 16
+#define SANDBOX_VECTOR_EXIT 32 /* the last of the sandbox's own IDT */
+
+/* The vectors for which the CPU pushes an error code: 8, 10 to 14, 17, 21, 29 and 30. */
+#define HAS_ERROR_CODE 0x60227d00
 
 #ifndef __ASSEMBLER__
 #include "arch/cpu.h"
@@ -25,6 +29,7 @@
 #define DESCRIPTOR_DATA UINT64_C(0x00cf93000000ffff)
 
 #define GATE_INTERRUPT (UINT64_C(0x8e) << 40)
+#define OPEN_TO_USER (UINT64_C(3) << 45)
 
 /* A 32-bit interrupt gate, or the lower half of a 64-bit one, that stays on the current stack. */
 static inline uint64_t x86_gate(uint64_t selector, uint64_t handler)

@@ -3,9 +3,6 @@
 #include "arch/unwind/marks.h"
 #include "arch/x86_64/descriptors.h"
 
-/* The vectors for which the CPU pushes an error code: 8, 10 to 14, 17, 21, 29 and 30. */
-#define HAS_ERROR_CODE 0x60227d00
-
 #define GENERAL_BYTES (15 * 8)
 #define SAVED_RIP (GENERAL_BYTES + 16)
 #define SAVED_RSP (GENERAL_BYTES + 40)

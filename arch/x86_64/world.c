@@ -9,7 +9,6 @@
 
 #define DESCRIPTOR_TSS (UINT64_C(0x89) << 40)
 #define DESCRIPTOR_TSS_BUSY BIT(41)
-#define OPEN_TO_USER (UINT64_C(3) << 45)
 
 static uint64_t idt[VECTOR_COUNT][2];
 

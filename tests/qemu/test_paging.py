@@ -57,6 +57,7 @@ def run(request, open_lab):
     with open_lab(arch) as lab:
         debugger = Debugger(lab, "--run=mm.*,smp.*", "--duration=0.1",
                             "--skip=mm.shootdown,mm.spaces.global,*.other",
+                            "--skip=mm.rules",
                             "--finish=poweroff", *options, **fields)
         # smp.online calls this once, when all the CPUs are in.
         states = [states_at(debugger, level, "smp_method")

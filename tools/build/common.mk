@@ -48,4 +48,4 @@ GCC_FRAME_FLAGS := -fno-shrink-wrap -fno-reorder-blocks-and-partition
 hide_path = -ffile-prefix-map=$(1)=$(2) -fdebug-prefix-map=$(1)=$(2) -fno-canonical-system-headers
 
 PORTABLE_SOURCES := $(call sources,boot/*.c boot/*/*.c mm/*.c mm/*/*.c drivers/*/*.c \
-    tests/harness/*.c $(addprefix arch/,$(addsuffix /*.c,lib formats unwind common)))
+    tests/harness/*.c $(addprefix arch/,$(addsuffix /*.c,lib formats rules unwind common)))

@@ -20,7 +20,7 @@ LAYERS = """
     drivers/efi drivers/perf drivers/console
     mm/* mm
     arch/x86_64 arch/aarch64 arch/host arch/common arch/unwind arch/formats
-    arch arch/inline/* arch/inline arch/lib
+    arch/rules arch arch/inline/* arch/inline arch/lib
 """.split()
 
 INCLUDE = re.compile(r'^\s*#\s*include "([^"]+)"', re.MULTILINE)

@@ -22,6 +22,15 @@ class KnownFault:
 
 
 KNOWN_FAULTS: tuple[KnownFault, ...] = (
+    # get_phys_addr_lpae() refuses a block only at level 3.
+    KnownFault(
+        "7.2", "aarch64", "mm.rules.oversized",
+        "a block is accepted at a level that cannot hold one"),
+    # get_phys_addr_lpae() heeds DBM only for a store.
+    KnownFault(
+        "7.2", "aarch64", "mm.rules.clean-code",
+        "a page that DBM makes writable stays executable, in spite of "
+        "SCTLR.WXN or of EL0's right to write it"),
     # tlb_flush_page_by_mmuidx_async_0() clears the jump cache for 8 KiB only.
     *(KnownFault(
         "7.2", arch, "mm.shootdown.large-code",

@@ -12,6 +12,7 @@ TOOL_SECONDS = 60
 # Beyond ARMv8.0. Older cores take the first group for no-ops, or read zero.
 HARMLESS = r"(bti|dgh|esb|paciasp|autiasp|xpaclri)\b|mrs \w+, id_aa64"
 AFTER_A_CHECK = {
+    "sandbox_accesses": r"swp ", "arm_sandbox_enter": r"msr (pan|uao),",
     "store_st64b": r"st64b ", "world_open": r"m(rs|sr) .*\bpan\b",
     "world_close": r"msr pan,", "tlb_invalidate": r"tlbi (r\w+|\w+os)\b"}
 

@@ -207,7 +207,10 @@ struct lengths {
     uint64_t most;
 };
 
-/* Half of the stages have ranges of 2 and 4 pages, which a CPU is least likely to round up. */
+/*
+ * Half of the stages have ranges of 2 and 4 pages, which a CPU is least likely to round up. Most do
+ * for a broadcast, where a long range keeps every CPU busy.
+ */
 static struct lengths choose_lengths(const struct stage *stage)
 {
     uint64_t long_pages = LONG_RANGE_BYTES / small_page(stage);
@@ -217,7 +220,7 @@ static struct lengths choose_lengths(const struct stage *stage)
     if (stage->scene == SCENE_RANGE_LONG)
         return (struct lengths){LARGEST_RANGE_UNIT, long_pages / LARGEST_RANGE_UNIT,
                                 MOST_RANGE_UNITS};
-    if (roll(stage, 2))
+    if (roll(stage, stage->form->broadcast ? 5 : 2))
         return (struct lengths){2, 1, min_u64(2, most_pages / 2)};
     while (unit > most_pages)
         unit /= MOST_RANGE_UNITS;

@@ -9,6 +9,7 @@ import pytest
 
 from plumblib.log import ktap
 from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.known import known_options
 from plumblib.vm.machine import GUEST_ADDRESS, NVME_GRANT, WINDOW_GRANT, Nic
 from support.matrix import MODES
 
@@ -40,7 +41,8 @@ def test_runs_from_one_shell_lose_no_memory(lab):
     warm_up = 2 * len(SHELL_VERDICTS)
     options = list(islice(cycle(SHELL_VERDICTS), warm_up + SHELL_RUNS))
     # One name for all, as firmware's FAT driver caches each name in a folder.
-    runs = [f"plumb.efi --out=run.log {each}\r\nrm -q run.log"
+    known = " ".join(known_options(lab.arch))
+    runs = [f"plumb.efi --out=run.log {known} {each}\r\nrm -q run.log"
             for each in options]
     # With a boot order, firmware leaves its own network stack off. That one
     # loses memory whenever it restarts, with or without Plumb.

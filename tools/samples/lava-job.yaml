@@ -24,7 +24,8 @@ actions:
         image_arg: -bios {firmware}
       plumb:
         url: file:///usr/local/lib/plumb/x86_64/plumb.efi
-        image_arg: -smp 4 -kernel {plumb} -append "--finish=halt"
+        # --known excuses a fault of QEMU 7.2.
+        image_arg: -smp 4 -kernel {plumb} -append "--finish=halt --known=mm.shootdown.large-code"
 
 - boot:
     method: qemu

@@ -20,7 +20,9 @@ EXPECTED = {
         ("arch/aarch64/mmu", "mmu_flush_cache"): ["dc civac", "dsb sy"],
         ("arch/aarch64/mmu", "mmu_publish_code"): [
             "dc civac", "dsb sy", "ic ialluis", "dsb ish", "isb"],
-        ("drivers/nvme/queue", "nvme_blank_window"): ["dsb st", "dsb ld"],
+        # The last is on the path that only an erratum takes.
+        ("drivers/nvme/queue", "nvme_blank_window"): [
+            "dsb st", "dsb ld", "dmb osh"],
         # A device is outside the inner shareable domain.
         ("mm/dma", "dma_to_device"): ["dmb oshst"],
         ("mm/dma", "dma_from_device"): ["dmb oshld"],

@@ -10,7 +10,7 @@
 #include "tests/suites/mm/sandbox.h"
 
 #define ROUNDS 10000
-/* For tests that add one factor to forms which have had their ROUNDS. */
+/* For rounds that add one factor to forms which have their ROUNDS elsewhere. */
 #define FEWER_ROUNDS 2000
 #define STAGES 80
 #define SHARED_STAGES 40
@@ -104,9 +104,9 @@ static void run_rounds(struct choice choice)
 
     bool broadcast = choice.group && trial->forms->broadcast;
 
-    /* Other CPUs see fewer invalidations of the whole TLB, so this one first sees them all. */
+    /* Other CPUs see fewer invalidations of the whole TLB, so this one first sees more. */
     if (!choice.by_message && (!broadcast || drops_whole_tlb(trial)))
-        shortfall = run_stages(trial, choice.rounds, false);
+        shortfall = run_stages(trial, broadcast ? FEWER_ROUNDS : choice.rounds, false);
     if (!shortfall.text[0] && (choice.by_message || broadcast))
         shortfall = run_stages(trial, choice.rounds, true);
     if (shortfall.text[0])

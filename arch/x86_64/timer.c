@@ -7,6 +7,8 @@
 #include "arch/x86_64/registers.h"
 
 #define DIVIDE_BY_16 3
+#define LVT_VECTOR 0xffU
+#define LVT_PERIODIC 0x20000U
 #define LVT_TSC_DEADLINE 0x40000U
 #define MSR_TSC_DEADLINE 0x6e0
 
@@ -38,6 +40,7 @@ static void borrow(struct cpu *cpu)
     if (firmware->timer_lvt & LVT_TSC_DEADLINE)
         firmware->timer_deadline = read_msr(MSR_TSC_DEADLINE);
     cpu->private.timer_borrowed = true;
+    cpu->private.borrowed_at_ticks = clock_ticks();
 
     apic_write(APIC_LVT_TIMER, VECTOR_TIMER | APIC_MASKED);
     apic_write(APIC_TIMER_DIVIDE, DIVIDE_BY_16);
@@ -74,6 +77,31 @@ void timer_sleep(uint64_t ticks)
     x86_halt();
 }
 
+static uint64_t firmware_period_ticks(const struct x86_firmware_state *firmware)
+{
+    unsigned code = (firmware->timer_divide & 3) | (firmware->timer_divide & 8) >> 1;
+    uint64_t counts = ((uint64_t)firmware->timer_initial << ((code + 1) % 8)) / 16;
+
+    return (counts << RATE_SHIFT) / rate;
+}
+
+/*
+ * Firmware polls its keyboards from its tick. Each hand-back restarts the period, so between short
+ * tests that tick would never come.
+ */
+static void repay_tick(struct cpu *cpu)
+{
+    struct cpu_private *own = &cpu->private;
+    uint32_t lvt = own->firmware.timer_lvt;
+
+    if ((lvt & (APIC_MASKED | LVT_PERIODIC)) != LVT_PERIODIC || !own->firmware.timer_initial)
+        return;
+    own->withheld_ticks += clock_ticks() - own->borrowed_at_ticks;
+    if (own->withheld_ticks >= firmware_period_ticks(&own->firmware) &&
+        apic_send(cpu->described.id, lvt & LVT_VECTOR) == OK)
+        own->withheld_ticks = 0;
+}
+
 void x86_timer_release(struct cpu *cpu)
 {
     const struct x86_firmware_state *firmware = &cpu->private.firmware;
@@ -94,5 +122,6 @@ void x86_timer_release(struct cpu *cpu)
         write_msr(MSR_TSC_DEADLINE, firmware->timer_deadline);
     } else {
         apic_write(APIC_TIMER_INITIAL, firmware->timer_initial);
+        repay_tick(cpu);
     }
 }

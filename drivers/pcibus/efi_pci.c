@@ -205,6 +205,7 @@ static enum error read_functions(struct platform *platform, const EFI_HANDLE *ha
         free(function.config);
         if (error == ERR_NO_MEMORY)
             return error;
+        platform->unreadable_function_count++;
         if (function.firmware_handle)
             log_note(PCI_ADDRESS_FORMAT " is left out: %s", PCI_ADDRESS_ARGS(function.address),
                      error_text(error));

@@ -39,6 +39,7 @@ struct platform {
     struct memmap memory;
     struct pci_function *functions; /* sorted by address */
     size_t function_count;
+    size_t unreadable_function_count; /* firmware lists them, but they are not in `functions` */
     /* What firmware's console draws on, while firmware lasts. */
     struct phys_range screens[PLATFORM_MAX_SCREENS];
     size_t screen_count;

@@ -9,7 +9,7 @@
 #include "tests/harness/test.h"
 
 #define PROGRESS_PERIOD_US 5000000
-#define KEY_PERIOD_US 250000
+#define KEY_PERIOD_US 100000
 #define MAX_DEFERRED 32
 #define MAX_ALLOCATIONS 128
 

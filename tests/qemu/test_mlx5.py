@@ -89,6 +89,8 @@ def test_flaky_measures_its_probability(run, arch, options, status, expected):
     result = run("flaky:0.3", *options)
     assert verdict(result.report).startswith(f"combining={expected}")
     assert result.status == status
+    assert any("combining-rate: " in note for each in result.report.results
+               for note in each.diagnostics) == (expected == "yes")
 
     # Six standard deviations: under 1e-7 for all of them, were the seed free.
     counts = hits(result.report)

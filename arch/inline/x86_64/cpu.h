@@ -71,6 +71,8 @@ struct cpu_private {
     unsigned store_features;
     bool x2apic;
     bool timer_borrowed;
+    uint64_t borrowed_at_ticks;
+    uint64_t withheld_ticks; /* how long firmware's timer has stood still since its last tick */
     unsigned late_nmis;      /* signals that were served before their own NMI came */
     uint64_t late_nmi_ticks; /* when to stop expecting those NMIs */
     bool nmi_pin_reported;   /* a pending VECTOR_NMI_PIN has been reported already */

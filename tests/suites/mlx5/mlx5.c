@@ -80,6 +80,10 @@ static void measure(struct trial *trial, const struct store_sequence *sequence, 
             fault_describe(&fault, cause, sizeof(cause));
             log_note("CPU %u: %s traps, and is left out: %s", cpu_self()->index, sequence->name,
                      cause);
+            if (test_options()->wc_sequences)
+                test_fail("--wc-sequences names %s, but it traps", sequence->name);
+            else if (!test_has_warned(sequence->name, "traps"))
+                test_warn(sequence->name, "traps", "this store sequence is not tested: %s", cause);
             return;
         }
         require(trial, error,

@@ -150,6 +150,10 @@ TEST(pci_inventory, "pci.inventory")
     const struct pci_printer printer = {.print = note, .warn = warn};
     const struct pci_tree *tree = build_tree();
 
+    if (test_platform()->unreadable_function_count)
+        test_warn("machine", "unreadable-pci",
+                  "%zu of the functions that firmware lists did not answer, and are left out",
+                  test_platform()->unreadable_function_count);
     if (tree->count == 0) {
         test_warn("machine", "no-pci", "firmware found no PCI function, so no device is tested");
         test_skip("firmware found no PCI function");

@@ -144,9 +144,12 @@ static bool survives_probe(const struct wc_trial *trial)
     if (store_probe(sequence, trial->window.start, block, &fault) == OK)
         return true;
     fault_describe(&fault, cause, sizeof(cause));
-    if (CHECK(may_trap, "%s mapping, %s: %s", mapping_name(trial), sequence->name, cause))
-        log_note("%s mapping, %s: it traps, and is left out: %s", mapping_name(trial),
-                 sequence->name, cause);
+    if (!CHECK(may_trap, "%s mapping, %s: %s", mapping_name(trial), sequence->name, cause))
+        return false;
+    log_note("%s mapping, %s: it traps, and is left out: %s", mapping_name(trial), sequence->name,
+             cause);
+    if (!test_has_warned(sequence->name, "traps"))
+        test_warn(sequence->name, "traps", "this store sequence is not tested: %s", cause);
     return false;
 }
 

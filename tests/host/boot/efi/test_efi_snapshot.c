@@ -228,6 +228,7 @@ CASE(a_function_that_cannot_be_read_is_left_out)
     add_device(3);
     take_snapshot();
     assert_int_equal(platform.function_count, 1);
+    assert_int_equal(platform.unreadable_function_count, 2);
     assert_contains(expect_log(), "0002:80:01.1 is left out");
     assert_contains(expect_log(), "0002:80:02.1 is left out");
 }

@@ -80,7 +80,7 @@ unsigned test_require_cpus(void)
     return online;
 }
 
-static void join(struct cpu *cpu)
+void test_join(struct cpu *cpu)
 {
     enum error error = watchdog_wait_for(cpu);
 
@@ -90,19 +90,24 @@ static void join(struct cpu *cpu)
         cpu_throw(error == ERR_BUSY ? ERR_TIMEOUT : error);
 }
 
+void test_post(struct cpu *cpu, cpu_function *function, void *argument)
+{
+    enum error error = smp_post(cpu, function, argument);
+
+    if (error != OK) {
+        test_fail("CPU %u takes no work: %s", cpu->index, error_text(error));
+        test_abandon();
+    }
+}
+
 void test_on_cpu(struct cpu *cpu, cpu_function *function, void *argument)
 {
     if (cpu == cpu_self()) {
         function(argument);
         return;
     }
-
-    enum error error = smp_post(cpu, function, argument);
-    if (error != OK) {
-        test_fail("CPU %u takes no work: %s", cpu->index, error_text(error));
-        test_abandon();
-    }
-    join(cpu);
+    test_post(cpu, function, argument);
+    test_join(cpu);
 }
 
 void test_on_all_cpus(cpu_function *function, void *argument)
@@ -111,7 +116,7 @@ void test_on_all_cpus(cpu_function *function, void *argument)
         REQUIRE_OK(smp_post(cpu, function, argument));
     function(argument);
     FOR_EACH_OTHER_CPU (cpu)
-        join(cpu);
+        test_join(cpu);
 }
 
 void test_on_chosen_cpu(cpu_function *function, void *argument)

@@ -16,6 +16,11 @@ unsigned test_require_cpus(void);
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) \
         if (smp_is_online(cpu))
 
+/* Starts the function on another CPU, and later waits for it. If it ends early, so does the test.
+ */
+void test_post(struct cpu *cpu, cpu_function *function, void *argument);
+void test_join(struct cpu *cpu);
+
 /* These wait for the function. If it ends early anywhere, so does the test. */
 void test_on_cpu(struct cpu *cpu, cpu_function *function, void *argument);
 void test_on_all_cpus(cpu_function *function, void *argument);

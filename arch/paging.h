@@ -20,7 +20,7 @@ enum page_type {
 };
 
 /*
- * A page_type and these flags. Every mapped page is readable. The flags are spaced as in arm64's
+ * A page_type and these flags. A CPU can read every mapped page. The flags are spaced as in arm64's
  * descriptor, so that arm_attrs() can decode one with two shifts.
  */
 typedef uint32_t page_attrs;
@@ -33,6 +33,7 @@ typedef uint32_t page_attrs;
 #define PAGE_PINNED 0x0200U    /* holds running code, stacks or tables: no break-before-make */
 #define PAGE_TRACK 0x0400U     /* starts neither accessed nor dirty; a lookup does not report it */
 #define PAGE_PERMISSIONS (PAGE_USER | PAGE_WRITE | PAGE_EXEC | PAGE_USER_EXEC | PAGE_TRACK)
+#define PAGE_UNREADABLE 0x0800U /* a further permission, which only some IOMMUs have */
 
 /* What hardware has recorded in an entry. */
 #define PAGE_WAS_ACCESSED 1U

@@ -222,10 +222,11 @@ enum error mm_unmap(struct mm_space *space, vaddr_t start, uint64_t bytes)
 
 enum error mm_protect(struct mm_space *space, vaddr_t start, uint64_t bytes, page_attrs permissions)
 {
-    if (permissions & ~PAGE_PERMISSIONS)
+    page_attrs all = PAGE_PERMISSIONS | PAGE_UNREADABLE;
+
+    if (permissions & ~all)
         return ERR_INVALID;
-    return change_range(space, start, bytes,
-                        (struct change){.keep = ~PAGE_PERMISSIONS, .set = permissions});
+    return change_range(space, start, bytes, (struct change){.keep = ~all, .set = permissions});
 }
 
 enum error mm_retype(struct mm_space *space, vaddr_t start, uint64_t bytes, enum page_type type)

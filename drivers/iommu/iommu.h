@@ -62,7 +62,8 @@ MUST_CHECK enum error iommu_detach(struct iommu_domain *domain);
 
 /*
  * Maps whole pages at a free bus address, which always differs from their physical address. `attrs`
- * is PAGE_WRITE or 0. ERR_RANGE if no such address is left that the device can reach.
+ * may hold PAGE_WRITE, and PAGE_UNREADABLE if the format supports it. ERR_RANGE if no such address
+ * is left that the device can reach.
  */
 MUST_CHECK enum error iommu_map(struct iommu_domain *domain, struct phys_range range,
                                 uint64_t alignment, page_attrs attrs, uint64_t *bus);

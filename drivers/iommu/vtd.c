@@ -58,13 +58,15 @@
 #define ENTRY_READ BIT(0)
 #define ENTRY_WRITE BIT(1)
 #define ENTRY_HUGE BIT(7)
-#define ENTRY_LINK BIT(52)     /* for software, as are the next two */
+#define ENTRY_LINK BIT(52)     /* for software, as are the next three */
 #define ENTRY_LEAF BIT(53)     /* keeps a broken entry from being zero */
 #define ENTRY_WRITABLE BIT(54) /* keeps a broken entry's write permission */
+#define ENTRY_UNREADABLE BIT(55)
 
 static uint64_t leaf_bits(page_attrs attrs, unsigned level)
 {
-    return ENTRY_LEAF | ENTRY_READ | (level ? ENTRY_HUGE : 0) |
+    return ENTRY_LEAF | (level ? ENTRY_HUGE : 0) |
+           (attrs & PAGE_UNREADABLE ? ENTRY_UNREADABLE : ENTRY_READ) |
            (attrs & PAGE_WRITE ? ENTRY_WRITE | ENTRY_WRITABLE : 0);
 }
 
@@ -85,7 +87,8 @@ static bool is_table(uint64_t entry)
 
 static page_attrs attrs_of(uint64_t leaf)
 {
-    return leaf & ENTRY_WRITABLE ? PAGE_WRITE : 0;
+    return (leaf & ENTRY_WRITABLE ? PAGE_WRITE : 0) |
+           (leaf & ENTRY_UNREADABLE ? PAGE_UNREADABLE : 0);
 }
 
 static uint64_t capability(const struct iommu_unit *unit, unsigned high, unsigned low)
@@ -134,7 +137,7 @@ static const char *probe(struct iommu_unit *unit)
         .address_bits = (unsigned)min_u64(12 + 9 * levels, capability(unit, 21, 16) + 1),
         .top_leaf_level = cap & CAP_2M_PAGES ? (cap & CAP_1G_PAGES ? 2 : 1) : 0,
         .address_mask = BITS(51, 12),
-        .supported = PAGE_WRITE,
+        .supported = PAGE_WRITE | PAGE_UNREADABLE,
         .leaf_bits = leaf_bits,
         .table_entry = table_entry,
         .broken = broken,

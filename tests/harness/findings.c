@@ -49,6 +49,17 @@ void test_warn(const char *subject, const char *kind, const char *format, ...)
         test_fail("--strict: %s: %s", name.text, text.text);
 }
 
+void test_unchecked(const char *what, const char *format, ...)
+{
+    struct message why = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    message_vadd(&why, format, arguments);
+    va_end(arguments);
+    add((struct record){RECORD_UNCHECKED, .name = what, .text = why.text});
+}
+
 bool test_has_warned(const char *subject, const char *kind)
 {
     struct message name = {0};

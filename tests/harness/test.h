@@ -44,6 +44,9 @@ void test_metric(const char *id, uint64_t thousandths, const char *unit);
 /* Records a warning, "WARN SUBJECT KIND: TEXT". The subject and the kind are one word each. */
 void test_warn(const char *subject, const char *kind, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* Records a part of its job that the test had to leave out, for the verdict's "not checked". */
+void test_unchecked(const char *what, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* Whether this run has had that warning, for one that is about the machine and not the test. */
 bool test_has_warned(const char *subject, const char *kind);
 

@@ -14,7 +14,7 @@ from support.pattern import first_difference, pattern
 
 TESTS = [f"wc.{name}" for name in (
     "blocks", "cpus", "handoff", "integrity", "latency", "ordering", "partial",
-    "throughput", "widths")]
+    "patterns", "throughput", "unaligned", "widths")]
 MAPPINGS = ("uncached", "combining")
 # Those that QEMU's `max` has.
 SEQUENCES = {
@@ -143,7 +143,7 @@ def test_each_test_names_a_sequence_that_writes_nothing(open_lab):
             image=patched(lab, {"store_st1": RETURN, "store_stp": UNDEFINED}))
     failed = report.names(Outcome.FAIL)
     assert failed == ["wc.cpus", "wc.handoff", "wc.integrity", "wc.ordering",
-                      "wc.throughput"]
+                      "wc.patterns", "wc.throughput"]
     for name in failed:
         assert set(re.findall(r"mapping, (\w+):", notes(report, name))) == {
             "st1"}

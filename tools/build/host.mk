@@ -12,7 +12,7 @@ asan_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
 tsan_FLAGS := -fsanitize=thread
 
 IMAGE_ONLY := boot/efi/syscalls.c arch/common/alarm.c arch/common/cpus.c arch/common/user.c \
-    arch/common/tlb_access.c arch/common/world.c
+    arch/common/tlb_access.c arch/common/unaligned.c arch/common/world.c
 # The parts of each architecture that touch no register, or only through a test's model.
 PURE_SOURCES := $(call sources,arch/*/calls.c arch/*/cause.c arch/*/models.c arch/x86_64/mtrr.c \
     $(addprefix arch/x86_64/,apic.c features.c launch.c machine_check.c tlb_forms.c) \

@@ -13,9 +13,19 @@ enum error agent_write(struct agent *agent, uint64_t bus)
         return nvme_run(&agent->nvme, nvme_identify(NVME_IDENTIFY_CONTROLLER, 0, bus),
                         NVME_DATA_BYTES, &status);
     if (!agent->has_word)
-        TRY(edu_transfer(&agent->edu, STATS_WRITE, agent->source));
+        TRY(edu_transfer(&agent->edu, STATS_WRITE, agent->source.bus));
     agent->has_word = true;
     return edu_transfer(&agent->edu, STATS_READ, bus);
+}
+
+/* An NVMe controller reads its queue for every command anyway. */
+void agent_forget(struct agent *agent)
+{
+    if (agent->is_nvme)
+        return;
+    agent->word = *(uint64_t *)agent->source.cpu = random_next(test_random()) | 1;
+    dma_to_device(agent->device->dma, agent->source.cpu, sizeof(agent->word));
+    agent->has_word = false;
 }
 
 void agent_restart(struct agent *agent)
@@ -28,7 +38,7 @@ void agent_restart(struct agent *agent)
     if (error == ERR_UNSUPPORTED && agent->nvme.unavailable)
         test_skip("%s", agent->nvme.unavailable);
     REQUIRE_OK(error);
-    agent->source = agent->nvme.admin.submissions.bus;
+    agent->source = agent->nvme.admin.submissions;
 }
 
 static void close_nvme(void *nvme)
@@ -52,11 +62,8 @@ static void start_nvme(struct agent *agent)
 static void start_edu(struct agent *agent)
 {
     REQUIRE_OK(edu_open(&agent->edu, agent->device));
-
-    struct dma_buffer page = test_dma_alloc(agent->device, DMA_PAGE_BYTES);
-    agent->word = *(uint64_t *)page.cpu = random_next(test_random()) | 1;
-    agent->source = page.bus;
-    dma_to_device(agent->device->dma, page.cpu, sizeof(agent->word));
+    agent->source = test_dma_alloc(agent->device, DMA_PAGE_BYTES);
+    agent_forget(agent);
 }
 
 struct agent *agent_take(void)

@@ -9,8 +9,8 @@
 
 struct agent {
     struct iommu_domain *domain;
-    uint64_t word;   /* what it writes at the start of a page; it may write the rest too */
-    uint64_t source; /* a page that it never writes, and reads at least before its first write */
+    uint64_t word;            /* what it writes at the start of a page; it may write the rest too */
+    struct dma_buffer source; /* it reads this page at least before its first write */
 
     struct device *device;
     bool is_nvme, has_word;
@@ -23,4 +23,7 @@ struct agent *agent_take(void);
 
 /* An error if the device noticed that it was cut off. It then needs agent_restart(). */
 MUST_CHECK enum error agent_write(struct agent *agent, uint64_t bus);
+
+/* Has the next write depend on a new read of the source. */
+void agent_forget(struct agent *agent);
 void agent_restart(struct agent *agent);

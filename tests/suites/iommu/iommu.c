@@ -7,6 +7,8 @@
 #include "tests/suites/iommu/agent.h"
 
 #define PAGE IOMMU_PAGE_BYTES
+/* For a record that only decides a warning. The transfer has ended by then. */
+#define SHORT_WAIT_US 100000
 
 /* One page, as the CPU and the device name it. */
 struct target {
@@ -57,6 +59,15 @@ static void expect_arrival(struct agent *agent, struct target target, const char
                   when, target.bus, agent->word, word));
 }
 
+static bool await_fault(struct agent *agent, struct iommu_fault *fault, uint64_t limit_us)
+{
+    POLL (deadline_in_us(limit_us)) {
+        if (iommu_take_fault(agent->domain, fault))
+            return true;
+    }
+    return false;
+}
+
 static void expect_block(struct agent *agent, struct target target, enum blocked_by by,
                          const char *when)
 {
@@ -67,15 +78,10 @@ static void expect_block(struct agent *agent, struct target target, enum blocked
     test_provoke_pci_errors();
 
     uint64_t word = attempt(agent, target, &error);
-    bool recorded = false;
 
     REQUIRE(CHECK(word == 0, "%s, DMA still lands at bus address 0x%" PRIx64, when, target.bus));
-    POLL (deadline_in_us(IOMMU_LIMIT_US)) {
-        recorded = iommu_take_fault(agent->domain, &fault);
-        if (recorded)
-            break;
-    }
-    REQUIRE(CHECK(recorded, "%s, the unit recorded no fault", when));
+    REQUIRE(
+        CHECK(await_fault(agent, &fault, IOMMU_LIMIT_US), "%s, the unit recorded no fault", when));
     CHECK_EQ(fault.no_context, by == BY_CONTEXT);
     if (by == BY_CONTEXT) {
         /* The device loses its queues too, so any request may be the first, and it may give up. */
@@ -103,17 +109,67 @@ TEST(iommu_translate, "iommu.translate", TEST_PER_DEVICE, AGENT_DRIVERS)
     expect_block(agent, (struct target){other.cpu, other.bus + PAGE}, BY_PAGE, "past the mapping");
 }
 
+/* The device has just read its source, so the unit judges this write by its cached translation. */
+static void expect_block_after_read(struct agent *agent)
+{
+    struct iommu_fault fault;
+    enum error error;
+
+    test_provoke_pci_errors();
+    REQUIRE(CHECK(attempt(agent, (struct target){agent->source.cpu, agent->source.bus}, &error) !=
+                      agent->word,
+                  "after a read of a read-only page, DMA can write it too"));
+    CHECK_OK(error);
+    if (!await_fault(agent, &fault, SHORT_WAIT_US) && !test_has_warned("iommu", "unrecorded"))
+        test_warn("iommu", "unrecorded",
+                  "%s blocked a write to a read-only page that had just been read, but recorded no "
+                  "fault",
+                  agent->domain->unit->name);
+}
+
+/* An NVMe controller that cannot read its queue gives up, so this is the test's last step. */
+static void expect_blocked_read(struct agent *agent, struct target target, const char *page)
+{
+    struct iommu_fault fault = {0};
+    enum error error;
+
+    test_provoke_pci_errors();
+    agent_forget(agent);
+    REQUIRE(CHECK(attempt(agent, target, &error) != agent->word, "DMA can read %s page", page));
+    if (error != OK)
+        log_note("as it should, the device failed: %s", error_text(error));
+    REQUIRE(CHECK(await_fault(agent, &fault, IOMMU_LIMIT_US),
+                  "the unit recorded no fault for a read of %s page", page));
+    if (!fault.has_access || fault.write || fault.address != agent->source.bus)
+        test_warn("iommu", "misdescribed",
+                  "a read of %s page at 0x%" PRIx64 " is recorded as a %s at 0x%" PRIx64, page,
+                  agent->source.bus, fault.write ? "write" : "read", fault.address);
+}
+
 TEST(iommu_permissions, "iommu.permissions", TEST_PER_DEVICE, AGENT_DRIVERS)
 {
+    const page_attrs write_only = PAGE_WRITE | PAGE_UNREADABLE;
     struct agent *agent = agent_take();
+    struct iommu_domain *domain = agent->domain;
     struct target target = new_target(agent, PAGE_WRITE);
 
-    REQUIRE_OK(iommu_protect(agent->domain, agent->source, PAGE, 0));
+    REQUIRE_OK(iommu_protect(domain, agent->source.bus, PAGE, 0));
     expect_arrival(agent, target, "reading from a read-only page");
-    REQUIRE_OK(iommu_protect(agent->domain, target.bus, PAGE, 0));
+    expect_block_after_read(agent);
+    REQUIRE_OK(iommu_protect(domain, target.bus, PAGE, 0));
     expect_block(agent, target, BY_PAGE, "once the page is read-only");
-    REQUIRE_OK(iommu_protect(agent->domain, target.bus, PAGE, PAGE_WRITE));
+    REQUIRE_OK(iommu_protect(domain, target.bus, PAGE, PAGE_WRITE));
     expect_arrival(agent, target, "once the page is writable again");
+    if (domain->space.format->supported & PAGE_UNREADABLE) {
+        REQUIRE_OK(iommu_protect(domain, target.bus, PAGE, write_only));
+        expect_arrival(agent, target, "writing to a write-only page");
+        REQUIRE_OK(iommu_protect(domain, agent->source.bus, PAGE, write_only));
+        expect_blocked_read(agent, target, "a write-only");
+    } else {
+        log_note("these tables have no write-only pages");
+        REQUIRE_OK(iommu_unmap(domain, agent->source.bus, PAGE));
+        expect_blocked_read(agent, target, "an unmapped");
+    }
 }
 
 /* Maps the whole block around two pages of the test's own, and uses only those. */
@@ -131,6 +187,9 @@ static void try_huge_page(struct agent *agent, uint64_t bytes)
     log_note("a page of %s at bus address 0x%" PRIx64, size_text(bytes).text, bus);
     CHECK_EQ(mm_page_bytes(mm_lookup(&agent->domain->space, vaddr(first.bus))), bytes);
     expect_arrival(agent, first, "through a huge page");
+    REQUIRE_OK(iommu_protect(agent->domain, bus, bytes, 0));
+    expect_block(agent, first, BY_PAGE, "once a huge page is read-only");
+    REQUIRE_OK(iommu_protect(agent->domain, bus, bytes, PAGE_WRITE));
     REQUIRE_OK(iommu_unmap(agent->domain, first.bus, PAGE));
     expect_block(agent, first, BY_PAGE, "in a hole in a huge page");
     expect_arrival(agent, second, "beside a hole in a huge page");

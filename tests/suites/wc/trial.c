@@ -14,6 +14,14 @@ static struct sweep {
     wc_step *sequence_step;
 } sweep;
 
+/* A large window gets huge pages, wherever in the BAR it starts. */
+static vaddr_t reserve_for(struct phys_range range)
+{
+    uint64_t alignment = range.bytes >= GIB ? GIB : 2 * MIB, lead = range.base.value % alignment;
+
+    return vaddr_add(test_reserve(lead + range.bytes, alignment), lead);
+}
+
 struct wc_trial *wc_open(uint64_t limit_bytes)
 {
     const struct grant *grant = test_grant();
@@ -41,11 +49,11 @@ struct wc_trial *wc_open(uint64_t limit_bytes)
     /* A write that hangs the machine must leave a record of where it went. */
     log_flush();
     log_pause_screen(holds_screen);
-    sweep.place = test_reserve(window->range.bytes, 2 * MIB);
+    sweep.place = reserve_for(window->range);
     return &sweep.trial;
 }
 
-static const char *mapping_name(const struct wc_trial *trial)
+const char *wc_mapping_name(const struct wc_trial *trial)
 {
     return trial->type == PAGE_WC ? "combining" : "uncached";
 }
@@ -67,16 +75,16 @@ void wc_check_type(const struct wc_trial *trial)
     enum memory_effect effect = memory_type_explain(trial->type, trial->window.range.base, &why);
 
     if (CHECK(effect == (trial->type == PAGE_WC ? MEMORY_COMBINING : MEMORY_UNCACHED),
-              "on CPU %u, the %s mapping is %s", cpu_self()->index, mapping_name(trial),
+              "on CPU %u, the %s mapping is %s", cpu_self()->index, wc_mapping_name(trial),
               why.text) &&
         trial->explains)
-        log_note("memory type of the %s mapping: %s", mapping_name(trial), why.text);
+        log_note("memory type of the %s mapping: %s", wc_mapping_name(trial), why.text);
 }
 
 bool wc_check(const struct wc_trial *trial, const char *detail, struct mismatch mismatch)
 {
-    bool intact = CHECK(mismatch.kind == MISMATCH_NONE, "%s mapping, %s: %s", mapping_name(trial),
-                        detail, mismatch_describe(&mismatch).text);
+    bool intact = CHECK(mismatch.kind == MISMATCH_NONE, "%s mapping, %s: %s",
+                        wc_mapping_name(trial), detail, mismatch_describe(&mismatch).text);
 
     REQUIRE(mismatch.kind != MISMATCH_ALL_ONES);
     return intact;
@@ -87,13 +95,13 @@ bool wc_check_order(const struct wc_trial *trial, struct order_fault fault)
     return CHECK(!fault.what,
                  "%s mapping, %s: %s, at offset 0x%" PRIx64 ": expected 0x%" PRIx64
                  ", actual 0x%" PRIx64,
-                 mapping_name(trial), trial->sequence->name, fault.what ? fault.what : "",
+                 wc_mapping_name(trial), trial->sequence->name, fault.what ? fault.what : "",
                  fault.bar_offset, fault.expected, fault.actual);
 }
 
-void wc_require_response(struct wc_trial *trial)
+void wc_require_response(struct wc_trial *trial, enum page_type type)
 {
-    wc_map(trial, PAGE_DEVICE);
+    wc_map(trial, type);
 
     struct window block = window_part(&trial->window, 0, STORE_BLOCK_BYTES);
     REQUIRE(wc_check(trial, store_plain->name,
@@ -114,15 +122,44 @@ static void step_once(void *trial)
     sweep.step(trial);
 }
 
+void wc_step_here(struct wc_trial *trial, wc_step *step)
+{
+    sweep.step = step;
+    run_step(trial, step_once);
+}
+
 void wc_each_mapping(struct wc_trial *trial, wc_step *step)
 {
     static const enum page_type types[] = {PAGE_DEVICE, PAGE_WC};
 
-    sweep.step = step;
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         wc_map(trial, types[i]);
-        run_step(trial, step_once);
+        wc_step_here(trial, step);
     }
+}
+
+void wc_announce(const char *access)
+{
+    /* Only a lone boot CPU may call firmware. */
+    if (test_options()->cpu != 0)
+        return;
+    log_note("trying %s", access);
+    log_flush();
+}
+
+void wc_judge_trap(const struct wc_trial *trial, const char *access, const struct fault *fault,
+                   bool may_trap)
+{
+    char cause[160];
+
+    fault_describe(fault, cause, sizeof(cause));
+    if (!CHECK(may_trap, "%s mapping, %s: %s", wc_mapping_name(trial), access, cause))
+        return;
+    log_note("%s mapping, %s: it traps, and is left out: %s", wc_mapping_name(trial), access,
+             cause);
+    if (!test_has_warned("window", "traps"))
+        test_warn("window", "traps", "some accesses trap and are not tested, the first being %s",
+                  access);
 }
 
 /* A hypervisor may refuse a wide store, and a target may refuse a 64-byte one. Nothing else may. */
@@ -132,24 +169,14 @@ static bool survives_probe(const struct wc_trial *trial)
     bool may_trap = !sequence->is_emulable && (cpu_may_be_guest() || sequence->is_single_write);
     uint64_t block[STORE_BLOCK_WORDS];
     struct fault fault;
-    char cause[160];
 
-    /* Logs first, as some hypervisors stop the machine. Only a lone boot CPU may call firmware. */
-    if (may_trap && trial->explains && trial->type == PAGE_DEVICE && test_options()->cpu == 0) {
-        log_note("trying %s", sequence->name);
-        log_flush();
-    }
+    if (may_trap && trial->explains && trial->type == PAGE_DEVICE)
+        wc_announce(sequence->name);
     window_draw(&trial->window, trial->key, 0, block, sizeof(block));
     window_count(&trial->window, STATS_WRITE, 1, sizeof(block));
     if (store_probe(sequence, trial->window.start, block, &fault) == OK)
         return true;
-    fault_describe(&fault, cause, sizeof(cause));
-    if (!CHECK(may_trap, "%s mapping, %s: %s", mapping_name(trial), sequence->name, cause))
-        return false;
-    log_note("%s mapping, %s: it traps, and is left out: %s", mapping_name(trial), sequence->name,
-             cause);
-    if (!test_has_warned(sequence->name, "traps"))
-        test_warn(sequence->name, "traps", "this store sequence is not tested: %s", cause);
+    wc_judge_trap(trial, sequence->name, &fault, may_trap);
     return false;
 }
 
@@ -179,7 +206,7 @@ static void step_through_sequences(struct wc_trial *trial)
 
 void wc_each_sequence(struct wc_trial *trial, wc_step *step)
 {
-    wc_require_response(trial);
+    wc_require_response(trial, PAGE_DEVICE);
     sweep.sequence_step = step;
     wc_each_mapping(trial, step_through_sequences);
 }
@@ -188,7 +215,7 @@ struct message wc_id(const struct wc_trial *trial, const char *prefix)
 {
     struct message id = {0};
 
-    message_add(&id, "%s.%s", prefix, mapping_name(trial));
+    message_add(&id, "%s.%s", prefix, wc_mapping_name(trial));
     if (trial->sequence)
         message_add(&id, ".%s", trial->sequence->name);
     return id;

@@ -7,6 +7,7 @@
 
 /* Enough for most tests. Reading it back takes about 10 ms on a real link. */
 #define WC_WINDOW_BYTES (64 * KIB)
+#define WC_WHOLE_GRANT BIT(63)
 
 struct wc_trial {
     struct window window;
@@ -35,8 +36,21 @@ void wc_map(struct wc_trial *trial, enum page_type type);
 /* Checks the window's effective memory type on the running CPU. Any CPU may call it. */
 void wc_check_type(const struct wc_trial *trial);
 
-/* Ends the test at once, with one failure, unless plain stores to one block read back. */
-void wc_require_response(struct wc_trial *trial);
+/* Maps the window. Ends the test at once, with one failure, unless one block reads back. */
+void wc_require_response(struct wc_trial *trial, enum page_type type);
+
+/* "uncached" or "combining". */
+const char *wc_mapping_name(const struct wc_trial *trial);
+
+/* Logs an access before it is tried, as some hypervisors stop the machine at a wide one. */
+void wc_announce(const char *access);
+
+/* Fails the test, or only warns if a hypervisor or the target may refuse that access. */
+void wc_judge_trap(const struct wc_trial *trial, const char *access, const struct fault *fault,
+                   bool may_trap);
+
+/* Through the present mapping, on the chosen CPU. */
+void wc_step_here(struct wc_trial *trial, wc_step *step);
 
 /* Uncached first, then write-combining. */
 void wc_each_mapping(struct wc_trial *trial, wc_step *step);

@@ -29,7 +29,7 @@ TEST(wc_blocks, "wc.blocks", TEST_PER_GRANT)
 
     test_defer(admit_ignorance, NULL);
     trial->explains = true;
-    wc_map(trial, PAGE_WC);
+    wc_require_response(trial, PAGE_WC);
     log_lookup(trial->window.start);
     wc_check_type(trial);
     if (test_options()->wc_sequences) {
@@ -94,7 +94,7 @@ TEST(wc_partial, "wc.partial", TEST_PER_GRANT)
         test_skip("writes with gaps can land outside the grant, so they need --wc-partial");
 
     struct wc_trial *trial = wc_open(WC_WINDOW_BYTES);
-    wc_require_response(trial);
+    wc_require_response(trial, PAGE_DEVICE);
     wc_each_mapping(trial, check_gaps);
     wc_close(trial);
 }

@@ -163,5 +163,8 @@ void cpu_call_firmware(cpu_function *function, void *argument);
  */
 void cpu_pause(unsigned *rounds);
 
+/* One such sleep, of well under a millisecond. It returns at once if no timer could end it. */
+void cpu_sleep_briefly(void);
+
 /* Stops this CPU for good. */
 _Noreturn void cpu_halt(void);

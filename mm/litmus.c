@@ -7,6 +7,7 @@
 
 /* Some microseconds: longer than a cache line takes between sockets, shorter than a time slice. */
 #define LONG_WAIT_SPINS 20000
+#define AWAKE_US 1000
 
 struct player {
     struct litmus *litmus;
@@ -62,6 +63,23 @@ static bool arrives_soon(const struct litmus_seat *seat, uint64_t meetings)
     return false;
 }
 
+/*
+ * A sleep lets a hypervisor move two CPUs that share one of its cores apart. The spin between
+ * sleeps outlasts the other CPU's sleep, or the two might never be awake together.
+ */
+static bool arrives_at_last(struct litmus *litmus, const struct litmus_seat *seat,
+                            uint64_t meetings)
+{
+    while (!litmus->stopped && !deadline_passed(litmus->deadline)) {
+        POLL_SPINNING (deadline_in_us(AWAKE_US)) {
+            if (arrives_soon(seat, meetings))
+                return true;
+        }
+        cpu_sleep_briefly();
+    }
+    return false;
+}
+
 /* Waits for the whole group, and counts the long waits. False once the time is up. */
 static bool meet(struct player *player, uint64_t *long_waits)
 {
@@ -72,11 +90,8 @@ static bool meet(struct player *player, uint64_t *long_waits)
         if (arrives_soon(&litmus->seats[i], player->meetings))
             continue;
         ++*long_waits;
-        while (!arrives_soon(&litmus->seats[i], player->meetings)) {
-            if (litmus->stopped || deadline_passed(litmus->deadline))
-                return false;
-            cpu_relax();
-        }
+        if (!arrives_at_last(litmus, &litmus->seats[i], player->meetings))
+            return false;
     }
     return true;
 }

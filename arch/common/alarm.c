@@ -183,16 +183,24 @@ uint64_t alarm_stop_ticks(void)
     return tick.missed;
 }
 
-void cpu_pause(unsigned *rounds)
+void cpu_sleep_briefly(void)
 {
     const struct cpu_alarm *alarm = &cpu_self()->alarm;
 
-    if (++*rounds % SPINS_PER_SLEEP || !alarm->running)
+    if (!alarm->running)
         cpu_relax();
     else if (alarm->has_expired)
         timer_sleep(deadline_in_us(SLEEP_US).ticks);
     else /* Tries the timer first: it is not safe to sleep on one that has never fired. */
         timer_set(clock_ticks());
+}
+
+void cpu_pause(unsigned *rounds)
+{
+    if (++*rounds % SPINS_PER_SLEEP)
+        cpu_relax();
+    else
+        cpu_sleep_briefly();
 }
 
 enum error alarm_check_deadline(const struct trap *trap)

@@ -40,6 +40,11 @@ void cpu_pause(unsigned *rounds)
     cpu_relax();
 }
 
+void cpu_sleep_briefly(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
+}
+
 uint64_t clock_ticks(void)
 {
     struct timespec now;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "arch/mmu.h"
+#include "mm/live.h"
 
 uint64_t next_page_size(uint64_t bytes)
 {
@@ -134,4 +135,32 @@ void log_lookup(vaddr_t address)
                  page_attrs_text(found.attrs).text);
     else
         log_note("lookup 0x%" PRIx64 ": not mapped", address.value);
+}
+
+static void stop_tampering(void *unused)
+{
+    (void)unused;
+    test_use_invalidator(NULL);
+}
+
+void test_start_tampering(void)
+{
+    test_defer(stop_tampering, NULL);
+}
+
+void test_use_invalidator(test_invalidator *invalidate)
+{
+    static struct mm_backend tampered;
+
+    tampered = *mm_native_backend();
+    tampered.invalidate = invalidate;
+    test_space()->backend = invalidate ? &tampered : mm_native_backend();
+}
+
+enum error test_invalidate_nowhere(struct mm_backend *backend, vaddr_t start, uint64_t bytes)
+{
+    (void)backend;
+    (void)start;
+    (void)bytes;
+    return OK;
 }

@@ -34,3 +34,10 @@ uint64_t leaf_at(vaddr_t address);
 
 /* Prints what the lookup says, for a witness outside the image. */
 void log_lookup(vaddr_t address);
+
+/* After test_start_tampering(), the live space invalidates with that function; NULL undoes it. */
+typedef enum error test_invalidator(struct mm_backend *backend, vaddr_t start, uint64_t bytes);
+
+void test_start_tampering(void);
+void test_use_invalidator(test_invalidator *invalidate);
+test_invalidator test_invalidate_nowhere;

@@ -1,44 +1,12 @@
 /* TLB invalidation, with a control; and lookups from interrupts that land inside an update. */
 #include "arch/io.h"
 #include "arch/mmu.h"
+#include "mm/live.h"
 #include "tests/harness/cpus.h"
 #include "tests/suites/pages.h"
 
 #define ROUNDS 2
 #define SIGNAL_LIMIT_US 5000000
-
-typedef enum error invalidator(struct mm_backend *backend, vaddr_t start, uint64_t bytes);
-
-static struct mm_backend *usual_backend;
-
-static void restore_backend(void *argument)
-{
-    (void)argument;
-    test_space()->backend = usual_backend;
-}
-
-static void start_tampering(void)
-{
-    usual_backend = test_space()->backend;
-    test_defer(restore_backend, NULL);
-}
-
-static void use_invalidator(invalidator *invalidate)
-{
-    static struct mm_backend tampered;
-
-    tampered = *usual_backend;
-    tampered.invalidate = invalidate;
-    test_space()->backend = &tampered;
-}
-
-static enum error invalidate_nowhere(struct mm_backend *backend, vaddr_t start, uint64_t bytes)
-{
-    (void)backend;
-    (void)start;
-    (void)bytes;
-    return OK;
-}
 
 struct trial {
     struct test_page page;
@@ -87,11 +55,11 @@ static void run_control(struct trial *trial)
 {
     const struct mm_mapping *mapping = &trial->page.mapping;
 
-    use_invalidator(invalidate_nowhere);
+    test_use_invalidator(test_invalidate_nowhere);
     test_on_all_cpus(read_tag, trial);
     REQUIRE_OK(mm_unmap(test_space(), mapping->start, mapping->bytes));
     test_on_all_cpus(count_stale, trial);
-    restore_backend(NULL);
+    test_use_invalidator(NULL);
     REQUIRE_OK(mmu_invalidate(mapping->start, mapping->bytes));
     REQUIRE_OK(mm_map(test_space(), mapping));
 }
@@ -134,7 +102,7 @@ TEST(mm_tlb, "mm.tlb", TEST_PER_FORMAT)
     struct trial *trial = test_alloc(sizeof(*trial), 0);
 
     test_start_cpus();
-    start_tampering();
+    test_start_tampering();
     FOR_EACH_PAGE_SIZE (bytes)
         try_size(trial, bytes);
 
@@ -185,7 +153,7 @@ static void interrupt_self(enum cpu_signal signal)
 static enum error invalidate_and_interrupt(struct mm_backend *backend, vaddr_t start,
                                            uint64_t bytes)
 {
-    enum error error = usual_backend->invalidate(backend, start, bytes);
+    enum error error = mm_native_backend()->invalidate(backend, start, bytes);
 
     interrupt_self(CPU_SIGNAL_ORDINARY);
     interrupt_self(CPU_SIGNAL_URGENT);
@@ -200,8 +168,8 @@ TEST(mm_interrupt, "mm.interrupt", TEST_PER_FORMAT)
     if (interrupt_unavailable())
         test_skip("%s", interrupt_unavailable());
     watched.lookups = watched.while_broken = 0;
-    start_tampering();
-    use_invalidator(invalidate_and_interrupt);
+    test_start_tampering();
+    test_use_invalidator(invalidate_and_interrupt);
     FOR_EACH_PAGE_SIZE (bytes) {
         if (!test_page_map(page, bytes, PAGE_RAM | PAGE_WRITE))
             continue;

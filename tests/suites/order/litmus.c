@@ -117,6 +117,10 @@ static void run_shape(const struct litmus_shape *shape, enum ordering_family fam
     uint64_t duration_us = test_options()->duration_us;
     uint64_t rounds = max_u64(duration_us * ROUNDS / ROUNDS_PERIOD_US, 2 * LEAST_ROUNDS);
 
+    /* Every CPU lets a load pass a store, so on a busy host these shapes are worth a wait. */
+    if (shape == &litmus_sb || shape == &litmus_r)
+        duration_us =
+            min_u64(4 * duration_us, max_u64(duration_us, test_options()->timeout_us / 2));
     if (online < size)
         test_skip("this shape needs %u CPUs", size);
 

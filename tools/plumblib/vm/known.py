@@ -46,6 +46,9 @@ KNOWN_FAULTS: tuple[KnownFault, ...] = (
         "7.2", "aarch64", "mm.shootdown.range-long",
         "the length of a range wraps at 4 GiB, so that too little is "
         "invalidated"),
+    # disas_ldst_excl() puts no barrier between an STLR and a later LDAR.
+    *(KnownFault("7.2", "aarch64", f"order.{shape}.atomic",
+                 "LDAR passes an earlier STLR") for shape in ("r", "sb")),
 )
 
 

@@ -72,6 +72,14 @@ def test_each_test_passes_with_each_device(boot):
                              "\n".join(result.notes))
 
 
+def test_a_read_is_blocked_and_recorded(boot):
+    for result, stream in zip(cases(boot.report, "iommu.permissions"),
+                              GRANTS.values()):
+        text = "\n".join(result.notes)
+        assert re.search(rf"fault \w+ from stream {stream:#x}, read", text)
+        assert ("no write-only pages" in text) == (boot.arch == "aarch64")
+
+
 def test_nvme_passes_through_the_unit(boot):
     results = cases(boot.report, "nvme.")
     assert [each.outcome for each in results] == [Outcome.PASS] * 4

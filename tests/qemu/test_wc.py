@@ -55,6 +55,15 @@ def test_every_test_says_what_is_wrong_with_an_empty_bar(boot):
         assert cause in notes(boot.report, name)
 
 
+def test_the_patterns_cover_the_grant_and_stop_at_an_empty_bar(boot):
+    assert "address bits 0x1ffff8 work; every word of 2 MiB is intact" in (
+        notes(boot.report, "wc.patterns"))
+    for name in ("wc.blocks", "wc.patterns"):
+        written, = re.findall(r"write_bytes=(\d+)",
+                              notes(boot.report, f"{name}.grant2"))
+        assert int(written) <= 128
+
+
 def test_each_sequence_goes_through_each_mapping(boot):
     text = notes(boot.report, "wc.integrity")
     assert re.findall(r"intact through the (\w+) mapping: (.*)", text) == [

@@ -11,6 +11,7 @@
 
 #define ROUNDS 20000
 #define LEAST_ROUNDS 100
+#define ENOUGH_FAILURES 10
 #define CONTROL_PERIOD 64
 #define ANSWER_LIMIT_US 10000000
 #define FINISHED UINT64_MAX
@@ -109,6 +110,8 @@ static void race_with(struct cpu *cpu, uint64_t rounds, uint64_t limit_us)
     test_post(cpu, write_in_rounds, NULL);
     for (uint64_t i = 0; i < rounds && (i == 0 || !deadline_passed(deadline)); i++) {
         run_round(COMPLETE);
+        if (race.late[COMPLETE] == ENOUGH_FAILURES)
+            break;
         if (erratum_is_present(ERRATUM_LATE_STORE))
             run_round(WITHOUT_WORKAROUND);
         if (i % CONTROL_PERIOD == 0)

@@ -96,10 +96,8 @@ static enum http_status plan_run(struct message *answer)
         return HTTP_NO_ROOM;
     }
     if (error == OK) {
-        state.results = calloc(1, sizeof(*state.results));
+        state.results = results_alloc();
         error = state.results ? add_run(state.results) : ERR_NO_MEMORY;
-        if (error != OK)
-            free(state.results);
     }
     if (error != OK)
         message_add(answer, "; cannot start the run: %s", error_text(error));

@@ -1,6 +1,7 @@
 #include "drivers/wc/march.h"
 
 #include "arch/clock.h"
+#include "arch/lib/random.h"
 
 #define PILOT_BYTES (4 * KIB)
 #define PILOT_RUNS 8
@@ -132,7 +133,7 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 /* A stride near the golden section spreads any number of steps evenly, and misses no piece. */
 static void scatter(struct march *march, uint64_t pieces)
 {
-    march->next_piece = march->seed % pieces;
+    march->next_piece = random_below(&(struct random){march->seed}, pieces);
     march->stride = pieces * 618 / 1000 + 1;
     while (common_divisor(pieces, march->stride) != 1)
         march->stride++;

@@ -23,7 +23,7 @@ struct access {
 
 static void write_once(struct area *area, size_t start, size_t bytes)
 {
-    uint8_t data[LONGEST_BYTES], *copy = (uint8_t *)area->copy + start;
+    uint8_t data[LONGEST_BYTES] = {0}, *copy = (uint8_t *)area->copy + start;
 
     for (size_t i = 0; i < min_u64(bytes, sizeof(data)); i++)
         data[i] = (uint8_t)random_next(&area->random);

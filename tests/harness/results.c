@@ -55,6 +55,17 @@ static bool reserve(_Atomic size_t *used, size_t amount, size_t limit, size_t *s
     return true;
 }
 
+struct results *results_alloc(void)
+{
+    size_t alignment = _Alignof(struct results), offset;
+
+    if (!reserve(&store.text_used, sizeof(struct results) + alignment,
+                 store.text_bytes / 8 * COMMON_EIGHTHS, &offset))
+        return NULL;
+    return memset((void *)align_up((uintptr_t)store.text + offset, alignment), 0,
+                  sizeof(struct results));
+}
+
 /* Stored text is printable ASCII, as in the log, so that no view needs to decode it. */
 static const char *copy_text(char *to, const char *from, size_t length)
 {

@@ -71,6 +71,9 @@ void results_init(void *buffer, size_t bytes);
 /* How many more tests the store is sure to have room for. */
 size_t results_room(void);
 
+/* Room in the store for one more run, which is never given back. NULL if it is full. */
+struct results *results_alloc(void);
+
 /* One run at a time: the results of the one before must have ended. */
 void results_begin(struct results *results, uint64_t planned);
 

@@ -161,6 +161,11 @@ def test_a_spin_table_starts_the_cpus_again_and_again(open_lab):
 
 def test_a_spin_table_is_left_alone_beside_firmware(open_lab):
     with open_lab("aarch64") as lab:
-        report = lab.run("--run=smp.online", **spin_table_machine(lab.folder))
-        assert {each.reason for each in report.results} == {
-            "a CPU cannot go back to firmware's spin table; try --takeover"}
+        guest = lab.run_to_end("--run=smp.online,mm.guards",
+                               **spin_table_machine(lab.folder))
+        reason = (
+            "a CPU cannot go back to firmware's spin table; try --takeover")
+        assert {each.reason for each in guest.report.results
+                if each.name.startswith("smp.")} == {reason}
+        assert ("# WARN machine cpus: 4 CPUs are listed, but only the boot "
+                f"CPU is tested: {reason}") in guest.text

@@ -114,10 +114,13 @@ def test_a_failed_clear_is_logged_with_its_step_and_code(boot):
 def test_a_skip_says_what_is_missing(open_lab, options, fields, missing):
     with open_lab("aarch64") as lab:
         report = lab.run("--run=iommu.*", *options, **fields)
-        assert report.names(Outcome.SKIP) == TESTS
-        for result in report.results:
-            assert [each for each in ("no IOMMU", "--device", "--takeover")
-                    if each in result.reason] == missing
+        assert report.names(Outcome.SKIP) == TESTS[:-1]
+        assert report.names(Outcome.FAIL) == TESTS[-1:]
+        reason, = {each.reason for each in report.results[:-1]}
+        assert [each for each in ("no IOMMU", "--device", "--takeover")
+                if each in reason] == missing
+        assert any(each.startswith("FAIL ") and each.endswith(reason)
+                   for each in report.results[-1].notes)
 
 
 def test_an_amd_unit_is_reported_and_dma_goes_past_it(open_lab):

@@ -90,7 +90,7 @@ def test_flaky_measures_its_probability(run, arch, options, status, expected):
     assert verdict(result.report).startswith(f"combining={expected}")
     assert result.status == status
     assert any("combining-rate: " in note for each in result.report.results
-               for note in each.diagnostics) == (expected == "yes")
+               for note in each.notes) == (expected == "yes")
 
     # Six standard deviations: under 1e-7 for all of them, were the seed free.
     counts = hits(result.report)

@@ -59,7 +59,7 @@ REFUSED = {
     "--nic=00:10": "expected a MAC address",
 }
 OTHERS = {
-    "off": "--run=net.*",
+    "off": "--run=net.*,pci.bars",
     "dry": f"--net=dhcp {TCP} --dry-run --run=net.*",
     "no-dhcp": f"--net=dhcp --nic={LONELY} --net-wait=0.3 {TCP} --run=net.*",
     **{nic: f"--net=dhcp {TCP} {nic}" for nic in REFUSED},
@@ -161,13 +161,21 @@ def test_a_nic_that_is_refused_is_a_usage_error_and_stays_off(shell, option):
 
 @pytest.mark.parametrize("name, note, reason", [
     ("off", "", "the network is off"),
-    ("dry", "net: would take the NIC at 0000:00:10.0", "the network is off"),
-    ("no-dhcp", "5140: not delivered: no DHCP server has answered",
-     "no DHCP server has answered")])
+    ("dry", "net: would take the NIC at 0000:00:10.0", "this is a dry run")])
 def test_without_a_network_the_run_goes_on(shell, name, note, reason):
     report = ktap.parse(shell.texts[name].encode())
-    assert note in shell.texts[name] and not passed(report)
+    assert note in shell.texts[name] and not passed(report) & NET_TESTS
     assert reason in report.result("net.transmit").reason
+
+
+def check_outage(text, cause):
+    assert ktap.parse(text.encode()).names(Outcome.FAIL) == ["net.transmit"]
+    assert f"that --net asks for: {cause}" in text
+    assert f"5140: not delivered: {cause}" in text
+
+
+def test_a_network_that_never_comes_up_is_no_pass(shell):
+    check_outage(shell.texts["no-dhcp"], "no DHCP server has answered")
 
 
 def test_firmware_gets_its_nic_back(shell):
@@ -199,7 +207,7 @@ def test_a_native_driver_outlasts_formats_and_a_collectors_restart(
 @pytest.mark.parametrize("model, mode", [
     ("virtio-net-pci", []), ("virtio-net-pci", ["--takeover"]),
     ("e1000e", ["--takeover"])], ids=["snp", *NATIVE])
-def test_no_link_is_noted_and_fails_nothing(open_lab, model, mode):
+def test_no_link_is_named_and_is_no_pass(open_lab, model, mode):
     with open_lab("aarch64") as lab:
         guest = lab.boot(
             *mode, "--net=dhcp", "--net-wait=0.2", TCP, "--run=net.*",
@@ -208,9 +216,8 @@ def test_no_link_is_noted_and_fails_nothing(open_lab, model, mode):
         guest.qmp.execute("set_link", name="net0", up=False)
         guest.qmp.execute("cont")
         guest.wait_for_exit()
-        assert not passed(guest.report)
         assert "down after 200 ms: the NIC has no link" in guest.text
-        assert "5140: not delivered: the NIC has no link" in guest.text
+        check_outage(guest.text, "the NIC has no link")
 
 
 def test_an_absent_collector_is_noted_and_fails_nothing(open_lab):

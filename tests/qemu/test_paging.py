@@ -105,7 +105,8 @@ def test_what_the_cpu_lacks_is_a_usage_error(
     with open_lab(arch) as lab:
         report = lab.run(option, cpu=cpu, cpu_count=1)
         assert report.verdict is Verdict.USAGE
-        assert report.usage_errors[0] == f"{option}: {reason}"
+        assert report.usage_errors[0] == (
+            f"{option}: {reason} (from LoadOptions)")
 
 
 def qemu_pages(qmp):

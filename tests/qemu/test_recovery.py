@@ -168,7 +168,8 @@ def test_the_pmu_samples_every_cpu_or_says_why_not(shell):
     if shell.lab.arch == "aarch64":
         check_profile_of_stress(shell.texts["pmu"], "pmu")
     else:
-        assert "# no profile: the PMU's cycle counter" in shell.texts["pmu"]
+        assert ("# WARN --profile unavailable: no profile: the PMU's cycle "
+                "counter") in shell.texts["pmu"]
         assert shell.reports["pmu"].verdict is Verdict.PASSED
 
 
@@ -179,14 +180,16 @@ def test_the_profiler_and_el0_work_at_el2_with_e2h(open_lab):
     with open_lab("aarch64") as lab:
         guest = lab.boot_shell(lab.make_disk(), [
             f"plumb {STRESS.format(format='4k')} --profile-source=pmu",
-            f"plumb {tests},profile.* --e2h=on", f"plumb {tests} --e2h=off"],
+            f"plumb {tests},profile.* --e2h=on",
+            f"plumb {tests},pci.config --e2h=off"],
             board_options=("virtualization=on",), **COUNTED)
         guest.wait_for_exit(600)
         check_profile_of_stress(guest.text.split("\n# Plumb")[1], "pmu")
         _, with_e2h, without = ktap.parse_runs(guest.serial)
         assert with_e2h.counts == (8, 0, 0)
         assert without.names(Outcome.SKIP) == unprivileged
-        assert all("--e2h=on" in each.reason for each in without.results)
+        assert all("--e2h=on" in without.result(name).reason
+                   for name in unprivileged)
 
 
 def test_the_profiler_and_unprivileged_code_work_as_firmware_starts_us(shell):

@@ -25,6 +25,7 @@ MISTAKES = {
     "boot-disk": ("--bar=1af4:1001/4", "holds the boot volume"),
     "beyond": (f"{IVSHMEM}@1M+2M", f"{IVSHMEM}@1M+2M: "),
     "paging": ("--paging=9level", "--paging=9level: "),
+    "no-folder": ("--out=absent/a.log", "the log there: \\absent\\a.log: "),
     "takeover": ("--takeover --finish=return", "no firmware to return to"),
 }
 COMMANDS = {
@@ -43,7 +44,6 @@ COMMANDS = {
                    "--seed=42 --out=none",
     "rejecting": "plumb.efi --run=wc.blocks --bar=1b36:0005/2@0+64K "
                  f"{IVSHMEM}@1M+64K {IVSHMEM}@0x180001+4K",
-    "no-folder": "plumb.efi --run=pci.bars --out=absent/a.log",
     "memory-after": "memmap",
 }
 
@@ -94,7 +94,8 @@ def test_the_saved_log_is_what_the_console_showed(shell, name, file):
 
 def test_firmwares_console_does_not_wrap_a_long_line(answers):
     line, = answers["long"].report.usage_errors
-    assert len(line) > 200 and line.endswith("such as 00:03.0/2@0+64K")
+    assert len(line) > 200 and line.endswith(
+        "such as 00:03.0/2@0+64K (from the command line)")
 
 
 def test_no_file_is_written_but_those_announced(shell):
@@ -104,11 +105,6 @@ def test_no_file_is_written_but_those_announced(shell):
     assert shell.disk.files() == sorted(
         [*announced, "plumb.efi", "startup.nsh"])
     assert "log file" not in shell.answers["third-round"].text
-
-
-def test_a_log_file_that_cannot_be_made_costs_only_a_note(answers):
-    assert "# no log file: \\absent\\a.log: " in answers["no-folder"].text
-    assert answers["no-folder"].status == SUCCESS
 
 
 def test_running_again_leaks_no_memory(answers):
@@ -147,7 +143,8 @@ def test_version_gives_the_build_id(shell):
 def test_list_names_what_runs_and_what_runs_on_request(answers):
     listed = answers["list"].text.split()
     assert [name for name in listed
-            if not name.startswith(("selftest.", "bench."))] == [
+            if not name.startswith(("selftest.", "bench.", "machine.expect",
+                                    "metrics.limits"))] == [
         each.name for each in answers["pass"].report.results]
     assert {"selftest.fail", "bench.unwind"} <= set(listed)
 
@@ -172,11 +169,11 @@ def test_a_bar_that_rejects_writes_fails_clearly(answers):
     report = answers["rejecting"].report
     assert [(each.name, each.outcome) for each in report.results] == [
         ("wc.blocks", Outcome.FAIL), ("wc.blocks.grant2", Outcome.PASS),
-        ("wc.blocks.grant3", Outcome.SKIP)]
+        ("wc.blocks.grant3", Outcome.FAIL)]
     assert re.search(
-        r"FAIL .* 8192 words differ; the first is at offset 0x0.*: "
+        r"FAIL .* 8 words differ; the first is at offset 0x0.*: "
         r"expected 0x\w{16}, actual 0x\w{16}", answers["rejecting"].text)
-    assert "no whole page" in report.results[2].reason
+    assert "no whole page" in "\n".join(report.results[2].notes)
 
 
 def test_dry_runs_and_refused_grants_write_nothing(shell):

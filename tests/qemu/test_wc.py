@@ -151,8 +151,8 @@ def test_each_test_names_a_sequence_that_writes_nothing(open_lab):
             "--run=wc.*", "--wc-sequences=str,st1", WINDOW_GRANT, cpu_count=2,
             image=patched(lab, {"store_st1": RETURN, "store_stp": UNDEFINED}))
     failed = report.names(Outcome.FAIL)
-    assert failed == ["wc.cpus", "wc.handoff", "wc.integrity", "wc.ordering",
-                      "wc.patterns", "wc.throughput"]
+    assert failed == ["wc.blocks", "wc.cpus", "wc.handoff", "wc.integrity",
+                      "wc.ordering", "wc.patterns", "wc.throughput"]
     for name in failed:
         assert set(re.findall(r"mapping, (\w+):", notes(report, name))) == {
             "st1"}

@@ -9,7 +9,7 @@
 #define PEER_CHARGEN_PORT 19
 #define PEER_WAIT_US 10000000
 
-/* Skips the test unless the network is up: an outage is no fault of this machine's. */
+/* Skips the test unless the network is up. */
 void peer_need_network(void);
 
 /* An open connection, which is closed after the test. Skips the test if no peer was named. */

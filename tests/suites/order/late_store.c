@@ -133,7 +133,7 @@ TEST(order_late_store, "order.late-store")
     struct message effect = {0};
 
     race = (struct race){.page = {test_reserve(2 * bytes, 2 * bytes), identity_paddr(frames), bytes,
-                                  PAGE_RAM | PAGE_WRITE},
+                                  PAGE_RAM | PAGE_WRITE, 0},
                          .frame = frames};
     /* A neighbour keeps the table in use: the control must not free what a TLB may point at. */
     REQUIRE_OK(mm_map(test_space(), &(struct mm_mapping){vaddr_add(race.page.start, bytes),

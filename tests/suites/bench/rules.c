@@ -4,7 +4,8 @@
 #include "arch/clock.h"
 #include "tests/suites/bench.h"
 
-#define GROUPS 128
+/* Few enough for the timeout on a clock that counts instructions. */
+#define GROUPS 64
 
 static uint64_t measure(void *context)
 {

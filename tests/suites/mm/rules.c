@@ -6,16 +6,16 @@
 #include "arch/clock.h"
 #include "tests/harness/test.h"
 
-#define SAMPLE_GROUPS 80
+#define SAMPLE_GROUPS 160
 #define PRODUCT_GROUPS_PER_ROUND 256
 #define PART_GROUPS 48
 #define PART_GROUP_CASES 64
 
-/* Ends the samples on a very slow machine. The singles and the pairs are never cut short. */
-#define SAMPLE_LIMIT_US 10000000
+/* The samples get a quarter of the timeout. The singles and the pairs are never cut short. */
+#define SAMPLE_TIME_PARTS 4
 
 /* About as many as a round has, for the progress notes. */
-#define ROUND_CASES 150000
+#define ROUND_CASES 200000
 
 static void note_progress(const struct checker *checker)
 {
@@ -24,7 +24,7 @@ static void note_progress(const struct checker *checker)
 
 static bool sample(struct checker *checker, unsigned groups, unsigned group_cases)
 {
-    struct deadline deadline = deadline_in_us(SAMPLE_LIMIT_US);
+    struct deadline deadline = deadline_in_us(test_options()->timeout_us / SAMPLE_TIME_PARTS);
 
     for (unsigned done = 0; done < groups; done++) {
         if (deadline_passed(deadline)) {

@@ -17,8 +17,8 @@
 
 /*
  * Each of these gives CPU_NAME, CPU_HAS_PORTS, CPU_TIMER_IS_URGENT, CPU_DMA_IS_COHERENT,
- * CPU_STACK_COUNT, CPU_GRANULE_BYTES (the largest that a smallest page can be),
- * CPU_CODE_ADDRESS_MASK, struct cpu_private, and:
+ * CPU_ALL_RAM_IS_SAFE, CPU_STACK_COUNT, CPU_GRANULE_BYTES (the largest that a smallest page can
+ * be), CPU_CODE_ADDRESS_MASK, struct cpu_private, and:
  *
  *   TLB_GROUPS(X)                          X(identifier, name) for each group of arch/tlb.h's forms
  *   struct cpu *cpu_self(void)             only inside Plumb's world

@@ -31,8 +31,7 @@
 /* Either end of a range of RAM can cost a table, in each of those maps. */
 #define ARENA_BYTES_PER_RANGE (4 * CPU_GRANULE_BYTES)
 
-/* The heap, the results and the log. Like the image, they have their place before the options are
- * read. */
+/* The heap, the results and the log. Like the image, they are placed before any option is read. */
 static struct phys_range first_pages;
 
 /* Whole pages in every format: the layout rounds RAM inward. */
@@ -84,6 +83,18 @@ enum error memory_exclude(struct memmap *map, const struct phys_range *ranges, s
         return ERR_DENIED;
     }
     return memmap_exclude(map, ranges, count);
+}
+
+/*
+ * Some Snapdragon X machines list RAM, above all that their firmware allocates, which resets them
+ * when it is touched. A PC's firmware stays below 4 GiB only by convention.
+ */
+void memory_stay_low(struct memmap *map)
+{
+    uint64_t chosen = max_u64(identity_paddr(image_end).value, phys_range_end(first_pages));
+
+    if (!CPU_ALL_RAM_IS_SAFE)
+        memmap_set_ceiling(map, align_up(chosen, GIB));
 }
 
 /* Tests reach their own frames through huge pages, which may cover nothing but RAM. */

@@ -6,8 +6,7 @@
 #include "mm/check/spread.h"
 #include "mm/layout.h"
 
-/* Allocates the heap, the log and the results, which come before anything that could report a
- * failure. */
+/* Allocates the heap, the log and the results. Nothing can report a failure before that. */
 MUST_CHECK enum error memory_start(void);
 
 /*
@@ -16,6 +15,9 @@ MUST_CHECK enum error memory_start(void);
  */
 MUST_CHECK enum error memory_exclude(struct memmap *map, const struct phys_range *ranges,
                                      size_t count, struct message *refusal);
+
+/* Where not all RAM may be safe to touch, keeps Plumb below the places that firmware chose. */
+void memory_stay_low(struct memmap *map);
 
 /* Drops the ECAM windows and IOMMUs that lie in RAM or out of the CPU's reach. */
 void memory_drop_unmappable(struct platform *platform);

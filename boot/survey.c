@@ -23,6 +23,8 @@ static enum error exclude_ram(struct memmap *map, const struct options *options,
 {
     enum error error = memory_exclude(map, options->excluded, options->excluded_count, problem);
 
+    if (!options->all_ram)
+        memory_stay_low(map);
     return error == ERR_DENIED ? ERR_INVALID : problem_in(problem, "cannot exclude RAM", error);
 }
 

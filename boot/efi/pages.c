@@ -99,6 +99,11 @@ enum error efi_pages_allocate(struct page_request request, paddr_t *base)
     return OK;
 }
 
+enum error efi_pages_keep_only(struct phys_range part)
+{
+    return trim(allocations, part.base.value, part.bytes);
+}
+
 static EFI_STATUS free_newest(void)
 {
     struct allocation *record = allocations;

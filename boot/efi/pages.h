@@ -30,6 +30,9 @@ enum error efi_pages_allocate(struct page_request request, paddr_t *base);
 enum error efi_pages_allocate_ram(const struct memmap *map, struct page_request request,
                                   paddr_t *base);
 
+/* Gives back all of the latest allocation but that part of it. */
+enum error efi_pages_keep_only(struct phys_range part);
+
 /*
  * Gives back every allocation: firmware does not when an image returns. The log may be among
  * them, so the first failure is returned and not logged. Does nothing after a takeover.

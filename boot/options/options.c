@@ -222,6 +222,7 @@ static const struct option table[] = {
     {"exclude", "ADDRESS+LENGTH", "neither use nor map this RAM; may repeat",
      "at most 32 of ADDRESS+LENGTH, such as 0x80000000+2M",
      ARRAY(excluded, excluded_count, read_range)},
+    {"all-ram", NULL, "use RAM above what firmware uses too", FLAG(all_ram)},
     {"takeover", NULL, "leave boot services", FLAG(takeover)},
     {"finish", "ACTION", "return, poweroff, reset or halt at the end",
      "return, poweroff, reset or halt", CHOICE(finish, "return|poweroff|reset|halt"),

@@ -42,6 +42,7 @@ struct options {
 
     struct phys_range excluded[OPTIONS_MAX_EXCLUDED];
     size_t excluded_count;
+    bool all_ram;
 
     const char *paging; /* as typed, or NULL */
     bool e2h_given;

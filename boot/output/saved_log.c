@@ -8,31 +8,15 @@
 #include "drivers/console/ram_log.h"
 #include "drivers/efi/file.h"
 
-/* Coarse, so that small changes in the memory map from boot to boot leave the places alone. */
-#define PLACE_BYTES (32 * MIB)
+/*
+ * The copy lies in the middle of a region that firmware chooses, since RAM elsewhere may not be
+ * safe to touch. Firmware works downwards, so the size keeps the copy clear of the next boot's own
+ * data, and lets that boot's region hold it although the two differ.
+ */
+#define REGION_BYTES (128 * MIB)
+#define RAM_PER_REGION_BYTE 8
 
 static struct ram_log_area *own_area;
-
-/* Firmware works from the top of RAM and from its bottom, and Plumb's frames lie low too. */
-static uint64_t middle_of_ram(const struct memmap *map)
-{
-    struct phys_range largest = {0};
-
-    for (size_t i = 0; i < map->ram_count; i++) {
-        if (map->ram[i].bytes > largest.bytes)
-            largest = map->ram[i];
-    }
-    return align_down(largest.base.value + largest.bytes / 2 + PLACE_BYTES / 2, PLACE_BYTES);
-}
-
-/* Strict firmware lets nobody read free memory, so even a look needs an allocation. */
-static struct ram_log_area *claim(const struct memmap *map, uint64_t address)
-{
-    struct page_request request = {RAM_LOG_BYTES, .placement = PAGES_AT, .address = paddr(address)};
-    paddr_t base;
-
-    return efi_pages_allocate_ram(map, request, &base) == OK ? identity_pointer(base) : NULL;
-}
 
 /* It never overwrites a file. */
 static bool save(const char *name, const char *text, size_t bytes)
@@ -93,19 +77,22 @@ static void collect(struct ram_log_area *area, const char *log_path)
 
 void saved_log_collect(const struct memmap *map, const char *log_path)
 {
-    uint64_t middle = middle_of_ram(map);
-    const uint64_t places[] = {middle, middle + PLACE_BYTES, middle - PLACE_BYTES};
+    uint64_t bytes = min_u64(memmap_ram_bytes(map) / RAM_PER_REGION_BYTE, REGION_BYTES);
+    struct page_request request = {align_up(bytes, RAM_LOG_BYTES), .alignment = RAM_LOG_BYTES};
+    paddr_t base;
 
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        /* A small machine cannot spare the holes that more places would leave. */
-        struct ram_log_area *area =
-            i == 0 || middle >= 8 * PLACE_BYTES ? claim(map, places[i]) : NULL;
+    if (efi_pages_allocate_ram(map, request, &base) != OK)
+        return;
+    for (uint64_t offset = 0; offset < request.bytes; offset += RAM_LOG_BYTES) {
+        struct ram_log_area *area = identity_pointer(paddr_add(base, offset));
 
-        if (area && ram_log_is_marked(area))
+        if (ram_log_is_marked(area))
             collect(area, log_path);
-        if (!own_area)
-            own_area = area;
     }
+
+    paddr_t middle = paddr_add(base, align_down(request.bytes / 2, RAM_LOG_BYTES));
+    if (efi_pages_keep_only((struct phys_range){middle, RAM_LOG_BYTES}) == OK)
+        own_area = identity_pointer(middle);
 }
 
 struct log_sink *saved_log_open(void)
@@ -113,7 +100,7 @@ struct log_sink *saved_log_open(void)
     static struct ram_log log;
 
     if (!own_area) {
-        log_note("no copy of this log is kept in RAM: the place for it is in use");
+        log_note("no copy of this log is kept in RAM: firmware has no room for it");
         return NULL;
     }
     ram_log_start(&log, own_area, mmu_flush_cache);

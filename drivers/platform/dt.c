@@ -3,6 +3,7 @@
 
 #include "drivers/console/log.h"
 #include "drivers/platform/builder.h"
+#include "drivers/platform/dt_console.h"
 #include "drivers/platform/dt_iommu.h"
 
 #define SOURCE "device tree"
@@ -15,27 +16,16 @@
 
 static const char *const psci_models[] = {"arm,psci-1.0", "arm,psci-0.2", NULL};
 static const char *const gic_v3_models[] = {"arm,gic-v3", NULL};
-static const char *const gic_v2_models[] = {"arm,gic-400", "arm,cortex-a15-gic",
-                                            "arm,cortex-a7-gic", NULL};
+static const char *const gic_v2_models[] = {
+    "arm,gic-400", "arm,cortex-a15-gic", "arm,cortex-a9-gic",  "arm,cortex-a7-gic",
+    "arm,pl390",   "qcom,msm-qgic2",     "qcom,msm-8660-qgic", NULL};
 static const char *const timer_models[] = {"arm,armv8-timer", "arm,armv7-timer", NULL};
 static const char *const ecam_models[] = {"pci-host-ecam-generic", NULL};
-static const char *const pl011_models[] = {"arm,pl011", "arm,sbsa-uart", NULL};
-static const char *const ns16550_models[] = {"ns16550a", "ns16550",          "ns16450", "ns16750",
-                                             "ns8250",   "snps,dw-apb-uart", NULL};
-
-static bool is_compatible(const struct dt_node *node, const char *const *models)
-{
-    for (; *models; models++) {
-        if (dt_has_string(node, "compatible", *models))
-            return true;
-    }
-    return false;
-}
 
 static const struct dt_node *find_enabled(const struct dt_tree *tree, const char *const *models)
 {
     for (size_t i = 0; i < tree->count; i++) {
-        if (is_compatible(&tree->nodes[i], models) && dt_is_enabled(&tree->nodes[i]))
+        if (dt_is_compatible(&tree->nodes[i], models) && dt_is_enabled(&tree->nodes[i]))
             return &tree->nodes[i];
     }
     return NULL;
@@ -97,17 +87,32 @@ static enum psci_conduit find_psci_conduit(const struct dt_tree *tree)
     return dt_has_string(node, "method", "hvc") ? PSCI_HVC : PSCI_ABSENT;
 }
 
+/* 2.4.1: in `interrupts-extended`, which wins, each specifier follows its controller's phandle. */
+static struct span find_specifier(const struct dt_node *node, uint32_t controller, size_t bytes,
+                                  size_t index)
+{
+    struct span list = dt_property(node, "interrupts-extended");
+
+    if (!list.data && node->interrupt_parent == controller)
+        return span_part(dt_property(node, "interrupts"), index * bytes, bytes);
+    for (; list.bytes && span_be(list, 0, DT_CELL_BYTES) == controller; index--) {
+        if (index == 0)
+            return span_part(list, DT_CELL_BYTES, bytes);
+        list = span_from(list, DT_CELL_BYTES + bytes);
+    }
+    return (struct span){0};
+}
+
 /* The ID of the node's interrupt at that index, or 0 unless it is a private one of this GIC. */
 static unsigned private_irq(const struct dt_node *gic, const struct dt_node *node, int index)
 {
     size_t cells = dt_u32(gic, "#interrupt-cells", 0);
     uint32_t phandle = dt_u32(gic, "phandle", dt_u32(gic, "linux,phandle", 0));
 
-    if (!node || index < 0 || cells < GIC_MIN_INTERRUPT_CELLS || node->interrupt_parent != phandle)
+    if (!node || index < 0 || cells < GIC_MIN_INTERRUPT_CELLS)
         return 0;
 
-    size_t bytes = cells * DT_CELL_BYTES;
-    struct span specifier = span_part(dt_property(node, "interrupts"), index * bytes, bytes);
+    struct span specifier = find_specifier(node, phandle, cells * DT_CELL_BYTES, (size_t)index);
     uint64_t number = span_be(specifier, DT_CELL_BYTES, 4);
     if (span_be(specifier, 0, 4) != GIC_TYPE_PPI || number >= GIC_PPI_COUNT)
         return 0;
@@ -146,6 +151,9 @@ static void parse_private_irqs(struct machine_gic *result, const struct dt_tree 
     result->el1_timer_irq = timer_irq(gic, timer, "phys", 1);
     result->virtual_timer_irq = timer_irq(gic, timer, "virt", 2);
     result->el2_timer_irq = timer_irq(gic, timer, "hyp-phys", 3);
+    if (!result->virtual_timer_irq && !result->el1_timer_irq)
+        log_note(SOURCE ": %s, so no timeout can stop a test",
+                 timer ? "the timer has no private interrupt on the GIC" : "there is no timer");
 
     /* Power management units are "-pmu" too, but they have registers. */
     for (size_t i = 0; i < tree->count && !result->pmu_irq; i++) {
@@ -163,8 +171,10 @@ static enum error parse_gic(struct platform *platform, const struct dt_tree *tre
     const struct dt_node *node = v3 ? v3 : find_enabled(tree, gic_v2_models);
     struct phys_range distributor, second;
 
-    if (!node)
+    if (!node) {
+        log_note(SOURCE ": there is no GIC of version 2 to 4, so no timeout can stop a test");
         return OK;
+    }
     if (!dt_cpu_reg(node, 0, &distributor) || !dt_cpu_reg(node, 1, &second)) {
         note_ignored(node, "reg");
         return OK;
@@ -192,52 +202,6 @@ static enum error parse_gic(struct platform *platform, const struct dt_tree *tre
     for (size_t i = 1; i <= regions && dt_cpu_reg(node, i, &region); i++)
         TRY(platform_add_redistributors(platform, region));
     return OK;
-}
-
-/* 3.6: a path or an alias, and after a colon the line settings, which stay as they are. */
-static const struct dt_node *find_stdout(const struct dt_tree *tree)
-{
-    const struct dt_node *chosen = find_path(tree, "/chosen");
-    struct span value = dt_property(chosen, "stdout-path");
-
-    if (!value.data)
-        value = dt_property(chosen, "linux,stdout-path");
-
-    const char *path = dt_next_string(&value);
-    if (!path)
-        return NULL;
-
-    const struct dt_node *node = dt_find(tree, path, strcspn(path, ":"));
-    if (!node)
-        log_note(SOURCE ": stdout-path names no node: %.36s", path);
-    return node;
-}
-
-static void parse_console(struct platform *platform, const struct dt_tree *tree)
-{
-    const struct dt_node *node = find_stdout(tree);
-    struct phys_range reg;
-
-    if (!node || !dt_is_enabled(node))
-        return;
-    if (!dt_cpu_reg(node, 0, &reg)) {
-        note_ignored(node, "reg");
-        return;
-    }
-
-    struct uart_spec uart = {.address = reg.base.value, .source = SOURCE};
-    if (is_compatible(node, pl011_models)) {
-        uart.kind = UART_PL011;
-        uart.stride_bytes = uart.access_bytes = 4;
-    } else if (is_compatible(node, ns16550_models) && !dt_property(node, "big-endian").data) {
-        uint32_t shift = dt_u32(node, "reg-shift", 0);
-
-        uart.kind = UART_16550;
-        uart.address += dt_u32(node, "reg-offset", 0);
-        uart.stride_bytes = shift < 32 ? 1u << shift : 0;
-        uart.access_bytes = dt_u32(node, "reg-io-width", 1);
-    }
-    platform_offer_console(platform, uart);
 }
 
 /* Unlike the MCFG's base, `reg` starts at the first bus. It may hold fewer buses than stated. */
@@ -270,7 +234,7 @@ static enum error parse_ecam_host(struct platform *platform, const struct dt_nod
 static enum error parse_ecam_hosts(struct platform *platform, const struct dt_tree *tree)
 {
     for (size_t i = 0; i < tree->count; i++) {
-        if (is_compatible(&tree->nodes[i], ecam_models) && dt_is_enabled(&tree->nodes[i]))
+        if (dt_is_compatible(&tree->nodes[i], ecam_models) && dt_is_enabled(&tree->nodes[i]))
             TRY(parse_ecam_host(platform, &tree->nodes[i]));
     }
     return OK;
@@ -295,7 +259,7 @@ static enum error parse_tree(struct platform *platform, const struct dt_tree *tr
 {
     platform->described_by = SOURCE;
     platform->machine.psci = find_psci_conduit(tree);
-    parse_console(platform, tree);
+    dt_parse_console(platform, tree);
     TRY(parse_no_map(platform, tree));
     TRY(parse_cpus(platform, tree));
     TRY(parse_gic(platform, tree));

@@ -4,16 +4,18 @@
 #include <stdlib.h>
 
 #include "arch/lib/sort.h"
+#include "drivers/console/log.h"
 #include "drivers/platform/builder.h"
 
-#define MAP_ENTRY_CELLS 4
+/* An entry of iommu-map is a requester ID, a phandle, the IOMMU's own cells and a length. */
+#define MAP_FIXED_CELLS 3
 #define PCI_ADDRESS_CELLS 3
 
 struct link {
     uint32_t phandle;
     const struct dt_node *node;
     /* Looked up once: a node with many properties may be referred to many times. */
-    bool followed;
+    bool is_iommu, followed;
     size_t index, cells;
 };
 
@@ -22,6 +24,11 @@ struct links {
     struct link *items;
     size_t count;
 };
+
+/* Those that share the programming model of versions 1 and 2. */
+static const char *const old_smmu_models[] = {"arm,smmu-v1",     "arm,smmu-v2",  "arm,mmu-400",
+                                              "arm,mmu-401",     "arm,mmu-500",  "cavium,smmu-v2",
+                                              "nvidia,smmu-500", "qcom,smmu-v2", NULL};
 
 static uint32_t cell(struct span value, size_t index)
 {
@@ -47,8 +54,7 @@ static enum error parse_smmu(struct platform *platform, const struct dt_node *no
     *index = DMA_NO_IOMMU;
     if (dt_has_string(node, "compatible", "arm,smmu-v3"))
         unit.kind = IOMMU_SMMU_V3;
-    else if (!dt_has_string(node, "compatible", "arm,smmu-v2") &&
-             !dt_has_string(node, "compatible", "arm,mmu-500"))
+    else if (!dt_is_compatible(node, old_smmu_models))
         return OK;
     if (!dt_is_enabled(node))
         return OK;
@@ -69,16 +75,20 @@ static int by_phandle(const void *left, const void *right)
     return (a->phandle > b->phandle) - (a->phandle < b->phandle);
 }
 
+static struct link *find_link(const struct links *links, uint32_t phandle)
+{
+    return bsearch(&(struct link){.phandle = phandle}, links->items, links->count,
+                   sizeof(struct link), by_phandle);
+}
+
 static enum error follow(struct platform *platform, const struct links *links, uint32_t phandle,
                          size_t *index, size_t *cells)
 {
-    struct link *link = bsearch(&(struct link){.phandle = phandle}, links->items, links->count,
-                                sizeof(*link), by_phandle);
+    struct link *link = find_link(links, phandle);
 
     if (!link)
         return ERR_MALFORMED;
     if (!link->followed) {
-        link->cells = dt_u32(link->node, "#iommu-cells", 1);
         TRY(parse_smmu(platform, link->node, &link->index));
         link->followed = true;
     }
@@ -121,6 +131,21 @@ static void parse_inbound(const struct dt_node *host, struct dma_scope *scope)
     scope->address_bits = (uint8_t)(bits_to_hold(end) - 1);
 }
 
+/* Older trees give one cell to each entry of iommu-map, whatever #iommu-cells says. */
+static bool obeys_iommu_cells(const struct links *links, struct span map)
+{
+    size_t at = 0, end = map.bytes / DT_CELL_BYTES;
+
+    while (at < end) {
+        const struct link *link = find_link(links, cell(map, at + 1));
+
+        if (!link || !link->is_iommu || !cell(map, at + 2 + link->cells))
+            return false;
+        at += MAP_FIXED_CELLS + link->cells;
+    }
+    return true;
+}
+
 static enum error parse_host(struct platform *platform, const struct links *links,
                              const struct dt_node *host, uint32_t ordinal)
 {
@@ -130,19 +155,21 @@ static enum error parse_host(struct platform *platform, const struct links *link
                               .mask = dt_u32(host, "iommu-map-mask", UINT16_MAX),
                               .iommu = DMA_NO_IOMMU,
                               .coherent = is_coherent(host)};
-    size_t cells;
+    bool has_true_cells = obeys_iommu_cells(links, map);
 
     parse_inbound(host, &scope);
     TRY(platform_add_dma_scope(platform, scope));
     scope.kind = DMA_SCOPE_IDS;
-    for (size_t at = 0; at < map.bytes / DT_CELL_BYTES; at += MAP_ENTRY_CELLS) {
-        uint64_t count = cell(map, at + 3);
+    for (size_t at = 0, cells = 0; at < map.bytes / DT_CELL_BYTES; at += MAP_FIXED_CELLS + cells) {
+        TRY(follow(platform, links, cell(map, at + 1), &scope.iommu, &cells));
+        cells = has_true_cells ? cells : 1;
 
+        uint64_t count = cell(map, at + 2 + cells);
+        if (!count)
+            return ERR_MALFORMED;
         scope.first = cell(map, at);
         scope.last = (uint32_t)min_u64(scope.first + count - 1, UINT32_MAX);
-        scope.first_stream = cell(map, at + 2);
-        TRY(count ? follow(platform, links, cell(map, at + 1), &scope.iommu, &cells)
-                  : ERR_MALFORMED);
+        scope.first_stream = cells ? cell(map, at + 2) : 0;
         TRY(platform_add_dma_scope(platform, scope));
     }
     return OK;
@@ -153,9 +180,16 @@ static enum error parse_nodes(struct platform *platform, const struct dt_tree *t
 {
     uint32_t hosts = 0;
     size_t index;
+    bool noted = false;
 
     for (const struct dt_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
         TRY(parse_smmu(platform, node, &index));
+        if (!noted && index == DMA_NO_IOMMU && dt_property(node, "#iommu-cells").data &&
+            dt_is_enabled(node)) {
+            log_note("device tree: IOMMUs that are no SMMUs are left alone, such as %.32s (%.40s)",
+                     node->name, dt_model(node));
+            noted = true;
+        }
         /* Disabled nodes count too: firmware may have left the device doing DMA. */
         TRY(parse_master(platform, links, dt_property(node, "iommus")));
         if (node->parent && dt_has_string(node, "device_type", "pci") &&
@@ -175,7 +209,10 @@ enum error dt_parse_iommus(struct platform *platform, const struct dt_tree *tree
         uint32_t phandle = dt_u32(&tree->nodes[i], "phandle", 0);
 
         if (phandle)
-            links.items[links.count++] = (struct link){.phandle = phandle, .node = &tree->nodes[i]};
+            links.items[links.count++] =
+                (struct link){phandle, &tree->nodes[i],
+                              .is_iommu = dt_property(&tree->nodes[i], "#iommu-cells").data,
+                              .cells = dt_u32(&tree->nodes[i], "#iommu-cells", 1)};
     }
     sort(links.items, links.count, sizeof(*links.items), by_phandle);
 

@@ -282,6 +282,23 @@ bool dt_cpu_reg(const struct dt_node *node, size_t index, struct phys_range *ran
     return true;
 }
 
+bool dt_is_compatible(const struct dt_node *node, const char *const *models)
+{
+    for (; *models; models++) {
+        if (dt_has_string(node, "compatible", *models))
+            return true;
+    }
+    return false;
+}
+
+const char *dt_model(const struct dt_node *node)
+{
+    struct span list = dt_property(node, "compatible");
+    const char *model = dt_next_string(&list);
+
+    return model ? model : "no model";
+}
+
 bool dt_is_enabled(const struct dt_node *node)
 {
     return !dt_property(node, "status").data || dt_has_string(node, "status", "okay") ||

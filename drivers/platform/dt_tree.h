@@ -58,6 +58,12 @@ const char *dt_next_string(struct span *list);
 int dt_string_index(const struct dt_node *node, const char *name, const char *text);
 bool dt_has_string(const struct dt_node *node, const char *name, const char *text);
 
+/* Whether `compatible` has one of the models, a list that ends in NULL. */
+bool dt_is_compatible(const struct dt_node *node, const char *const *models);
+
+/* The first string of `compatible`, for a message. */
+const char *dt_model(const struct dt_node *node);
+
 bool dt_is_enabled(const struct dt_node *node);
 
 /* One entry of `reg`, in the parent bus's addresses. False if absent or wider than 64 bits. */

@@ -249,6 +249,21 @@ enum error memmap_exclude(struct memmap *map, const struct phys_range *ranges, s
     return install(map, error, ram, unallocated);
 }
 
+void memmap_set_ceiling(struct memmap *map, uint64_t address)
+{
+    while (map->unallocated_count) {
+        struct phys_range *last = &map->unallocated[map->unallocated_count - 1];
+
+        if (phys_range_end(*last) <= address)
+            return;
+        map->ceiling = address;
+        if (last->base.value < address)
+            last->bytes = address - last->base.value;
+        else
+            map->unallocated_count--;
+    }
+}
+
 uint64_t memmap_ram_bytes(const struct memmap *map)
 {
     uint64_t bytes = 0;

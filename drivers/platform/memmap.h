@@ -46,6 +46,7 @@ struct memmap {
     /* The part of that RAM which firmware has not allocated, in the same form. */
     struct phys_range *unallocated;
     size_t unallocated_count;
+    uint64_t ceiling; /* unallocated RAM from here up is left out of that list; 0 if none is */
 };
 
 /*
@@ -58,6 +59,9 @@ void memmap_free(struct memmap *map);
 
 /* Takes every page that a range touches out of usable RAM. On failure nothing has changed. */
 enum error memmap_exclude(struct memmap *map, const struct phys_range *ranges, size_t count);
+
+/* Keeps Plumb from choosing any place at or above the address. That RAM is still mapped. */
+void memmap_set_ceiling(struct memmap *map, uint64_t address);
 
 uint64_t memmap_ram_bytes(const struct memmap *map);
 

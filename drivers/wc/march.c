@@ -163,7 +163,7 @@ bool march_run(struct march *march, struct examination *exam)
         count = min_u64(left, max_u64(remaining_ns(&walk) / 2 / piece_ns, 1));
         if ((left < pieces && remaining_ns(&walk) < piece_ns) || !run_batch(&walk, count))
             break;
-        piece_ns = elapsed_ns(start) / count + 1;
+        piece_ns = elapsed_ns(start) / max_u64(count, 1) + 1;
     }
     return !exam->fault.text[0];
 }

@@ -57,7 +57,8 @@ void test_unchecked(const char *what, const char *format, ...)
     va_start(arguments, format);
     message_vadd(&why, format, arguments);
     va_end(arguments);
-    add((struct record){RECORD_UNCHECKED, .name = what, .text = why.text});
+    if (!is_recorded(RECORD_UNCHECKED, what))
+        add((struct record){RECORD_UNCHECKED, .name = what, .text = why.text});
 }
 
 bool test_has_warned(const char *subject, const char *kind)

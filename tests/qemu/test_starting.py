@@ -1,6 +1,7 @@
 """The ways to start the image without a shell, what it leaves alone, and the
 ways that it ends."""
 
+import os
 import struct
 from contextlib import suppress
 
@@ -71,6 +72,29 @@ def test_load_options_apply_with_or_without_a_name(lab, name, action, reason):
     assert guest.wait_for_report().names(Outcome.PASS) == ["pci.bars"]
     assert "no log file: the image was not loaded from a folder" in guest.text
     assert guest.qmp.wait_for_event("SHUTDOWN")["reason"] == reason
+
+
+def test_ram_that_firmware_would_not_choose_stays_untouched(open_lab):
+    """This firmware chooses the top of RAM, so the debugger lowers the
+    ceiling. The host's file shows what was written."""
+    gib, first_address = 1 << 30, 1 << 30
+    with open_lab("aarch64") as lab:
+        ram = lab.folder / "ram"
+        debugger = Debugger(
+            lab, "--run=mm.addresses,mm.pages", "--paging=4k", "--takeover",
+            cpu_count=1, memory_mib=4096, nvme=False,
+            board_options=("memory-backend=ram",), extra_arguments=(
+                "-object",
+                f"memory-backend-file,id=ram,size=4G,share=on,mem-path={ram}"))
+        debugger.run("hbreak *memmap_set_ceiling", "continue",
+                     f"set $x1 = {first_address + gib}")
+        log = "\n".join(debugger.run_to("cpu_halt"))
+        with ram.open("rb") as file:
+            # Past the pages that the host may have filled around a write.
+            assert file.seek(gib + (4 << 20), os.SEEK_DATA) >= 3 * gib
+        ram.unlink()
+    assert "verdict=pass pass=2" in log
+    assert "not checked: high RAM: firmware allocates nothing from 0x8" in log
 
 
 def test_excluded_ram_is_unmapped_and_a_running_watchdog_is_kept_quiet(

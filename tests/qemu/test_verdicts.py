@@ -73,6 +73,9 @@ EFFECTS = {
     "unwind": ("--run=selftest.crash --unwind=scan", "guesses from"),
     "e2h": ("--e2h=on", r"plumb: --e2h=on: .* \(from the command line\)$"),
     "exclude": (f"{QUICK} --exclude=1024G+4K", "no usable RAM there"),
+    # It only lifts a limit that arm64 has: see test_starting.py.
+    "all-ram": ("--run=mm.addresses.4level --all-ram",
+                r"physical address bits 0x3ffffff8\nok 1"),
     "config": ("--config=other.cfg",
                r"plumb: \\other\.cfg, line 2: --bar=1234:5678/0: no PCI"),
     "out": (f"{QUICK} --out=old.log", r"is now \\old\.1\.log"),

@@ -8,6 +8,7 @@
 #define CPU_NAME "aarch64"
 #define CPU_HAS_PORTS false
 #define CPU_TIMER_IS_URGENT true
+#define CPU_ALL_RAM_IS_SAFE false /* see memory_stay_low() */
 #define CPU_DMA_IS_COHERENT false /* not on every machine */
 #define CPU_GRANULE_BYTES (64 * KIB)
 #define CPU_CODE_ADDRESS_MASK BITS(47, 0) /* the rest may hold a pointer signature */

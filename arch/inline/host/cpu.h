@@ -9,6 +9,7 @@
 #define CPU_NAME "host"
 #define CPU_HAS_PORTS true
 #define CPU_STACK_COUNT 2
+#define CPU_ALL_RAM_IS_SAFE true
 #define CPU_DMA_IS_COHERENT true
 #define CPU_GRANULE_BYTES (64 * KIB)
 #define CPU_CODE_ADDRESS_MASK BITS(47, 0)

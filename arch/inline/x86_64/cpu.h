@@ -9,6 +9,7 @@
 #define CPU_NAME "x86_64"
 #define CPU_HAS_PORTS true
 #define CPU_TIMER_IS_URGENT false
+#define CPU_ALL_RAM_IS_SAFE true
 #define CPU_DMA_IS_COHERENT true
 #define CPU_GRANULE_BYTES (4 * KIB)
 #define CPU_CODE_ADDRESS_MASK UINT64_MAX

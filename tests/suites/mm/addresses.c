@@ -23,4 +23,9 @@ TEST(mm_addresses, "mm.addresses", TEST_PER_FORMAT)
     log_note("%" PRIu64 " addresses in %s; accesses varied physical address bits 0x%" PRIx64, tried,
              sandbox->features.has_upper_half ? "both halves" : "the one half",
              spread_varied_bits(test_spread()) | (SPREAD_FRAME_BYTES - sizeof(uint64_t)));
+    if (test_platform()->memory.ceiling)
+        test_unchecked("high RAM",
+                       "firmware allocates nothing from 0x%" PRIx64 " up, and such RAM resets some "
+                       "machines; --all-ram tests it",
+                       test_platform()->memory.ceiling);
 }

@@ -99,6 +99,20 @@ CASE(excluding_takes_every_page_touched)
     assert_int_equal(found.value, MIB + 2 * PAGE);
 }
 
+CASE(a_ceiling_hides_free_ram_but_leaves_it_mapped)
+{
+    static const struct descriptor two[] = {FREE(GIB, 2 * GIB), FREE(34 * GIB, GIB)};
+    struct memmap *map = parse(state, two, sizeof(two));
+
+    memmap_set_ceiling(map, 35 * GIB);
+    assert_int_equal(map->ceiling, 0);
+    memmap_set_ceiling(map, 2 * GIB);
+    assert_int_equal(map->ceiling, 2 * GIB);
+    assert_int_equal(map->unallocated_count, 1);
+    assert_int_equal(phys_range_end(map->unallocated[0]), 2 * GIB);
+    assert_true(is_ram(map, 34 * GIB, GIB));
+}
+
 static uint64_t find_free(const struct memmap *map, uint64_t bytes, uint64_t alignment,
                           uint64_t block_bytes)
 {

@@ -84,6 +84,30 @@ def test_only_private_gic_interrupts_count(tmp_path: Path) -> None:
     assert set(found["irqs"].values()) == {0}
 
 
+def test_a_vendors_gic_and_interrupts_extended(tmp_path: Path) -> None:
+    found = parse(tmp_path, """
+        gic: gic { compatible = "qcom,msm-qgic2"; #interrupt-cells = <3>;
+                   reg = <0 0xb000000 0 0x1000>, <0 0xb002000 0 0x1000>; };
+        timer { compatible = "arm,armv8-timer"; interrupts = <1 9 0>;
+                interrupts-extended = <&gic 1 2 8>, <&gic 1 3 8>,
+                                      <&gic 1 4 8>, <&gic 1 1 8>; };""")
+    assert found["gic"]["version"] == 2
+    assert found["irqs"] == {
+        "el1_timer": 19, "virtual_timer": 20, "el2_timer": 17, "pmu": 0}
+
+
+@pytest.mark.parametrize("board, note", [
+    ("", "there is no GIC"), (GIC, "there is no timer"),
+    (GIC + 'timer { compatible = "arm,armv8-timer"; };',
+     "the timer has no private interrupt"),
+    ('mmu { compatible = "vendor,mmu"; #iommu-cells = <0>; };',
+     "left alone, such as mmu (vendor,mmu)")],
+    ids=["gic", "timer", "interrupt", "iommu"])
+def test_what_is_missing_is_named(tmp_path: Path, board: str, note: str
+                                  ) -> None:
+    assert note in run("dtb", compile_tree(tmp_path, board)).stderr
+
+
 def console_board(path: str, uart: str, ranges: str = "ranges;") -> str:
     return f"""
         aliases {{ serial10 = "/nowhere"; serial1 = "/soc/bus/serial@40";
@@ -122,19 +146,32 @@ def test_16550_behind_two_buses(tmp_path: Path, properties: str, offset: int,
     assert (console["stride"], console["width"]) == (stride, width)
 
 
+@pytest.mark.parametrize("model", [
+    "mediatek,mt6577-uart", "ti,am654-uart", "nvidia,tegra20-uart",
+    "brcm,bcm2835-aux-uart", "mrvl,mmp-uart"])
+def test_a_vendors_16550_has_a_word_for_each_register(
+        tmp_path: Path, model: str) -> None:
+    console = parse(tmp_path, console_board(
+        "serial1", f'compatible = "vendor,new", "{model}";'))["console"]
+    assert (console["kind"], console["stride"], console["width"]) == (
+        "16550", 4, 4)
+
+
 @pytest.mark.parametrize("board, note", [
-    (console_board("serial1", 'compatible = "vendor,uart";'), "unknown kind"),
+    (console_board("serial1", 'compatible = "vendor,uart";'),
+     "serial@40 (vendor,uart): an unknown kind"),
     (console_board("serial1", 'compatible = "ns16550a"; big-endian;'),
      "unknown kind"),
     (console_board("serial1", 'compatible = "ns16550a"; reg-shift = <32>;'),
      "register width"),
     (console_board("serial1", 'compatible = "ns16550a"; status = "disabled";'),
-     ""),
+     "it is disabled"),
+    ("", "there is no stdout-path"),
     (console_board("serial1", 'compatible = "ns16550a";', ""), "usable reg"),
     (console_board("serial", 'compatible = "ns16550a";'), "names no node"),
     (console_board("loop", 'compatible = "ns16550a";'), "names no node"),
-], ids=["unknown", "big-endian", "shift", "disabled", "no-ranges", "no-alias",
-        "alias-loop"])
+], ids=["unknown", "big-endian", "shift", "disabled", "absent", "no-ranges",
+        "no-alias", "alias-loop"])
 def test_unusable_consoles(tmp_path: Path, board: str, note: str) -> None:
     result = run("dtb", compile_tree(tmp_path, board))
     assert "console: none\n" in result.stdout
@@ -221,6 +258,18 @@ def test_iommus_and_the_devices_behind_them(tmp_path: Path) -> None:
         {"kind": "segment", **host},
         {"kind": "ids", "iommu": 0, "first": 0x100, "last": 0x2ff,
          "mask": 0xfff8, "first_stream": 0x10000, **host}]
+
+
+@pytest.mark.parametrize("mask", ["", "0"], ids=["four cells", "five"])
+def test_an_iommu_map_with_or_without_masks(tmp_path: Path, mask: str) -> None:
+    """Twenty entries fill a whole number of either size."""
+    entries = ", ".join(f"<{i * 0x100} &old {0x1400 + i} {mask} 1>"
+                        for i in range(20))
+    found = parse(tmp_path, SMMUS + f"""
+        pcie {{ device_type = "pci"; iommu-map = {entries}; }};""")
+    assert [(each["first"], each["last"], each["first_stream"])
+            for each in found["dma_scopes"][1:]] == [
+        (i * 0x100, i * 0x100, 0x1400 + i) for i in range(20)]
 
 
 def test_the_largest_inbound_window_gives_the_offset(tmp_path: Path) -> None:

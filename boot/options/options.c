@@ -169,7 +169,7 @@ static const struct option table[] = {
     {"duration", "SECONDS", "of each stress test (default: 0.25)", SECONDS(tests.duration_us),
      FOR_RUN},
     {"timeout", "SECONDS", "for each test (default: 30 + duration)", SECONDS(tests.timeout_us),
-     FOR_RUN},
+     GIVEN(tests.timeout_given), FOR_RUN},
     {"profile", "HZ", "sample each test (default: 1000 Hz)", "a rate from 1 to 10000",
      .implied = "1000", NUMBER(tests.profile_hz, 1, PROFILE_MAX_HZ), FOR_RUN},
     {"profile-source", "timer|pmu", "sample by that; implies --profile", "timer or pmu",

@@ -42,6 +42,13 @@ bool iommu_is_supported(const struct iommu_spec *spec);
 struct message iommu_unavailable(const struct platform *platform,
                                  const struct pci_function *function);
 
+/* The chipset function that would turn a DMA fault into an SMI or an NMI, or NULL. */
+typedef enum error iommu_config_reader(const struct platform *platform,
+                                       const struct pci_function *function, size_t offset,
+                                       uint32_t *value);
+const struct pci_function *iommu_fault_escalator(const struct platform *platform,
+                                                 iommu_config_reader *read);
+
 /* Whether firmware left the route's unit translating or blocking. It only reads. */
 bool iommu_is_in_the_way(const struct platform *platform, const struct dma_route *route);
 

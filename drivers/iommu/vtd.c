@@ -63,6 +63,25 @@
 #define ENTRY_WRITABLE BIT(54) /* keeps a broken entry's write permission */
 #define ENTRY_UNREADABLE BIT(55)
 
+/* In the configuration space of Intel's 5500, 7500 and X58 hubs, and of the first Xeon E5. */
+#define VTUNCERRMSK 0x1ac
+#define MASK_SPECIFIED_ERRORS BIT(31)
+
+const struct pci_function *iommu_fault_escalator(const struct platform *platform,
+                                                 iommu_config_reader *read)
+{
+    for (size_t i = 0; i < platform->function_count; i++) {
+        const struct pci_function *function = &platform->functions[i];
+        uint32_t mask;
+
+        if (function->vendor_id == 0x8086 &&
+            (function->device_id == 0x342e || function->device_id == 0x3c28) &&
+            (read(platform, function, VTUNCERRMSK, &mask) != OK || !(mask & MASK_SPECIFIED_ERRORS)))
+            return function;
+    }
+    return NULL;
+}
+
 static uint64_t leaf_bits(page_attrs attrs, unsigned level)
 {
     return ENTRY_LEAF | (level ? ENTRY_HUGE : 0) |

@@ -13,7 +13,11 @@
 #define SEGMENT_STATE 0x1fc
 #define STATE_INITIALISING BIT(31)
 #define STATE_EMBEDDED BIT(23)
+#define SEGMENT_SEVERITY 0x238
+#define SEVERITY_NEEDS_RESET BIT(31)
 #define SEGMENT_SYNDROME 0x23c
+#define SEGMENT_COMMAND_TIMEOUT 0xff8
+#define SEGMENT_START_TIMEOUT 0xffc /* 0 on a card that states neither */
 
 #define INTERFACE_REVISION 5
 #define TRANSPORT_PCIE 7
@@ -22,7 +26,9 @@
 #define PAYLOAD_BYTES 512
 #define SIGNED_CONTROL_BYTES 0x3e
 
-#define WAIT_LIMIT_US 20000000
+#define START_LIMIT_US (120 * US_PER_SECOND)
+#define COMMAND_LIMIT_US (60 * US_PER_SECOND)
+#define LONGEST_LIMIT_US (600 * US_PER_SECOND)
 #define POLLS_PER_HEALTH_CHECK 1024
 
 struct entry {
@@ -132,7 +138,7 @@ static enum error check_is_present(const struct mlx5 *mlx5, uint32_t word, const
     return ERR_DEVICE;
 }
 
-enum error mlx5_check_health(const struct mlx5 *mlx5, const char *step)
+enum error mlx5_check_health(struct mlx5 *mlx5, const char *step)
 {
     uint32_t word = read_segment(mlx5, SEGMENT_SYNDROME);
     uint8_t syndrome = bit_field(word, 23, 16);
@@ -140,15 +146,21 @@ enum error mlx5_check_health(const struct mlx5 *mlx5, const char *step)
     TRY(check_is_present(mlx5, word, step));
     if (!syndrome)
         return OK;
-    log_note("%s: during %s, the device reports health syndrome 0x%02x (%s), extended 0x%04x",
-             mlx5->device->name, step, syndrome, meaning_of(health_syndromes, syndrome),
-             (uint16_t)word);
-    return ERR_DEVICE;
+
+    bool is_fatal = read_segment(mlx5, SEGMENT_SEVERITY) & SEVERITY_NEEDS_RESET;
+    if (is_fatal || syndrome != mlx5->mild_syndrome)
+        log_note("%s: during %s, the device reports health syndrome 0x%02x (%s), extended 0x%04x%s",
+                 mlx5->device->name, step, syndrome, meaning_of(health_syndromes, syndrome),
+                 (uint16_t)word, is_fatal ? "" : ", but asks for no reset");
+    if (is_fatal)
+        return ERR_DEVICE;
+    mlx5->mild_syndrome = syndrome;
+    return OK;
 }
 
-static enum error wait_for_firmware(const struct mlx5 *mlx5)
+static enum error wait_for_firmware(struct mlx5 *mlx5, uint64_t limit_us)
 {
-    POLL (deadline_in_us(WAIT_LIMIT_US)) {
+    POLL (device_deadline(mlx5->device, limit_us)) {
         uint32_t state = read_segment(mlx5, SEGMENT_STATE);
 
         TRY(check_is_present(mlx5, state, "start-up"));
@@ -156,16 +168,27 @@ static enum error wait_for_firmware(const struct mlx5 *mlx5)
             return mlx5_check_health(mlx5, "start-up");
     }
     log_note("%s: its firmware is still initialising after %" PRIu64 " s", mlx5->device->name,
-             WAIT_LIMIT_US / US_PER_SECOND);
+             limit_us / US_PER_SECOND);
     TRY(mlx5_check_health(mlx5, "start-up"));
     return ERR_TIMEOUT;
+}
+
+/* A timeout register holds a count, and a unit from a millisecond to an hour. */
+static uint64_t stated_limit_us(const struct mlx5 *mlx5, unsigned offset, uint64_t default_us)
+{
+    static const uint64_t units_ms[] = {1, 1000, 60000, 3600000};
+    uint32_t word = read_segment(mlx5, SEGMENT_START_TIMEOUT) ? read_segment(mlx5, offset) : 0;
+    uint64_t limit_us = bit_field(word, 19, 0) * units_ms[bit_field(word, 30, 29)] * 1000;
+
+    return limit_us ? min_u64(limit_us, LONGEST_LIMIT_US) : default_us;
 }
 
 enum error mlx5_start_commands(struct mlx5 *mlx5)
 {
     struct device *device = mlx5->device;
 
-    TRY(wait_for_firmware(mlx5));
+    TRY(wait_for_firmware(mlx5, START_LIMIT_US));
+    mlx5->command.limit_us = stated_limit_us(mlx5, SEGMENT_COMMAND_TIMEOUT, COMMAND_LIMIT_US);
 
     uint32_t version = read_segment(mlx5, SEGMENT_VERSION);
     uint32_t revision = read_segment(mlx5, SEGMENT_REVISION);
@@ -186,7 +209,7 @@ enum error mlx5_start_commands(struct mlx5 *mlx5)
     TRY(device->allow_dma(device, true));
     write_segment(mlx5, SEGMENT_QUEUE_HIGH, (uint32_t)(mlx5->command.queue.bus >> 32));
     write_segment(mlx5, SEGMENT_QUEUE_LOW, (uint32_t)mlx5->command.queue.bus);
-    return wait_for_firmware(mlx5);
+    return wait_for_firmware(mlx5, stated_limit_us(mlx5, SEGMENT_START_TIMEOUT, START_LIMIT_US));
 }
 
 static struct entry *the_entry(const struct mlx5 *mlx5)
@@ -331,7 +354,7 @@ static enum error await_entry(struct mlx5 *mlx5, struct stats_shard *shard)
 {
     const struct entry *entry = the_entry(mlx5);
 
-    POLL (deadline_in_us(WAIT_LIMIT_US)) {
+    POLL (device_deadline(mlx5->device, mlx5->command.limit_us)) {
         stats_poll(shard);
         dma_from_device(mlx5->device->dma, entry, sizeof(*entry));
         if (!(entry->status_and_owner & OWNED_BY_DEVICE))
@@ -340,7 +363,7 @@ static enum error await_entry(struct mlx5 *mlx5, struct stats_shard *shard)
             TRY(mlx5_check_health(mlx5, mlx5->command.name));
     }
     log_note("%s: %s did not complete in %" PRIu64 " s", mlx5->device->name, mlx5->command.name,
-             WAIT_LIMIT_US / US_PER_SECOND);
+             mlx5->command.limit_us / US_PER_SECOND);
     return ERR_TIMEOUT;
 }
 

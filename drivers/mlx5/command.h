@@ -24,8 +24,8 @@ static inline uint32_t mlx5_swap(uint32_t value)
     return __builtin_bswap32(value);
 }
 
-/* ERR_DEVICE, logged, if the device is gone or its health record holds a syndrome. */
-MUST_CHECK enum error mlx5_check_health(const struct mlx5 *mlx5, const char *step);
+/* ERR_DEVICE, logged, if the device is gone or its health record holds a fatal syndrome. */
+MUST_CHECK enum error mlx5_check_health(struct mlx5 *mlx5, const char *step);
 
 /* Waits for firmware, then gives it the command queue. */
 MUST_CHECK enum error mlx5_start_commands(struct mlx5 *mlx5);

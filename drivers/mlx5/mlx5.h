@@ -48,11 +48,13 @@ struct mlx5 {
     vaddr_t registers;
     const char *unavailable; /* the reason for ERR_UNSUPPORTED */
     uint32_t embedded;       /* the embedded CPU flag, which four commands must repeat */
+    uint8_t mild_syndrome;   /* a health syndrome that was logged, and needs no reset */
 
     struct {
         struct dma_buffer queue, mailboxes;
         size_t input_blocks, output_blocks;
         const char *name;
+        uint64_t limit_us;
         uint8_t token;
         uint8_t status; /* of the last one that was delivered */
         bool pending;   /* the device owns the queue's entry and the mailboxes */

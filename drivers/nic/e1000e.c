@@ -39,6 +39,8 @@
 #define TCTL_COLLISIONS (0x0f << 4 | 0x3f << 12)
 #define TIPG 0x0410
 #define TIPG_COPPER (8 | 2 << 10 | 10 << 20)
+#define EXTCNF_CTRL 0x0f00
+#define EXTCNF_MDIO_SW_OWNERSHIP BIT(5)
 #define TXDCTL 0x3828
 #define TXDCTL_WRITE_BACK_EACH (BIT(24) | BIT(22) | BIT(16))
 #define MTA 0x5200
@@ -74,6 +76,7 @@
 #define RX_FRAME_ERRORS (UINT64_C(0x97) << 40)
 
 #define RESET_US 10000
+#define MDIO_LIMIT_US 200000
 
 /* Twice the slots, so that the tail never meets the head of a full ring. */
 #define DESCRIPTORS (2 * NIC_SLOTS)
@@ -111,6 +114,25 @@ static enum error await(uint64_t offset, uint64_t bit, bool set, const char *ste
                         (uint32_t)bit, set ? (uint32_t)bit : 0, step);
 }
 
+static void release_mdio(void)
+{
+    put(EXTCNF_CTRL, get(EXTCNF_CTRL) & ~EXTCNF_MDIO_SW_OWNERSHIP);
+}
+
+/* The card's own firmware uses the PHY too. The bit reads back as set once software has its turn.
+ */
+static bool acquire_mdio(void)
+{
+    POLL (deadline_in_us(MDIO_LIMIT_US)) {
+        put(EXTCNF_CTRL, get(EXTCNF_CTRL) | EXTCNF_MDIO_SW_OWNERSHIP);
+        if (get(EXTCNF_CTRL) & EXTCNF_MDIO_SW_OWNERSHIP)
+            return true;
+    }
+    log_note("e1000e: its firmware keeps the PHY: EXTCNF_CTRL holds 0x%" PRIx32, get(EXTCNF_CTRL));
+    release_mdio();
+    return false;
+}
+
 static enum error reset(void)
 {
     uint32_t control = get(CTRL);
@@ -123,11 +145,15 @@ static enum error reset(void)
     /* A reset with requests outstanding can hang the PCIe link. */
     put(CTRL, control | CTRL_GIO_MASTER_DISABLE);
     TRY(await(STATUS, STATUS_GIO_MASTER_ENABLE, false, "finish its DMA"));
+    /* Keeps the reset out of another's access to the PHY. It must stop the DMA either way. */
+    bool owns_mdio = acquire_mdio();
     put(CTRL, control | CTRL_RST);
     /* The device does not answer just after a reset. */
     clock_delay_us(RESET_US);
     TRY(await(CTRL, CTRL_RST, false, "reset"));
     TRY(await(EEC, EEC_AUTO_RD, true, "load its NVM"));
+    if (owns_mdio)
+        release_mdio();
     put(IMC, UINT32_MAX);
     return OK;
 }
@@ -145,9 +171,8 @@ static enum error access_phy(uint64_t command)
 }
 
 /* A link that is up is left alone: a switch may take half a minute to forward on a new one. */
-static enum error wake_link(void)
+static enum error wake_phy(void)
 {
-    put(CTRL, (get(CTRL) | CTRL_SLU) & ~(CTRL_FRCSPD | CTRL_FRCDPLX | CTRL_GIO_MASTER_DISABLE));
     TRY(access_phy(MDIC_READ));
 
     uint16_t control = (uint16_t)get(MDIC);
@@ -155,6 +180,18 @@ static enum error wake_link(void)
         return OK;
     return access_phy(MDIC_WRITE | (control & ~PHY_POWER_DOWN) | PHY_NEGOTIATE |
                       PHY_RESTART_NEGOTIATION);
+}
+
+/* Firmware that keeps the PHY has it awake. */
+static enum error wake_link(void)
+{
+    put(CTRL, (get(CTRL) | CTRL_SLU) & ~(CTRL_FRCSPD | CTRL_FRCDPLX | CTRL_GIO_MASTER_DISABLE));
+    if (!acquire_mdio())
+        return OK;
+
+    enum error error = wake_phy();
+    release_mdio();
+    return error;
 }
 
 static enum error read_mac(uint8_t *mac)

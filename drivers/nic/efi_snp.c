@@ -17,6 +17,11 @@
 /* Half of what iPXE's virtio ring holds. */
 #define MAX_BACKLOG 64
 #define BACKLOG_WAIT_US 2000000
+/* For a buffer to come back: at first, and from a driver that has been seen to lose one. */
+#define FIRST_RECYCLE_US 1000000
+#define RECYCLE_US 10000
+/* Longer than negotiation takes. */
+#define MEDIA_WAIT_US 5000000
 
 static struct snp {
     struct nic nic; /* first, so that its callbacks can cast to the port */
@@ -28,6 +33,14 @@ static struct snp {
     unsigned failures;
     bool failure_logged;
     bool link;
+    struct {
+        bool was_present, is_ignored;
+        struct deadline deadline;
+    } media;
+    struct {
+        uint32_t oldest; /* the frame that the deadline is for */
+        struct deadline deadline;
+    } recycling;
     struct {
         bool counted; /* the driver's statistics say how many frames have left */
         uint32_t first_count;
@@ -189,6 +202,12 @@ static bool driver_is_behind(void)
     return snp.backlog.waiting;
 }
 
+static void await_recycling(void)
+{
+    snp.recycling.oldest = snp.nic.tx.retired;
+    snp.recycling.deadline = deadline_in_us(snp.nic.unconfirmed ? RECYCLE_US : FIRST_RECYCLE_US);
+}
+
 static enum error transmit_posted(void)
 {
     struct nic_ring *ring = &snp.nic.tx;
@@ -201,7 +220,8 @@ static enum error transmit_posted(void)
 
         if (status == EFI_NOT_READY)
             break;
-        ring->announced++;
+        if (ring->announced++ == ring->retired)
+            await_recycling();
         TRY(tolerate("Snp.Transmit", status));
         if (EFI_ERROR(status)) {
             TRY(nic_finish(&snp.nic, ring, slot, 0));
@@ -226,9 +246,30 @@ static enum error collect_sent(void)
         if (EFI_ERROR(status) || !buffer)
             return tolerate("Snp.GetStatus", status);
         snp.failures = 0;
-        /* Any other buffer is one that firmware's own stack left behind. */
-        if (offset < ring->memory.bytes)
+        /* Any other is the driver's own copy, a late one, or one that firmware's stack left. */
+        if (nic_holds(ring, offset / NIC_SLOT_BYTES))
             TRY(nic_finish(&snp.nic, ring, offset / NIC_SLOT_BYTES, 0));
+    }
+    return OK;
+}
+
+/* Some drivers never hand a buffer back. Without a link, a sound one may hold its frames too. */
+static enum error reclaim_lost(void)
+{
+    struct nic_ring *ring = &snp.nic.tx;
+
+    if (!snp.link || snp.recycling.oldest != ring->retired ||
+        !nic_holds(ring, ring->retired % NIC_SLOTS))
+        await_recycling();
+    if (!deadline_passed(snp.recycling.deadline))
+        return OK;
+    if (!snp.nic.unconfirmed)
+        log_note("snp: the driver does not hand back what it sends, so that is taken as sent");
+    for (uint32_t i = ring->retired; i != ring->announced; i++) {
+        if (!nic_holds(ring, i % NIC_SLOTS))
+            continue;
+        snp.nic.unconfirmed++;
+        TRY(nic_finish(&snp.nic, ring, i % NIC_SLOTS, 0));
     }
     return OK;
 }
@@ -257,6 +298,7 @@ static enum error exchange_outside(void)
 {
     TRY(transmit_posted());
     TRY(collect_sent());
+    TRY(reclaim_lost());
     return receive_waiting();
 }
 
@@ -271,9 +313,16 @@ static enum error read_link_outside(void)
     const EFI_SIMPLE_NETWORK_MODE *mode = snp.protocol->Mode;
     UINT32 interrupts;
 
-    /* This call is what refreshes MediaPresent. */
+    /* This call should refresh MediaPresent, but some drivers set it only as they start. */
     TRY(tolerate("Snp.GetStatus", snp.protocol->GetStatus(snp.protocol, &interrupts, NULL)));
-    snp.link = !mode->MediaPresentSupported || mode->MediaPresent;
+    snp.media.was_present |= mode->MediaPresent;
+    if (mode->MediaPresentSupported && !snp.media.was_present && !snp.media.is_ignored &&
+        (snp.nic.rx.announced || deadline_passed(snp.media.deadline))) {
+        log_note("snp: the driver has reported no link since it started; trying all the same");
+        snp.media.is_ignored = true;
+    }
+    snp.link = !mode->MediaPresentSupported || mode->MediaPresent ||
+               (snp.media.is_ignored && !snp.media.was_present);
     return OK;
 }
 
@@ -319,11 +368,25 @@ static enum error stop(struct nic *nic)
     return step_out(stop_outside);
 }
 
+/* A driver that refuses every filter may still pass frames, and one without filters passes all. */
+static void set_filters(void)
+{
+    const UINT32 wanted = EFI_SIMPLE_NETWORK_RECEIVE_UNICAST | EFI_SIMPLE_NETWORK_RECEIVE_BROADCAST;
+    UINT32 possible = snp.protocol->Mode->ReceiveFilterMask;
+    UINT32 wider = possible & (wanted | EFI_SIMPLE_NETWORK_RECEIVE_PROMISCUOUS);
+    UINT32 filters = (possible & wanted) == wanted ? wanted : wider;
+    EFI_STATUS status = snp.protocol->ReceiveFilters(snp.protocol, filters, 0, FALSE, 0, NULL);
+
+    if (EFI_ERROR(status) && filters != wider)
+        status = snp.protocol->ReceiveFilters(snp.protocol, wider, 0, FALSE, 0, NULL);
+    if (status != EFI_UNSUPPORTED)
+        (void)efi_check("Snp.ReceiveFilters", status);
+}
+
 static enum error start(void)
 {
     EFI_SIMPLE_NETWORK_PROTOCOL *protocol = snp.protocol;
     const EFI_SIMPLE_NETWORK_MODE *mode = protocol->Mode;
-    UINT32 filters = EFI_SIMPLE_NETWORK_RECEIVE_UNICAST | EFI_SIMPLE_NETWORK_RECEIVE_BROADCAST;
 
     if (mode->State == EfiSimpleNetworkStopped)
         TRY(efi_check("Snp.Start", protocol->Start(protocol)));
@@ -333,13 +396,8 @@ static enum error start(void)
         log_note("snp: the port is not Ethernet: its addresses have %u bytes", mode->HwAddressSize);
         return ERR_UNSUPPORTED;
     }
-    if ((mode->ReceiveFilterMask & filters) != filters)
-        filters = mode->ReceiveFilterMask & (filters | EFI_SIMPLE_NETWORK_RECEIVE_PROMISCUOUS);
-
-    EFI_STATUS status = protocol->ReceiveFilters(protocol, filters, 0, FALSE, 0, NULL);
-    /* A driver without filters passes everything. */
-    if (status != EFI_UNSUPPORTED)
-        TRY(efi_check("Snp.ReceiveFilters", status));
+    set_filters();
+    snp.media.deadline = deadline_in_us(MEDIA_WAIT_US);
     memcpy(snp.nic.mac, &mode->CurrentAddress, NIC_MAC_BYTES);
     snp.backlog.counted = count_sent(&snp.backlog.first_count);
     return nic_allocate(&snp.nic);

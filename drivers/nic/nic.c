@@ -23,10 +23,15 @@ enum error nic_free(struct nic *nic)
     return dma_free(nic->dma, &nic->tx.memory);
 }
 
+bool nic_holds(const struct nic_ring *ring, uint64_t slot)
+{
+    return slot < NIC_SLOTS && !ring->finished[slot] &&
+           (slot - ring->retired) % NIC_SLOTS < ring->announced - ring->retired;
+}
+
 enum error nic_finish(struct nic *nic, struct nic_ring *ring, uint64_t slot, uint64_t bytes)
 {
-    bool held = slot < NIC_SLOTS && !ring->finished[slot] &&
-                (slot - ring->retired) % NIC_SLOTS < ring->announced - ring->retired;
+    bool held = nic_holds(ring, slot);
 
     if (!held || bytes > NIC_SLOT_BYTES) {
         log_note("%s: it returned %s buffer %" PRIu64 " with %" PRIu64 " bytes, %s", nic->driver,

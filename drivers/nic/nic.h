@@ -41,6 +41,7 @@ struct nic {
     struct nic_ring rx;
     struct nic_ring tx;
     struct stats_shard *stats; /* may be NULL */
+    uint64_t unconfirmed;      /* frames that the driver took to be sent, with no word of it */
 };
 
 /* For drivers. */
@@ -56,6 +57,8 @@ static inline uint64_t nic_slot_bus(const struct nic_ring *ring, uint32_t counte
 {
     return ring->memory.bus + counter % NIC_SLOTS * NIC_SLOT_BYTES;
 }
+
+bool nic_holds(const struct nic_ring *ring, uint64_t slot);
 
 /*
  * Marks a slot as finished by the device; slots may finish in any order. `bytes` is the length

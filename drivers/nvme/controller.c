@@ -9,6 +9,7 @@
 #define CAPABILITIES 0x00
 #define CAPABILITY_NVM_COMMANDS BIT(37)
 #define CAPABILITY_BUFFER_CONTROL BIT(57)
+#define CAPABILITY_READY_TIMEOUTS BIT(59)
 #define INTERRUPT_MASK_SET 0x0c
 #define CONFIGURATION 0x14
 #define CONFIGURATION_ENABLE 1U
@@ -31,6 +32,7 @@
 #define BUFFER_SPACE_ON 2U
 #define BUFFER_STATUS 0x58
 #define BUFFER_ADDRESS_INVALID 1U
+#define READY_TIMEOUTS 0x68
 #define DOORBELLS 0x1000
 
 #define FEATURE_QUEUE_COUNT 7
@@ -39,6 +41,7 @@
 
 #define TIMEOUT_UNIT_US 500000
 #define SHUTDOWN_LIMIT_US 10000000
+#define SLOW_RESET_US 2300000
 
 static bool drives(const struct pci_function *function)
 {
@@ -102,7 +105,7 @@ static enum error wait_for_status(const struct nvme *nvme, uint32_t bit, bool se
 {
     uint32_t status = 0;
 
-    POLL (deadline_in_us(limit_us)) {
+    POLL (device_deadline(nvme->device, limit_us)) {
         status = read32(nvme, STATUS);
         TRY(check_status(nvme, status, set ? STATUS_FATAL : 0, step));
         if (!!(status & bit) == set)
@@ -115,9 +118,7 @@ static enum error wait_for_status(const struct nvme *nvme, uint32_t bit, bool se
 
 static enum error wait_for_ready(const struct nvme *nvme, bool ready, const char *step)
 {
-    uint64_t limit_us = (bit_field(nvme->capabilities, 31, 24) + 1) * TIMEOUT_UNIT_US;
-
-    return wait_for_status(nvme, STATUS_READY, ready, limit_us, step);
+    return wait_for_status(nvme, STATUS_READY, ready, nvme->limit_us, step);
 }
 
 /* CC's other fields may change only while CC.EN is clear, so they get a write of their own. */
@@ -128,11 +129,28 @@ static enum error enable(const struct nvme *nvme)
     return wait_for_ready(nvme, true, "start-up");
 }
 
+/* These controllers may hang if CSTS is read soon after CC.EN is cleared. */
+static bool resets_slowly(const struct pci_function *function)
+{
+    static const uint32_t ids[] = {0x1bb10100, 0x1c580003, 0x1c580023,
+                                   0x1c5f0540, 0x144da821, 0x144da822};
+
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        if (ids[i] == ((uint32_t)function->vendor_id << 16 | function->device_id))
+            return true;
+    }
+    return false;
+}
+
 static enum error reset(const struct nvme *nvme)
 {
     write32(nvme, CONFIGURATION,
             read32(nvme, CONFIGURATION) & ~(CONFIGURATION_ENABLE | CONFIGURATION_SHUT_DOWN |
                                             CONFIGURATION_SHUT_DOWN_ABRUPTLY));
+    if (resets_slowly(nvme->device->function)) {
+        POLL (device_deadline(nvme->device, SLOW_RESET_US))
+            continue;
+    }
     return wait_for_ready(nvme, false, "reset");
 }
 
@@ -140,6 +158,16 @@ static enum error unsupported(struct nvme *nvme, const char *reason)
 {
     nvme->unavailable = reason;
     return ERR_UNSUPPORTED;
+}
+
+/* Since NVMe 2.0, CRTO may state more than CAP.TO can hold. */
+static uint64_t stated_limit_us(const struct nvme *nvme)
+{
+    uint64_t units = bit_field(nvme->capabilities, 31, 24);
+
+    if (nvme->capabilities & CAPABILITY_READY_TIMEOUTS)
+        units = max_u64(units, bit_field(read32(nvme, READY_TIMEOUTS), 15, 0));
+    return (units + 1) * TIMEOUT_UNIT_US;
 }
 
 static enum error map_registers(struct nvme *nvme)
@@ -150,6 +178,7 @@ static enum error map_registers(struct nvme *nvme)
     TRY(device->map(device, device->bar, 0, DOORBELLS, PAGE_DEVICE, &first_look));
     nvme->registers = first_look;
     nvme->capabilities = read64(nvme, CAPABILITIES);
+    nvme->limit_us = stated_limit_us(nvme);
 
     enum error error = check_status(nvme, read32(nvme, STATUS), 0, "the first look");
     nvme->registers = vaddr(0);
@@ -307,7 +336,8 @@ static enum error stop(struct nvme *nvme)
         write32(nvme, CONFIGURATION,
                 read32(nvme, CONFIGURATION) |
                     (nvme->waiting ? CONFIGURATION_SHUT_DOWN_ABRUPTLY : CONFIGURATION_SHUT_DOWN));
-        if (wait_for_status(nvme, STATUS_SHUT_DOWN, true, SHUTDOWN_LIMIT_US, "shutdown") != OK)
+        if (wait_for_status(nvme, STATUS_SHUT_DOWN, true,
+                            max_u64(SHUTDOWN_LIMIT_US, nvme->limit_us), "shutdown") != OK)
             log_note("%s: resetting it all the same", nvme->device->name);
     }
     TRY(reset(nvme));

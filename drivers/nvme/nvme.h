@@ -45,7 +45,8 @@ struct nvme {
     struct device *device;
     vaddr_t registers;
     uint64_t capabilities;
-    uint16_t entries; /* of each ring */
+    uint64_t limit_us; /* the longest that it says it takes to get ready */
+    uint16_t entries;  /* of each ring */
     uint16_t next_id;
     struct nvme_queue admin, io;
     vaddr_t window;

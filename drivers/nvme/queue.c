@@ -104,7 +104,9 @@ static void submit(struct nvme *nvme, struct nvme_queue *queue, const struct nvm
 static enum error await(struct nvme *nvme, const struct nvme_queue *queue,
                         const volatile struct nvme_completion *slot, const char *name)
 {
-    POLL (deadline_in_us(COMMAND_LIMIT_US)) {
+    uint64_t limit_us = max_u64(COMMAND_LIMIT_US, nvme->limit_us);
+
+    POLL (device_deadline(nvme->device, limit_us)) {
         stats_poll(nvme->commands);
         dma_from_device(nvme->device->dma, slot, sizeof(*slot));
         if ((slot->status & PHASE) != queue->phase)
@@ -113,7 +115,7 @@ static enum error await(struct nvme *nvme, const struct nvme_queue *queue,
             TRY(nvme_check_health(nvme, name));
     }
     log_note("%s: %s did not complete in %" PRIu64 " s; the command %s", nvme->device->name, name,
-             COMMAND_LIMIT_US / US_PER_SECOND,
+             limit_us / US_PER_SECOND,
              queue->window.value ? "was written to the controller's memory buffer"
                                  : "lay in host memory, so DMA may be blocked");
     return ERR_TIMEOUT;

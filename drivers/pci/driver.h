@@ -1,6 +1,7 @@
 /* Plumb's drivers, and their view of a granted device. */
 #pragma once
 
+#include "arch/lib/poll.h"
 #include "arch/paging.h"
 #include "drivers/pci/pci.h"
 #include "mm/dma.h"
@@ -55,6 +56,17 @@ struct device {
     /* Turns bus mastering on or off. It starts off: reset the device's old queues first. */
     enum error (*allow_dma)(struct device *device, bool allowed);
 
+    /* Told of a wait that the device is entitled to, so that no timeout cuts it short. Optional. */
+    void (*will_wait)(uint64_t limit_us);
+
     /* A driver sets this if it cannot stop the device. Firmware then does not get it back. */
     bool out_of_control;
 };
+
+/* The deadline of such a wait. For the boot CPU. */
+static inline struct deadline device_deadline(const struct device *device, uint64_t limit_us)
+{
+    if (device->will_wait)
+        device->will_wait(limit_us);
+    return deadline_in_us(limit_us);
+}

@@ -65,9 +65,13 @@ static struct score better_way(const struct score_row *row, size_t column)
     return best;
 }
 
-/* A sequence that is one write by definition (such as MOVDIR64B) says nothing about the mapping. */
+/* A sequence that arrives whole under any mapping, as one wide store may, says nothing of it. */
 static bool counts(const struct score_table *table, size_t column)
 {
+    for (size_t i = 0; i < table->row_count; i++) {
+        if (table->rows[i].whole_uncached & BIT(column))
+            return false;
+    }
     return !table->sequences[column].is_single_write;
 }
 
@@ -83,23 +87,49 @@ static bool combines(const struct score_table *table, const struct score_row *ro
     return false;
 }
 
-static bool controls_hold(const struct score_table *table, struct message *evidence)
+static bool control_holds(const struct score_table *table, struct message *evidence)
 {
-    for (size_t i = 0; i < table->row_count; i++) {
-        for (size_t column = SCORE_CONTROL(0); table->rows[i].took_part && column < SCORE_COLUMNS;
-             column++) {
-            struct score score = better_way(&table->rows[i], column);
+    size_t column = SCORE_CONTROL(SCORE_UNCACHED);
 
-            if (score.attempts && !score.hits)
-                continue;
-            message_add(evidence,
-                        "%s scored %" PRIu64 " of %" PRIu64 " on CPU %zu, and must run and score "
-                        "0 for a hit to mean anything",
-                        score_column_name(table, column), score.hits, score.attempts, i);
-            return false;
-        }
+    for (size_t i = 0; i < table->row_count; i++) {
+        struct score score = better_way(&table->rows[i], column);
+
+        if (!table->rows[i].took_part || (score.attempts && !score.hits))
+            continue;
+        message_add(evidence,
+                    "%s scored %" PRIu64 " of %" PRIu64 " on CPU %zu, and must run and score "
+                    "0 for a hit to mean anything",
+                    score_column_name(table, column), score.hits, score.attempts, i);
+        return false;
     }
     return true;
+}
+
+bool score_fence_was_crossed(const struct score_table *table)
+{
+    for (size_t way = 0; way < SCORE_WAYS; way++) {
+        if (score_total(table, SCORE_CONTROL(SCORE_FENCED), way).hits)
+            return true;
+    }
+    return false;
+}
+
+/* Names the sequences that ran but do not count. Gives whether any other ran. */
+static bool name_single_stores(const struct score_table *table, struct message *text)
+{
+    bool any_counts = false;
+
+    for (size_t column = 0; column < table->sequence_count; column++) {
+        if (!score_total(table, column, 0).attempts)
+            continue;
+        if (counts(table, column))
+            any_counts = true;
+        else
+            message_add(text, "%s%s", text->text[0] ? ", " : "", table->sequences[column].name);
+    }
+    if (text->text[0])
+        message_add(text, ": one store, nothing to combine");
+    return any_counts;
 }
 
 /* The lowest rate on any CPU that ran it, or UINT64_MAX if none did. */
@@ -170,12 +200,12 @@ static const char *likely_causes(const struct score_table *table, bool all, bool
 enum combining score_judge(const struct score_table *table, uint64_t least_rate,
                            struct message *evidence)
 {
-    struct message failing = {0};
+    struct message failing = {0}, singles = {0};
     size_t failures = 0;
     size_t taking_part = 0;
     bool any_hit = false;
 
-    if (!controls_hold(table, evidence))
+    if (!control_holds(table, evidence))
         return COMBINING_UNKNOWN;
     for (size_t i = 0; i < table->row_count; i++) {
         const struct score_row *row = &table->rows[i];
@@ -191,8 +221,13 @@ enum combining score_judge(const struct score_table *table, uint64_t least_rate,
         message_add(evidence, "no CPU took part");
         return COMBINING_UNKNOWN;
     }
+    if (!name_single_stores(table, &singles)) {
+        message_add(evidence, "%s", singles.text[0] ? singles.text : "no sequence could run");
+        return COMBINING_UNKNOWN;
+    }
     if (!failures) {
         describe_sequences(table, evidence);
+        message_add(evidence, "%s%s", singles.text[0] ? "; " : "", singles.text);
         return COMBINING_YES;
     }
     message_add(evidence, "no sequence %s", any_hit ? "reached " : "scored");
@@ -201,5 +236,6 @@ enum combining score_judge(const struct score_table *table, uint64_t least_rate,
     message_add(evidence, " on CPU%s%s%s (%zu of %zu); likely causes: %s", failures > 1 ? "s" : "",
                 failing.text, failures > MAX_LISTED_CPUS ? " ..." : "", failures, taking_part,
                 likely_causes(table, failures == taking_part, any_hit));
+    message_add(evidence, "%s%s", singles.text[0] ? "; " : "", singles.text);
     return COMBINING_NO;
 }

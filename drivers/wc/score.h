@@ -1,5 +1,4 @@
-/* A device's count of whole writes, for each CPU and store sequence, and the verdict on it. Pure.
- */
+/* A device's count of whole writes, for each CPU and store sequence, and the verdict on it. */
 #pragma once
 
 #include "arch/lib/message.h"
@@ -35,6 +34,7 @@ enum score_control {
 
 struct score_row {
     bool took_part;
+    unsigned whole_uncached; /* bit n is set if sequence n scored through an uncached mapping too */
     struct score scores[SCORE_COLUMNS][SCORE_WAYS];
 };
 
@@ -56,6 +56,9 @@ enum combining {
     COMBINING_YES,
 };
 
-/* A CPU combines if some sequence has a hit there, and at least that rate. */
+/* Whether the fenced control scored. That a card never joins its halves is unconfirmed. */
+bool score_fence_was_crossed(const struct score_table *table);
+
+/* A CPU combines if some sequence of several stores has a hit there, and at least that rate. */
 enum combining score_judge(const struct score_table *table, uint64_t least_rate,
                            struct message *evidence);

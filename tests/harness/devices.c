@@ -2,6 +2,7 @@
 
 #include "tests/harness/context.h"
 #include "tests/harness/test.h"
+#include "tests/harness/watchdog.h"
 
 #define MAX_BUFFERS 16
 
@@ -44,6 +45,8 @@ struct device *test_take_device(const char *kind)
     if (error == ERR_UNSUPPORTED)
         test_skip("firmware left an IOMMU on that Plumb cannot take over");
     REQUIRE_OK(error);
+    if (!test_options()->timeout_given)
+        claim.device.will_wait = watchdog_postpone;
     return &claim.device;
 }
 

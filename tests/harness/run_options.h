@@ -27,6 +27,7 @@ struct run_options {
     uint64_t soak_us; /* 0 for no soak */
     uint64_t duration_us;
     uint64_t timeout_us;
+    bool timeout_given;
     bool stop_on_fail;
     bool dry_run;
 

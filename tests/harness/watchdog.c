@@ -102,6 +102,14 @@ void watchdog_start(uint64_t timeout_us)
     log_set_relief(relieve_log);
 }
 
+void watchdog_postpone(uint64_t wait_us)
+{
+    if (!watched || fired)
+        return;
+    deadline = deadline_in_us(wait_us + allowed_us);
+    alarm_set_deadline(deadline, stop_boot_cpu);
+}
+
 void watchdog_stop(void)
 {
     log_set_relief(NULL);

@@ -3,10 +3,15 @@
 
 #include "arch/interrupt.h"
 
-/* For the boot CPU. The code under the innermost cpu_try() then ends with ERR_TIMEOUT. Until
- * it is stopped, the watchdog also makes room in the log for that code. */
+/*
+ * For the boot CPU. The code under the innermost cpu_try() then ends with ERR_TIMEOUT. Until it is
+ * stopped, the watchdog also makes room in the log for that code.
+ */
 void watchdog_start(uint64_t timeout_us);
 void watchdog_stop(void);
+
+/* Starts the timeout afresh, from the end of a wait of up to that long. */
+void watchdog_postpone(uint64_t wait_us);
 
 /* In a handler: whether this CPU was running a test, and at a place where it may be abandoned. */
 bool watchdog_could_stop(void);

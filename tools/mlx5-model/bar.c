@@ -11,7 +11,10 @@
 #define COMMAND_DOORBELL 0x018
 #define INITIALISING 0x1fc
 #define HEALTH_VERSION 0x230
+#define HEALTH_SEVERITY 0x238
 #define HEALTH_SYNDROME 0x23c
+#define COMMAND_TIMEOUT 0xff8
+#define START_TIMEOUT 0xffc
 #define TIMER_HIGH 0x1000
 #define TIMER_LOW 0x1004
 #define HEALTH_COUNTER 0x1010
@@ -27,6 +30,7 @@
 static uint32_t segment_word(const struct mlx5_model *model, uint64_t offset)
 {
     const struct mlx5_model_config *config = &model->config;
+    uint32_t syndrome = config->health_syndrome ? config->health_syndrome : config->mild_syndrome;
 
     if (config->all_ones)
         return UINT32_MAX;
@@ -43,8 +47,14 @@ static uint32_t segment_word(const struct mlx5_model *model, uint64_t offset)
         return (uint32_t)(model->state.initialising_reads > 0) << 31 | config->embedded_cpu << 23;
     case HEALTH_VERSION:
         return FIRMWARE_MAJOR << 24 | FIRMWARE_MINOR << 16 | FIRMWARE_SUBMINOR;
+    case HEALTH_SEVERITY:
+        return (uint32_t)(config->health_syndrome != 0) << 31;
     case HEALTH_SYNDROME:
-        return config->health_syndrome ? config->health_syndrome << 16 | EXTENDED_SYNDROME : 0;
+        return syndrome ? syndrome << 16 | EXTENDED_SYNDROME : 0;
+    case COMMAND_TIMEOUT:
+        return config->command_timeout;
+    case START_TIMEOUT:
+        return config->start_timeout;
     case TIMER_HIGH:
         return model->ticks >> 32;
     case TIMER_LOW:

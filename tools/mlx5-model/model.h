@@ -66,8 +66,10 @@ struct mlx5_model_config {
     struct mlx5_model_fault fault;
     uint64_t failing_wqe; /* counted from 1: it completes in error, and its queue is flushed */
     uint8_t wqe_syndrome;
-    uint8_t health_syndrome; /* unless 0, the card does nothing */
-    bool all_ones;           /* likewise */
+    uint8_t health_syndrome;                 /* unless 0, the card does nothing */
+    bool all_ones;                           /* likewise */
+    uint8_t mild_syndrome;                   /* it is reported, and the card works on */
+    uint32_t command_timeout, start_timeout; /* as their registers hold them */
 };
 
 struct mlx5_model_host {

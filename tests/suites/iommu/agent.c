@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "drivers/pcibus/config.h"
 #include "tests/harness/devices.h"
 #include "tests/harness/test.h"
 
@@ -73,6 +74,13 @@ struct agent *agent_take(void)
 
     if (missing.text[0])
         test_skip("%s", missing.text);
+
+    const struct pci_function *escalator =
+        iommu_fault_escalator(test_platform(), pci_config_read32);
+    if (escalator)
+        test_skip("a DMA fault may hang this machine unless bit 31 is set at offset 0x1ac "
+                  "of " PCI_ADDRESS_FORMAT,
+                  PCI_ADDRESS_ARGS(escalator->address));
 
     struct agent *agent = test_alloc(sizeof(*agent), 0);
     agent->device = test_take_device("device");

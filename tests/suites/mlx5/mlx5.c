@@ -29,6 +29,9 @@ static void close_card(void *argument)
         test_answer("combining", verdicts[trial->verdict], "%s",
                     trial->evidence.text[0] ? trial->evidence.text : "the test ended early");
     CHECK_OK(mlx5_close(&trial->mlx5));
+    if (trial->mlx5.mild_syndrome)
+        test_warn(trial->mlx5.device->name, "health", "the card reports health syndrome 0x%02x",
+                  trial->mlx5.mild_syndrome);
 }
 
 static void require(struct trial *trial, enum error error, const char *step)
@@ -107,9 +110,25 @@ static void measure_combining(void *trial)
     measure(trial, &store_split, SCORE_CONTROL(SCORE_FENCED));
 }
 
-static void measure_uncached(void *trial)
+/* Only a sequence that has scored needs to show that it cannot do so without combining. */
+static void measure_uncached(void *argument)
 {
+    struct trial *trial = argument;
+    struct score_row *row = &trial->table.rows[cpu_self()->index];
+
     measure(trial, store_plain, SCORE_CONTROL(SCORE_UNCACHED));
+    for (size_t i = 0; i < store_sequence_count; i++) {
+        const struct store_sequence *sequence = &store_sequences[i];
+        struct fault fault;
+        unsigned hits;
+
+        if (sequence == store_plain || sequence->is_single_write ||
+            !(row->scores[i][MLX5_BURST].hits + row->scores[i][MLX5_PACED].hits))
+            continue;
+        require(trial, mlx5_count_hits(&trial->mlx5, sequence, MLX5_PACED, &hits, &fault),
+                "a write through the uncached mapping failed");
+        row->whole_uncached |= hits ? BIT(i) : 0;
+    }
 }
 
 static void measure_on_cpus(struct trial *trial, enum page_type type, cpu_function *function)
@@ -203,6 +222,9 @@ TEST(mlx5_combining, "mlx5.combining", TEST_PER_DEVICE, "mlx5", .is_needed = has
     measure_on_cpus(trial, PAGE_WC, measure_combining);
     measure_on_cpus(trial, PAGE_DEVICE, measure_uncached);
     report(trial);
+    if (score_fence_was_crossed(&trial->table))
+        test_warn(trial->mlx5.device->name, "fenced-control",
+                  "a write with a fence in its middle scored, so the card may join halves");
     trial->verdict = score_judge(&trial->table, test_options()->least_rate, &trial->evidence);
     if (CHECK(trial->verdict == COMBINING_YES, "%s", trial->evidence.text))
         warn_of_low_rate(trial);

@@ -45,6 +45,8 @@ TEST(transmit, "net.transmit")
     CHECK(drained, "the NIC still holds %" PRIu32 " frames", nic_unsent(nic));
     if (drained && nic->stats)
         CHECK_EQ(stats_read(stats_find("net")).in_flight, 0);
+    if (nic->unconfirmed)
+        test_warn("nic", "unconfirmed", "firmware's driver does not say that frames were sent");
 }
 
 static struct {

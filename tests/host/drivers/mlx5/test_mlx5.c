@@ -345,10 +345,37 @@ CASE(each_command_may_fail)
 CASE(each_command_may_go_unanswered)
 {
     strike_each_command((struct mlx5_model_fault){.kind = MLX5_MODEL_NEVER_ANSWER},
-                        " did not complete in 20 s");
+                        " did not complete in 60 s");
     strike_each_command((struct mlx5_model_fault){MLX5_MODEL_FALL_SICK, .status = 0x10},
                         "health syndrome 0x10 (overheating)");
     strike_each_command((struct mlx5_model_fault){.kind = MLX5_MODEL_VANISH}, "reads as all ones");
+}
+
+static uint64_t longest_wait_us;
+
+static void note_wait(uint64_t limit_us)
+{
+    longest_wait_us = max_u64(longest_wait_us, limit_us);
+}
+
+CASE(a_card_gets_the_time_that_it_states)
+{
+    knobs->start_timeout = 1500;
+    knobs->command_timeout = 2U << 29 | 3;
+    driver_rig.device.will_wait = note_wait;
+    assert_int_equal(mlx5_open(&mlx5, &driver_rig.device), OK);
+    assert_int_equal(longest_wait_us, 180 * US_PER_SECOND);
+    assert_closes_cleanly();
+}
+
+CASE(a_syndrome_without_its_fatal_bit_is_logged_once_and_stops_nothing)
+{
+    knobs->mild_syndrome = 0x10;
+    assert_int_equal(mlx5_open(&mlx5, &driver_rig.device), OK);
+    assert_int_equal(mlx5.mild_syndrome, 0x10);
+    assert_contains(expect_log(), "(overheating), extended 0x0042, but asks for no reset");
+    assert_null(strstr(strstr(expect_log(), "overheating") + 1, "overheating"));
+    assert_closes_cleanly();
 }
 
 CASE(a_card_that_is_unwell_from_the_start_is_not_touched)

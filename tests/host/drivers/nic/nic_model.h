@@ -38,6 +38,7 @@ extern struct nic_model {
     uint32_t slot_error;        /* virtio: added to the slots that it returns */
     uint8_t frame_errors;       /* e1000e */
     bool frame_goes_on;         /* e1000e: in the next buffer */
+    bool firmware_keeps_phy;    /* e1000e */
     uint16_t phy_control;       /* e1000e */
 } nic_model;
 

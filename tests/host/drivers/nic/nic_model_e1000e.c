@@ -7,6 +7,8 @@
 #define MDIC REGISTER(0x0020)
 #define RCTL REGISTER(0x0100)
 #define TCTL REGISTER(0x0400)
+#define EXTCNF_CTRL REGISTER(0x0f00)
+#define OWNS_MDIO 0x20U
 #define RECEIVE_QUEUE 0x2800
 #define TRANSMIT_QUEUE 0x3800
 #define ENABLED 2
@@ -43,11 +45,16 @@ static void write_register(uint64_t offset, unsigned bytes, uint64_t value)
 {
     assert_int_equal(bytes, 4);
     if (offset == 0 && value & BIT(26))
-        assert_true(CTRL & BIT(2));
+        assert_true(CTRL & BIT(2) && (EXTCNF_CTRL & OWNS_MDIO || nic_model.firmware_keeps_phy));
     REGISTER(offset) = (uint32_t)value;
+    if (nic_model.firmware_keeps_phy)
+        EXTCNF_CTRL &= ~OWNS_MDIO;
+    if (offset == 0x0100 && value & ENABLED)
+        assert_false(EXTCNF_CTRL & OWNS_MDIO);
     if (CTRL & BIT(26) && !nic_model.stuck_in_reset)
         power_on();
     if (offset == 0x0020) {
+        assert_true(EXTCNF_CTRL & OWNS_MDIO);
         assert_int_equal(bit_field(value, 25, 16), 1 << 5);
         if (value & BIT(26))
             nic_model.phy_control = (uint16_t)value;

@@ -18,9 +18,30 @@ enum counting {
 
 static struct model {
     enum counting counting;
+    enum {
+        RETURNS_EACH,
+        LOSES_ONE,
+        RETURNS_COPIES
+    } recycling;
     unsigned taken, sent, returned;
     void *buffers[RETURN_RING_BUFFERS];
 } model;
+
+static EFI_SIMPLE_NETWORK_MODE mode;
+static EFI_STATUS filter_status;
+static UINT32 filters_asked;
+
+static int start(void **state)
+{
+    (void)state;
+    mode = (EFI_SIMPLE_NETWORK_MODE){
+        .State = EfiSimpleNetworkInitialized, .HwAddressSize = 6, .MediaHeaderSize = 14};
+    filter_status = EFI_UNSUPPORTED;
+    expect_fresh_log();
+    return 0;
+}
+
+FIXTURE(.setup = start);
 
 static EFI_STATUS EFIAPI transmit(EFI_SIMPLE_NETWORK *self, UINTN header_bytes, UINTN bytes,
                                   void *buffer, EFI_MAC_ADDRESS *from, EFI_MAC_ADDRESS *to,
@@ -38,8 +59,14 @@ static EFI_STATUS EFIAPI get_status(EFI_SIMPLE_NETWORK *self, UINT32 *interrupts
 {
     (void)self;
     *interrupts = 0;
+    if (!buffer)
+        return EFI_SUCCESS;
     if (model.returned != model.taken)
         *buffer = model.buffers[model.returned++ % RETURN_RING_BUFFERS];
+    if (model.recycling == RETURNS_COPIES && *buffer)
+        *buffer = &model;
+    if (model.recycling == LOSES_ONE && model.returned == 100)
+        *buffer = NULL;
     return EFI_SUCCESS;
 }
 
@@ -69,8 +96,9 @@ static EFI_STATUS EFIAPI receive(EFI_SIMPLE_NETWORK *self, UINTN *header_bytes, 
 static EFI_STATUS EFIAPI set_filters(EFI_SIMPLE_NETWORK *self, UINT32 on, UINT32 off, BOOLEAN reset,
                                      UINTN count, EFI_MAC_ADDRESS *list)
 {
-    assert_true(self && !on && !off && !reset && !count && !list);
-    return EFI_UNSUPPORTED;
+    assert_true(self && !off && !reset && !count && !list);
+    filters_asked = on;
+    return filter_status;
 }
 
 static EFI_STATUS EFIAPI open_protocol(EFI_HANDLE handle, EFI_GUID *guid, void **protocol,
@@ -93,8 +121,6 @@ static EFI_STATUS EFIAPI list_no_users(EFI_HANDLE handle, EFI_GUID *guid,
 static struct nic *open_port(enum counting counting)
 {
     static struct host_io io;
-    static EFI_SIMPLE_NETWORK_MODE mode = {
-        .State = EfiSimpleNetworkInitialized, .HwAddressSize = 6, .MediaHeaderSize = 14};
     static EFI_SIMPLE_NETWORK protocol = {.Transmit = transmit,
                                           .GetStatus = get_status,
                                           .Statistics = statistics,
@@ -112,12 +138,20 @@ static struct nic *open_port(enum counting counting)
     return nic;
 }
 
-/* Gives how many polls it took. The device wakes up after each so many, and 10 ms pass in one. */
-static unsigned flood(enum counting counting, unsigned polls_per_wake)
+static bool has_link(struct nic *nic)
 {
-    struct nic *nic = open_port(counting);
+    bool up;
+
+    assert_int_equal(nic->read_link(nic, &up), OK);
+    return up;
+}
+
+/* Gives how many polls it took. The device wakes up after each so many, and 10 ms pass in one. */
+static unsigned flood_port(struct nic *nic, unsigned polls_per_wake)
+{
     unsigned polls = 0;
 
+    assert_true(has_link(nic));
     while (model.taken < FRAME_COUNT) {
         while (nic_reserve(nic))
             nic_post(nic, 60);
@@ -129,6 +163,46 @@ static unsigned flood(enum counting counting, unsigned polls_per_wake)
     }
     assert_int_equal(nic_free(nic), OK);
     return polls;
+}
+
+static unsigned flood(enum counting counting, unsigned polls_per_wake)
+{
+    return flood_port(open_port(counting), polls_per_wake);
+}
+
+CASE(a_buffer_that_never_comes_back_stalls_nothing)
+{
+    for (unsigned recycling = RETURNS_EACH; recycling <= RETURNS_COPIES; recycling++) {
+        struct nic *nic = open_port(LACKS_STATISTICS);
+
+        model.recycling = recycling;
+        assert_in_range(flood_port(nic, 1), 1, 500);
+        assert_int_equal(nic->unconfirmed > 0, recycling != RETURNS_EACH);
+    }
+}
+
+CASE(refused_filters_are_widened_and_then_done_without)
+{
+    mode.ReceiveFilterMask = 0x1f;
+    filter_status = EFI_INVALID_PARAMETER;
+    flood(COUNTS_TRULY, 1);
+    assert_true(filters_asked & EFI_SIMPLE_NETWORK_RECEIVE_PROMISCUOUS);
+    assert_contains(expect_log(), "EFI_INVALID_PARAMETER");
+}
+
+CASE(a_link_that_is_never_reported_is_tried_until_one_is)
+{
+    mode.MediaPresentSupported = TRUE;
+
+    struct nic *nic = open_port(COUNTS_TRULY);
+    assert_false(has_link(nic));
+    host_clock_skew_ns += 6000000000;
+    assert_true(has_link(nic));
+    mode.MediaPresent = TRUE;
+    assert_true(has_link(nic));
+    mode.MediaPresent = FALSE;
+    assert_false(has_link(nic));
+    assert_int_equal(nic_free(nic), OK);
 }
 
 CASE(a_device_that_lags_is_not_overrun)

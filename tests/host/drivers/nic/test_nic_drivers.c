@@ -261,6 +261,16 @@ CASE(a_legacy_virtio_device_is_refused)
     assert_contains(expect_log(), "a legacy device has none");
 }
 
+CASE(a_phy_that_the_cards_firmware_keeps_is_left_alone)
+{
+    kind = &e1000e_model;
+    nic_model_plug(kind);
+    nic_model.firmware_keeps_phy = true;
+    assert_int_equal(open_plugged(), OK);
+    assert_contains(expect_log(), "its firmware keeps the PHY");
+    assert_true(has_link());
+}
+
 CASE(a_phy_is_woken_only_if_it_sleeps)
 {
     kind = &e1000e_model;

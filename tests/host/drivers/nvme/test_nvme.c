@@ -15,7 +15,7 @@ struct ring {
 };
 
 static struct controller {
-    uint32_t registers[0x60 / 4];
+    uint32_t registers[0x70 / 4];
     uint8_t buffer[BUFFER_BYTES];
     uint8_t combining[BUFFER_BYTES]; /* reaches the buffer at a fence */
     struct ring rings[2];
@@ -26,6 +26,8 @@ static struct controller {
     /* Faults. */
     bool gone, never_ready, never_resets, wrong_id, wrong_head;
     bool drops_writes;
+    uint64_t reset_us; /* for that long after a reset, a read hangs it */
+    struct deadline reset_end;
     unsigned silent_from, fatal_from, refused;
 } controller;
 
@@ -111,6 +113,7 @@ static void configure(uint32_t value)
         /* Firmware's queues, which have no entries here, must get no chance to run. */
         assert_false(REGISTER(0x1c) && !controller.rings[0].entries && driver_rig.mastering);
         REGISTER(0x0c) = REGISTER(0x1c) ? 0 : REGISTER(0x0c);
+        controller.reset_end = deadline_in_us(REGISTER(0x1c) ? controller.reset_us : 0);
         REGISTER(0x1c) = 0;
     }
 }
@@ -129,6 +132,7 @@ static uint64_t on_read(struct host_io *io, bool port, uint64_t address, unsigne
     }
     assert_int_equal(mapping->type, PAGE_DEVICE);
     host_clock_skew_ns += 1000000;
+    assert_true(deadline_passed(controller.reset_end));
     if (controller.reads_to_start && --controller.reads_to_start == 0)
         REGISTER(0x1c) = 1;
     return controller.gone ? UINT32_MAX : REGISTER(offset);
@@ -256,6 +260,34 @@ CASE(one_that_never_gets_ready_times_out)
 {
     controller.never_ready = true;
     assert_open_fails(ERR_TIMEOUT, "start-up did not end in 1000 ms: CSTS 0x0");
+}
+
+CASE(a_slow_controller_gets_the_time_that_it_states)
+{
+    REGISTER(0x00) = 15 << 24 | 3;
+    controller.silent_from = 1;
+    assert_open_fails(ERR_TIMEOUT, "did not complete in 8 s");
+    start(NULL);
+    REGISTER(0x04) |= 1 << 27;
+    REGISTER(0x68) = 19;
+    controller.never_ready = true;
+    assert_open_fails(ERR_TIMEOUT, "start-up did not end in 10000 ms");
+}
+
+static void let_time_pass(void)
+{
+    host_clock_skew_ns += 100000000;
+}
+
+CASE(a_listed_controller_is_left_in_peace_after_a_reset)
+{
+    driver_rig.function.vendor_id = 0x144d;
+    driver_rig.function.device_id = 0xa822;
+    controller.reset_us = 2300000;
+    host_paused = let_time_pass;
+    assert_int_equal(nvme_open(&nvme, &driver_rig.device, NVME_IN_HOST_MEMORY), OK);
+    assert_closes_cleanly();
+    host_paused = NULL;
 }
 
 CASE(each_command_may_be_refused_lost_or_fatal)

@@ -111,11 +111,30 @@ CASE(a_single_write_stays_out_of_the_verdict)
     assert_verdict(0, COMBINING_NO, "single writes do arrive whole");
 }
 
+CASE(a_sequence_that_arrives_whole_uncached_too_is_no_evidence)
+{
+    set_everywhere(PLAIN, 200, 200);
+    rows[2].whole_uncached = BIT(PLAIN);
+    assert_verdict(0, COMBINING_NO, "; plain, single: one store, nothing to combine");
+    for (size_t cpu = 0; cpu < CPUS; cpu++)
+        memset(rows[cpu].scores[LOOP], 0, sizeof(rows[cpu].scores[LOOP]));
+    assert_verdict(0, COMBINING_UNKNOWN, "plain, single: one store, nothing to combine");
+}
+
+CASE(the_fenced_control_has_no_veto)
+{
+    set_everywhere(PLAIN, 200, 200);
+    assert_false(score_fence_was_crossed(&table));
+    set_hits(3, SCORE_CONTROL(SCORE_FENCED), 0, 1);
+    assert_true(score_fence_was_crossed(&table));
+    assert_verdict(0, COMBINING_YES, "the best sequence is plain");
+}
+
 CASE(a_control_must_run_and_score_nothing)
 {
     set_everywhere(PLAIN, 200, 200);
-    set_hits(3, SCORE_CONTROL(SCORE_FENCED), 0, 1);
-    assert_verdict(0, COMBINING_UNKNOWN, "control-fenced scored 1 of 200 on CPU 3");
+    set_hits(3, SCORE_CONTROL(SCORE_UNCACHED), 0, 1);
+    assert_verdict(0, COMBINING_UNKNOWN, "control-uncached scored 1 of 200 on CPU 3");
     memset(rows[0].scores[SCORE_CONTROL(SCORE_UNCACHED)], 0, sizeof(rows[0].scores[0]));
     assert_verdict(0, COMBINING_UNKNOWN, "control-uncached scored 0 of 0 on CPU 0");
     table.row_count = 0;

@@ -23,6 +23,7 @@ include tools/build/check.mk
 include tools/build/soak.mk
 include tools/build/fuzz.mk
 include tools/build/mutants.mk
+include tools/build/faults.mk
 include tools/build/coverage.mk
 include tools/build/package.mk
 
@@ -39,6 +40,7 @@ Targets
             soak-boots, which boots SOAK_BOOTS times and runs SOAK_RUNS times from one shell
   fuzz      run each parser under libFuzzer, for FUZZ_SECONDS
   mutants   plant each bug of tests/mutants/catalogue in a copy, and see its test fail
+  faults    build a QEMU with each fault of tests/faults/catalogue, and see Plumb find it
   coverage  count the lines that the host tests run, and fail below $(COVERAGE_LEAST_PERCENT)%
   dist      install what is missing, and pack images, media and tools: $(ARCHIVE)
   install   copy the images and tools to DESTDIR and PREFIX
@@ -56,8 +58,9 @@ Variables
   TARBALLS=DIR       take the files of tools/build/sources.txt from here, not from apt
   WITHOUT='A.c B/%'  leave sources out, such as one that does not compile yet
   EXTRA_TESTS='A.c'  add tests from outside the tree to the images
-  OPTIONS='...'      image options for `make run` and `make bench`
+  OPTIONS='...'      image options for `make run`, `make bench` and `make faults`
   MUTANTS='tlb.*'    the names that `make mutants` takes, as globs
+  FAULTS='bar.*'     the same for `make faults`
   ONLY='el2 and a57' the cases that `make matrix` and `make soak-boots` take, as for pytest -k
   V=1                show each command
 endef

@@ -4,6 +4,7 @@
  * A fault acts where FAULT(condition) is true. The planter adds the fault's name as a first
  * argument. The condition is evaluated only if PLUMB_FAULT in the environment holds that name.
  */
+#pragma once
 
 /* The first time, this says so: a fault that nothing provoked cannot have been found. */
 #define FAULT(name, condition) ({                               \

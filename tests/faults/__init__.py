@@ -1,0 +1,1 @@
+"""Faults planted in the machine, which Plumb must find."""

@@ -1,6 +1,7 @@
 """Reads the catalogue, and says what counts as a find."""
 
 import enum
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from plumblib.log.caveats import WARNING
 from plumblib.log.ktap import Outcome, Report
 
 FOLDER = Path(__file__).with_name("catalogue")
+FAILURE = re.compile(r"FAIL (?:\S+:\d+: )?(.*)")
 # Other warnings come and go with the host's timing.
 DESCRIBERS = ("mmu", "iommu")
 
@@ -50,8 +52,8 @@ class Fault:
         for result in report.results:
             if result.outcome is Outcome.FAIL and result.name not in usual:
                 return Finding(Grade.FAILURE, result.name, next(
-                    (note.removeprefix("FAIL ") for note in result.notes
-                     if note.startswith("FAIL ")), result.reason))
+                    (match[1] for match in map(FAILURE.fullmatch, result.notes)
+                     if match), result.reason))
         if self.grade is Grade.WARNING:
             expected = dict(warnings(control))
             return next((finding for kind, finding in warnings(report)

@@ -1,6 +1,8 @@
 /* Arm ARM, B2.3, "Definition of the Arm memory model". This builds on the host too. */
 #include "arch/ordering.h"
 
+#include "arch/aarch64/lse.h"
+
 #define STORE_FIRST "str %w[a], [%[x]];"
 #define STORE_SECOND "str %w[b], [%[y]];"
 #define LOAD_FIRST "ldr %w[a], [%[x]];"
@@ -27,14 +29,6 @@ DEFINE_PAIR(loads_rw, LOAD_FIRST "dmb ishld;" STORE_SECOND)
 DEFINE_PAIR(loads_rr, LOAD_FIRST "dmb ishld;" LOAD_SECOND)
 DEFINE_PAIR(dependent_rw, LOAD_FIRST DEPEND "str %w[b], [%[y], %[t]];")
 DEFINE_PAIR(dependent_rr, LOAD_FIRST DEPEND "ldr %w[b], [%[y], %[t]];")
-
-static bool has_lse(void)
-{
-    uint64_t features;
-
-    __asm__ volatile("mrs %0, id_aa64isar0_el1" : "=r"(features));
-    return bit_field(features, 23, 20) >= 2;
-}
 
 static bool has_rcpc(void)
 {

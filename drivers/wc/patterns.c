@@ -201,12 +201,15 @@ bool patterns_rewrites(struct examination *exam, uint64_t page)
     uint64_t middle = page + PATTERN_PAGE_BYTES / 2;
 
     fill_page(exam, page);
-    exam->pattern = "a long run of writes to one place";
     for (uint64_t length = 2; length <= LONGEST_WORD_RUN; length *= 2) {
+        exam->pattern = "a long run of writes to one place";
         if (!rewrite(exam, middle, length, false) ||
             (length <= LONGEST_BLOCK_RUN && !rewrite(exam, middle, length, true)))
             return false;
+        /* After every run, as the next could flip a disturbed bit back. */
+        exam->pattern = "a long run of writes to a place nearby";
+        if (!check_page(exam, page))
+            return false;
     }
-    exam->pattern = "a long run of writes to a place nearby";
-    return check_page(exam, page);
+    return true;
 }

@@ -155,9 +155,9 @@ static bool run_round(struct race *race, struct swapper *swapper, struct deadlin
                     "the CPU faulted where it should have set %s", describe_entry(race).text);
     else if (race->succeeded && !(swapper->usage & race->usage))
         finding_set(&race->finding, FOUND_CAUSE, NULL,
-                    "%s was lost: an access succeeded while another CPU %s the entry, and no "
-                    "version of it has the bit",
-                    describe_entry(race).text, clearing ? "cleared" : "swapped");
+                    "%s was lost, or else %s left a stale translation: an access succeeded while "
+                    "another CPU %s the entry, and no version of it has the bit",
+                    describe_entry(race).text, race->form.name, clearing ? "cleared" : "swapped");
     race->raced += race->overlapped;
     return true;
 }

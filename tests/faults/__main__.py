@@ -9,13 +9,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from plumblib.errors import UsageError
-from plumblib.log.ktap import Report, Verdict
+from plumblib.log.ktap import Report, Verdict, list_names
 
 from .emulator import faulty_qemu
 from .fault import CATALOGUE, Fault, FaultError, Finding, Grade
 from .machines import Bench, Boot
 
 LEAST_PERCENT = 95
+MOST_NAMES = 3
 HEADINGS = {Grade.FAILURE: "FAILED", Grade.WARNING: "WARNED"}
 
 
@@ -33,8 +34,12 @@ def judge(fault: Fault, boot: Boot, control: Report) -> Finding | str:
     """What found the fault, or else why it counts as missed."""
     if not boot.provoked:
         return f"nothing provoked it ({boot.ending})"
+    starved = [each.name for each in boot.report.results
+               if "ran at once" in each.reason]
     return fault.finding(boot.report, control) or (
-        f"no test named it ({boot.ending})")
+        f"no test named it ({boot.ending})" + (
+            f"; the host was too busy for {list_names(starved, MOST_NAMES)}"
+            if starved else ""))
 
 
 def list_missed(faults: Sequence[Fault], bench: Bench) -> list[Fault]:

@@ -12,6 +12,8 @@ from plumblib.log.ktap import Outcome, Report
 
 FOLDER = Path(__file__).with_name("catalogue")
 FAILURE = re.compile(r"FAIL (?:\S+:\d+: )?(.*)")
+# Such a failure is about the options, and not the machine.
+ALL_SKIPPED = ("none of the chosen tests could run", "no test could use")
 # Other warnings come and go with the host's timing.
 DESCRIBERS = ("mmu", "iommu")
 
@@ -50,10 +52,12 @@ class Fault:
         """The first sign of this fault that the control does not have."""
         usual = {*control.names(Outcome.FAIL), *control.names(Outcome.KNOWN)}
         for result in report.results:
-            if result.outcome is Outcome.FAIL and result.name not in usual:
-                return Finding(Grade.FAILURE, result.name, next(
-                    (match[1] for match in map(FAILURE.fullmatch, result.notes)
-                     if match), result.reason))
+            if result.outcome is not Outcome.FAIL or result.name in usual:
+                continue
+            cause = next((match[1] for match in map(
+                FAILURE.fullmatch, result.notes) if match), result.reason)
+            if not cause.startswith(ALL_SKIPPED):
+                return Finding(Grade.FAILURE, result.name, cause)
         if self.grade is Grade.WARNING:
             expected = dict(warnings(control))
             return next((finding for kind, finding in warnings(report)

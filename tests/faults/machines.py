@@ -70,7 +70,8 @@ class Bench:
                     if report.end or enough(report):
                         break
                 else:
-                    ending = f"; {describe_exit(qemu, qemu.wait(EXIT_SECONDS))}"
+                    status = qemu.wait(EXIT_SECONDS)
+                    ending = f"; {describe_exit(qemu, status)}"
             except DeadlineError as error:
                 ending = f"; {error}"
             qemu.stop()

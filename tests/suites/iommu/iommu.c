@@ -3,6 +3,7 @@
 
 #include "arch/clock.h"
 #include "drivers/iommu/unit.h"
+#include "mm/check/spread.h"
 #include "tests/harness/test.h"
 #include "tests/suites/iommu/agent.h"
 
@@ -53,7 +54,7 @@ static void expect_arrival(struct agent *agent, struct target target, const char
     uint64_t word = attempt(agent, target, &error);
 
     CHECK(!iommu_take_fault(agent->domain, &fault), "%s, the unit recorded a fault", when);
-    REQUIRE_OK(error);
+    REQUIRE(CHECK(error == OK, "%s, the device's write failed: %s", when, error_text(error)));
     REQUIRE(CHECK(word == agent->word,
                   "%s, at bus address 0x%" PRIx64 ": expected 0x%" PRIx64 ", actual 0x%" PRIx64,
                   when, target.bus, agent->word, word));
@@ -66,6 +67,15 @@ static bool await_fault(struct agent *agent, struct iommu_fault *fault, uint64_t
             return true;
     }
     return false;
+}
+
+static void check_record(const struct iommu_fault *fault, bool write, uint64_t bus)
+{
+    if ((!fault->has_access || fault->write != write || fault->address != bus) &&
+        !test_has_warned("iommu", "misdescribed"))
+        test_warn("iommu", "misdescribed",
+                  "a blocked %s at 0x%" PRIx64 " is recorded as a %s at 0x%" PRIx64,
+                  write ? "write" : "read", bus, fault->write ? "write" : "read", fault->address);
 }
 
 static void expect_block(struct agent *agent, struct target target, enum blocked_by by,
@@ -90,8 +100,50 @@ static void expect_block(struct agent *agent, struct target target, enum blocked
         return;
     }
     CHECK_OK(error);
-    CHECK(fault.has_access && fault.write, "%s, the fault is not that of a write", when);
-    CHECK_EQ(fault.address, target.bus);
+    check_record(&fault, true, target.bus);
+}
+
+/* Maps the whole block around the frame, and uses only the frame. */
+static void reach_frame(struct agent *agent, paddr_t frame, uint64_t bytes)
+{
+    struct phys_range block = {paddr(align_down(frame.value, bytes)), bytes};
+    struct message when = {0};
+    uint64_t bus;
+
+    REQUIRE_OK(iommu_map(agent->domain, block, bytes, PAGE_WRITE, &bus));
+    message_add(&when, "through a %s page to 0x%" PRIx64, size_text(bytes).text, frame.value);
+    expect_arrival(agent, (struct target){identity_pointer(frame), bus + frame.value % bytes},
+                   when.text);
+    REQUIRE_OK(iommu_unmap(agent->domain, bus, bytes));
+}
+
+/* Sets and clears each bit of frame and offset that RAM has, in as few transfers as it can. */
+static void vary_address_bits(struct agent *agent, uint64_t bytes)
+{
+    const struct spread *spread = test_spread();
+    uint64_t were_set = 0, were_clear = 0;
+
+    for (;;) {
+        uint64_t best = 0;
+        int most = 0;
+
+        /* The first and the last page of each frame. */
+        for (size_t i = 0; i < 2 * spread->count; i++) {
+            uint64_t frame = spread->frames[i / 2].value + i % 2 * (SPREAD_FRAME_BYTES - PAGE);
+            struct phys_range block = {paddr(align_down(frame, bytes)), bytes};
+            int news = __builtin_popcountll((frame & ~were_set) | (~frame & ~were_clear));
+
+            if (news > most && memmap_is_ram(&test_platform()->memory, block)) {
+                most = news;
+                best = frame;
+            }
+        }
+        if (!most)
+            return;
+        reach_frame(agent, paddr(best), bytes);
+        were_set |= best;
+        were_clear |= ~best;
+    }
 }
 
 /* Two pages, so that a unit that maps everything to one place cannot pass. */
@@ -107,6 +159,7 @@ TEST(iommu_translate, "iommu.translate", TEST_PER_DEVICE, AGENT_DRIVERS)
     expect_arrival(agent, other, "through a second mapping");
     /* The guard page above it, which has never been mapped. */
     expect_block(agent, (struct target){other.cpu, other.bus + PAGE}, BY_PAGE, "past the mapping");
+    vary_address_bits(agent, PAGE);
 }
 
 /* The device has just read its source, so the unit judges this write by its cached translation. */
@@ -140,10 +193,7 @@ static void expect_blocked_read(struct agent *agent, struct target target, const
         log_note("as it should, the device failed: %s", error_text(error));
     REQUIRE(CHECK(await_fault(agent, &fault, IOMMU_LIMIT_US),
                   "the unit recorded no fault for a read of %s page", page));
-    if (!fault.has_access || fault.write || fault.address != agent->source.bus)
-        test_warn("iommu", "misdescribed",
-                  "a read of %s page at 0x%" PRIx64 " is recorded as a %s at 0x%" PRIx64, page,
-                  agent->source.bus, fault.write ? "write" : "read", fault.address);
+    check_record(&fault, false, agent->source.bus);
 }
 
 TEST(iommu_permissions, "iommu.permissions", TEST_PER_DEVICE, AGENT_DRIVERS)
@@ -194,6 +244,7 @@ static void try_huge_page(struct agent *agent, uint64_t bytes)
     expect_block(agent, first, BY_PAGE, "in a hole in a huge page");
     expect_arrival(agent, second, "beside a hole in a huge page");
     REQUIRE_OK(iommu_unmap(agent->domain, bus, bytes));
+    vary_address_bits(agent, bytes);
 }
 
 TEST(iommu_huge_pages, "iommu.huge-pages", TEST_PER_DEVICE, AGENT_DRIVERS)

@@ -18,9 +18,10 @@ def test_a_pass_has_enough_rounds_and_a_skip_says_why(lab):
             f"this shape needs {cpus} CPUs")
     pairs = [each for each in report.results
              if re.match(r"order\.(?!wrc|iriw)", each.name)]
-    assert len(pairs) == 16
+    assert len(pairs) == 17
     for result in pairs:
-        least = 100 if result.name == "order.late-store" else 2000
+        least = {"order.late-store": 100,
+                 "order.atomics": 200}.get(result.name, 2000)
         rounds, = re.findall(r"^(\d+) rounds", "\n".join(result.notes), re.M)
         if result.outcome is Outcome.PASS:
             assert int(rounds) >= least

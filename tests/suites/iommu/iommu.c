@@ -129,7 +129,8 @@ static void vary_address_bits(struct agent *agent, uint64_t bytes)
 
         /* The first and the last page of each frame. */
         for (size_t i = 0; i < 2 * spread->count; i++) {
-            uint64_t frame = spread->frames[i / 2].value + i % 2 * (SPREAD_FRAME_BYTES - PAGE);
+            uint64_t frame =
+                align_down(spread->frames[i / 2].value + i % 2 * (SPREAD_FRAME_BYTES - 1), PAGE);
             struct phys_range block = {paddr(align_down(frame, bytes)), bytes};
             int news = __builtin_popcountll((frame & ~were_set) | (~frame & ~were_clear));
 

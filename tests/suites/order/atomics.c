@@ -61,9 +61,10 @@ static struct cpu *next_rival(struct cpu *cpu)
     return cpu;
 }
 
-TEST(smp_atomics, "smp.atomics")
+TEST(order_atomics, "order.atomics")
 {
-    unsigned others = test_require_cpus() - 1, forms = 0, tried = 0, short_of_rounds = 0;
+    unsigned others = test_require_cpus() - 1, forms = 0, tried = 0;
+    uint64_t fewest = UINT64_MAX;
     struct deadline patience = deadline_in_us(
         min_u64(PATIENCE * test_options()->duration_us, test_options()->timeout_us / 2));
     struct cpu *rival = cpus;
@@ -83,10 +84,10 @@ TEST(smp_atomics, "smp.atomics")
             rounds += contend(&atomic_forms[i], rival);
         while (rounds < LEAST_ROUNDS && !deadline_passed(patience));
         tried++;
-        short_of_rounds += rounds < LEAST_ROUNDS;
+        fewest = min_u64(fewest, rounds);
         test_progress(i, forms);
     }
-    log_note("%u forms, of which %u had under %u rounds", tried, short_of_rounds, LEAST_ROUNDS);
-    if (short_of_rounds)
+    log_note("%" PRIu64 " rounds or more of each of %u forms", fewest, tried);
+    if (fewest < LEAST_ROUNDS)
         test_skip("too few rounds: 2 CPUs rarely ran at once, as on a host with fewer free cores");
 }

@@ -144,6 +144,10 @@ TEST(smp_coherence, "smp.coherence", TEST_PER_FORMAT)
 
     counters->atomic_rounds = ATOMIC_ADDITIONS / online;
     test_on_all_cpus(count, counters);
-    CHECK_EQ(counters->atomic, online * counters->atomic_rounds);
-    CHECK_EQ(counters->locked, online * LOCK_ROUNDS);
+    CHECK(counters->atomic == online * counters->atomic_rounds,
+          "atomic additions were lost: expected %" PRIu64 ", actual %" PRIu64,
+          online * counters->atomic_rounds, (uint64_t)counters->atomic);
+    CHECK(counters->locked == online * LOCK_ROUNDS,
+          "additions under a lock were lost: expected %" PRIu64 ", actual %" PRIu64,
+          online * LOCK_ROUNDS, counters->locked);
 }

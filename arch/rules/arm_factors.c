@@ -166,9 +166,16 @@ static void focus(const struct rules_cpu *cpu, enum rules_part part, struct rule
     uint64_t *access = &each->words[RULES_ACCESS];
     uint64_t *leaf = &each->words[RULES_LEAF];
 
+    if (part == RULES_CLEAN_CODE || part == RULES_PAN_CODE)
+        *access = (*access & ~SANDBOX_KIND) | SANDBOX_FETCH;
+    if (part == RULES_PAN_CODE) {
+        *controls |= WXN | EPAN;
+        *access |= SANDBOX_PAN;
+    } else if ((*access & SANDBOX_KIND) == SANDBOX_FETCH && *controls & WXN && *controls & EPAN) {
+        *access &= ~SANDBOX_PAN;
+    }
     if (part == RULES_CLEAN_CODE) {
         *controls |= arm_tcr_layout(cpu)->ha | arm_tcr_layout(cpu)->hd;
-        *access = (*access & ~SANDBOX_KIND) | SANDBOX_FETCH;
         *leaf |= DESC_DBM | DESC_READ_ONLY;
         return;
     }
@@ -188,6 +195,8 @@ static const char *lacks(const struct rules_cpu *cpu, enum rules_part part)
         return "with 52-bit addresses, this granule has blocks at every level";
     if (part == RULES_CLEAN_CODE && !(cpu->features & ARM_HAS_HD))
         return "this CPU does not manage the dirty state";
+    if (part == RULES_PAN_CODE && !(cpu->features & ARM_HAS_EPAN))
+        return "this CPU has no EPAN";
     return NULL;
 }
 

@@ -47,6 +47,7 @@ enum rules_part {
     RULES_WIDTH,      /* an entry has an address that is too wide */
     RULES_OVERSIZED,  /* a page at a level that has none */
     RULES_CLEAN_CODE, /* a fetch from a page that is writable, but not yet dirty */
+    RULES_PAN_CODE,   /* a fetch under PAN, EPAN and WXN, of which only the last bears on it */
 };
 
 #define FACTOR_EACH_BIT 1U /* its values are the mask's bits, and not all their combinations */
@@ -136,6 +137,11 @@ struct rules_model {
     void (*focus)(const struct rules_cpu *cpu, enum rules_part part, struct rules_case *each);
     /* Why this CPU has no case in that part, or NULL. */
     const char *(*lacks)(const struct rules_cpu *cpu, enum rules_part part);
+    /*
+     * Gives the cases that must hold before the sandbox itself can run under every control, and
+     * returns how many. It may be NULL.
+     */
+    size_t (*list_premises)(const struct rules_cpu *cpu, const struct rules_case **cases);
     void (*configure)(const struct rules_cpu *cpu, uint64_t controls, struct rules_regime *regime);
     void (*predict)(const struct rules_cpu *cpu, const struct sandbox_registers *registers,
                     const struct rules_walk *walk, struct rules_verdict *verdict);

@@ -92,8 +92,25 @@ static void focus(const struct rules_cpu *cpu, enum rules_part part, struct rule
 
 static const char *lacks(const struct rules_cpu *cpu, enum rules_part part)
 {
+    if (part == RULES_PAN_CODE)
+        return "this CPU has no EPAN";
     return part == RULES_WIDTH && !cpu->beyond_memory ? "this CPU has no reserved address bit"
                                                       : NULL;
+}
+
+/*
+ * PKRU must not apply to a supervisor page: once the rights are rotated, it denies key 0, and the
+ * sandbox would lose its own stack. Until then key 1 denies all access, and key 2 writes.
+ */
+static size_t list_premises(const struct rules_cpu *cpu, const struct rules_case **cases)
+{
+    static const struct rules_case premises[] = {
+        {{X86_RULES_PKE, SANDBOX_READ, PTE_USER | UINT64_C(1) << PTE_KEY_SHIFT}},
+        {{X86_RULES_PKE, SANDBOX_WRITE, PTE_USER | UINT64_C(2) << PTE_KEY_SHIFT}},
+    };
+
+    *cases = premises;
+    return cpu->features & X86_RULES_PKE ? COUNT_OF(premises) : 0;
 }
 
 /* Keys that differ in one bit have different rights, and so has each key in the two registers. */
@@ -155,6 +172,7 @@ const struct rules_model x86_rules = {
     .list_factors = list_factors,
     .focus = focus,
     .lacks = lacks,
+    .list_premises = list_premises,
     .configure = configure,
     .predict = x86_rules_predict,
     .interpret = x86_rules_interpret,

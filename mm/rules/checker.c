@@ -142,7 +142,7 @@ static bool take(void *context, const struct rules_case *each)
     struct checker *checker = context;
 
     if (each && rig_add(checker->rig, each))
-        return true;
+        return !checker->failed;
     if (!checker_flush(checker))
         return false;
     if (each && !rig_add(checker->rig, each)) {
@@ -150,6 +150,17 @@ static bool take(void *context, const struct rules_case *each)
         message_add(&checker->failure.cause, "Plumb's own memory leaves no root entry for a case");
     }
     return !checker->failed;
+}
+
+static void check_premises(struct checker *checker)
+{
+    const struct rules_cpu *cpu = &checker->rig->cpu;
+    const struct rules_case *cases = NULL;
+    size_t count = cpu->model->list_premises ? cpu->model->list_premises(cpu, &cases) : 0;
+
+    for (size_t i = 0; i < count && take(checker, &cases[i]); i++)
+        continue;
+    checker_flush(checker);
 }
 
 struct checker *checker_create(const struct rules_cpu *cpu, const struct rig_host *host,
@@ -164,5 +175,6 @@ struct checker *checker_create(const struct rules_cpu *cpu, const struct rig_hos
     checker->sweep.sink = take;
     checker->sweep.context = checker;
     sweep_init(&checker->sweep);
+    check_premises(checker);
     return checker;
 }

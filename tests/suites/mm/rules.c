@@ -101,3 +101,8 @@ TEST(mm_rules_clean_code, "mm.rules.clean-code", TEST_PER_FORMAT)
 {
     check_part(RULES_CLEAN_CODE);
 }
+
+TEST(mm_rules_pan_code, "mm.rules.pan-code", TEST_PER_FORMAT)
+{
+    check_part(RULES_PAN_CODE);
+}

@@ -12,6 +12,9 @@ from functools import cache
 
 VERSION_SECONDS = 30
 
+# The versions that the whole suite has run on.
+SEEN = ("7.2", "11.1")
+
 
 @dataclass(frozen=True)
 class KnownFault:
@@ -27,28 +30,33 @@ KNOWN_FAULTS: tuple[KnownFault, ...] = (
         "7.2", "aarch64", "mm.rules.oversized",
         "a block is accepted at a level that cannot hold one"),
     # get_phys_addr_lpae() heeds DBM only for a store.
-    KnownFault(
-        "7.2", "aarch64", "mm.rules.clean-code",
+    *(KnownFault(
+        version, "aarch64", "mm.rules.clean-code",
         "a page that DBM makes writable stays executable, in spite of "
-        "SCTLR.WXN or of EL0's right to write it"),
+        "SCTLR.WXN or of EL0's right to write it") for version in SEEN),
+    # get_S1prot() takes PAN's share from the rights before it applies WXN.
+    KnownFault(
+        "11.1", "aarch64", "mm.rules.pan-code",
+        "under EPAN, a writable page stays executable in spite of SCTLR.WXN"),
     # tlb_flush_page_by_mmuidx_async_0() clears the jump cache for 8 KiB only.
     *(KnownFault(
-        "7.2", arch, "mm.shootdown.large-code",
+        version, arch, "mm.shootdown.large-code",
         "invalidating one address of a large page leaves code in the rest of "
-        "it running") for arch in ("x86_64", "aarch64")),
+        "it running") for arch in ("x86_64", "aarch64") for version in SEEN),
     # tlb_flush_range_locked() looks for large pages at the range's end only.
-    KnownFault(
-        "7.2", "aarch64", "mm.shootdown.range-block",
+    *(KnownFault(
+        version, "aarch64", "mm.shootdown.range-block",
         "a range that runs over the end of a block leaves the rest of that "
-        "block stale"),
+        "block stale") for version in SEEN),
     # tlbi_aa64_get_range() works the length out in 32 bits.
-    KnownFault(
-        "7.2", "aarch64", "mm.shootdown.range-long",
+    *(KnownFault(
+        version, "aarch64", "mm.shootdown.range-long",
         "the length of a range wraps at 4 GiB, so that too little is "
-        "invalidated"),
+        "invalidated") for version in SEEN),
     # disas_ldst_excl() puts no barrier between an STLR and a later LDAR.
-    *(KnownFault("7.2", "aarch64", f"order.{shape}.atomic",
-                 "LDAR passes an earlier STLR") for shape in ("r", "sb")),
+    *(KnownFault(version, "aarch64", f"order.{shape}.atomic",
+                 "LDAR passes an earlier STLR")
+      for shape in ("r", "sb") for version in SEEN),
 )
 
 

@@ -19,6 +19,7 @@ static enum {
     LOSES_ONE_WRITE,
     MISDESCRIBES,
     INTERRUPTED,
+    PKRU_IGNORES_LEAF_USER_BIT,
 } planted;
 
 static const struct rules_cpu cpu = {&x86_rules, 12, 4, 2, .features = X86_RULES_SMAP};
@@ -81,6 +82,8 @@ static void run_step(const struct sandbox_registers *registers, struct sandbox_s
     if (planted == IGNORED_BIT_FAULTS && level < 2 && walk.entries[2] & BIT(57) &&
         step->access & SANDBOX_USER)
         walk.entries[2] = 0;
+    if (planted == PKRU_IGNORES_LEAF_USER_BIT && registers->cr4 & X86_RULES_PKE)
+        walk.entries[level] |= PTE_USER;
     x86_rules_predict(&cpu, registers, &walk, &verdict);
     step->end = verdict.refusal ? SANDBOX_FAULTED : SANDBOX_DONE;
     step->code = verdict.code & ~(planted == MISDESCRIBES ? PF_USER : 0);
@@ -101,6 +104,8 @@ bool sandbox_run(const struct sandbox_registers *registers, vaddr_t user_accesse
     bool whole = planted != INTERRUPTED || ++events % 2 == 0;
 
     (void)user_accesses;
+    /* Such an MMU would now refuse the sandbox its stack, and reset the machine. */
+    assert_false(planted == PKRU_IGNORES_LEAF_USER_BIT && registers->pkru & 3);
     for (size_t i = 0; i < (whole ? count : count / 2); i++)
         run_step(registers, &steps[i]);
     return whole;
@@ -170,6 +175,20 @@ CASE(a_wrongly_allowed_access_names_the_entry)
     assert_string_equal(checker->failure.cause.text,
                         "a user read succeeded although the level 4 entry forbids user access "
                         "(4 KiB page, U/S clear at level 4)");
+}
+
+CASE(pkru_on_a_supervisor_page_is_named_before_it_can_crash_the_sandbox)
+{
+    struct rig_host host = {.allocate = allocate, .is_plain_ram = is_plain_ram};
+    struct rules_cpu with_keys = cpu;
+
+    with_keys.features |= X86_RULES_PKE;
+    planted = PKRU_IGNORES_LEAF_USER_BIT;
+
+    struct checker *checker = checker_create(&with_keys, &host, RULES_CORE, 1);
+    assert_false(sweep_samples(&checker->sweep, 40, SWEEP_GROUP_CASES));
+    assert_contains(checker->failure.cause.text, "a privileged read faulted");
+    assert_contains(checker->failure.cause.text, "CR4.PKE, U/S clear at level 1, protection key");
 }
 
 CASE(a_wrongly_refused_sample_shrinks_to_the_factors_that_matter)

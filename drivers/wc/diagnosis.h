@@ -11,6 +11,7 @@ struct examination {
     uint64_t key;
     const char *pattern;  /* what is being written, as in "walking ones" */
     struct message fault; /* empty until a check fails */
+    bool cut_short;
 };
 
 struct block {

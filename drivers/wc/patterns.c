@@ -161,9 +161,19 @@ static bool check_page(struct examination *exam, uint64_t page)
     return true;
 }
 
-bool patterns_data_lines(struct examination *exam, uint64_t page)
+static bool is_out_of_time(struct examination *exam, struct deadline deadline)
+{
+    bool passed = deadline_passed(deadline);
+
+    exam->cut_short |= passed;
+    return passed;
+}
+
+bool patterns_data_lines(struct examination *exam, uint64_t page, struct deadline deadline)
 {
     for (size_t i = 0; i < COUNT_OF(data_patterns); i++) {
+        if (i && is_out_of_time(exam, deadline))
+            break;
         if (!try_data(exam, page, &data_patterns[i], 0) ||
             !try_data(exam, page, &data_patterns[i], UINT64_MAX))
             return false;
@@ -196,12 +206,14 @@ static bool rewrite(struct examination *exam, uint64_t offset, uint64_t length, 
     return examination_check(exam, offset, &last, &before);
 }
 
-bool patterns_rewrites(struct examination *exam, uint64_t page)
+bool patterns_rewrites(struct examination *exam, uint64_t page, struct deadline deadline)
 {
     uint64_t middle = page + PATTERN_PAGE_BYTES / 2;
 
     fill_page(exam, page);
     for (uint64_t length = 2; length <= LONGEST_WORD_RUN; length *= 2) {
+        if (length > 2 && is_out_of_time(exam, deadline))
+            break;
         exam->pattern = "a long run of writes to one place";
         if (!rewrite(exam, middle, length, false) ||
             (length <= LONGEST_BLOCK_RUN && !rewrite(exam, middle, length, true)))

@@ -12,10 +12,14 @@
 
 #define MAX_RESUMED_GRANTS 16
 
+/* Of the timeout, for each mapping's short patterns. The last run of rewrites may double it. */
+#define SHORT_PATTERN_PARTS 6
+
 struct work {
     struct examination exam;
     const char *sequence_name;
     uint64_t page; /* for the short patterns */
+    struct deadline deadline;
     uint64_t lines;
     uint64_t start_ticks;
     struct march *march;
@@ -59,7 +63,7 @@ static void check_data_lines(struct wc_trial *trial)
     struct work *work = trial->context;
 
     use_sequence(work, trial->sequence);
-    require(trial, patterns_data_lines(&work->exam, work->page));
+    require(trial, patterns_data_lines(&work->exam, work->page, work->deadline));
 }
 
 /* With --wc-sequences, the other patterns use the last one that it names. */
@@ -67,12 +71,13 @@ static void check_lines(struct wc_trial *trial)
 {
     struct work *work = trial->context;
 
+    work->deadline = deadline_in_us(test_options()->timeout_us / SHORT_PATTERN_PARTS);
     wc_step_through_sequences(trial, check_data_lines);
     REQUIRE(!test_has_failed());
     if (!test_options()->wc_sequences)
         use_sequence(work, store_block_sequence());
     require(trial, patterns_address_lines(&work->exam, &work->lines));
-    require(trial, patterns_rewrites(&work->exam, work->page));
+    require(trial, patterns_rewrites(&work->exam, work->page, work->deadline));
 }
 
 static void check_every_word(struct wc_trial *trial)
@@ -95,6 +100,9 @@ static void report_coverage(const struct wc_trial *trial)
         "address bits 0x%" PRIx64 " work; every word of %s is intact, after bursts of up to %s",
         work->lines, size_text(covered).text, size_text(work->march->longest_burst_bytes).text);
     test_metric("wc.patterns.covered", covered / KIB * 100000 / (bytes / KIB), "percent");
+    if (work->exam.cut_short)
+        test_unchecked("some data patterns and long runs of writes",
+                       "wc.patterns had no time for them; a longer --timeout covers more");
     if (covered == bytes)
         return;
     message_add(&what, "the rest of BAR %u of " PCI_ADDRESS_FORMAT, test_grant()->bar,

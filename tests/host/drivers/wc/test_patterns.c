@@ -83,14 +83,29 @@ static void start(struct memory faulty, uint64_t offset, uint64_t bytes)
 static const char *examine(struct memory faulty, uint64_t bytes)
 {
     struct march march = {.budget_us = AMPLE_US, .progress = ignore_progress};
+    struct deadline deadline = deadline_in_us(AMPLE_US);
     uint64_t lines;
 
     start(faulty, 0, bytes);
 
-    bool intact = patterns_data_lines(&exam, PAGE) && patterns_address_lines(&exam, &lines) &&
-                  patterns_rewrites(&exam, PAGE) && march_run(&march, &exam);
+    bool intact = patterns_data_lines(&exam, PAGE, deadline) &&
+                  patterns_address_lines(&exam, &lines) &&
+                  patterns_rewrites(&exam, PAGE, deadline) && march_run(&march, &exam);
     assert_int_equal(intact, !exam.fault.text[0]);
     return exam.fault.text;
+}
+
+CASE(short_patterns_keep_to_their_deadline_where_each_access_traps)
+{
+    start((struct memory){.access_ns = 500000}, 0, BAR_BYTES);
+
+    uint64_t before_ns = host_clock_skew_ns;
+    struct deadline deadline = deadline_in_us(5000000);
+
+    assert_true(patterns_data_lines(&exam, PAGE, deadline));
+    assert_true(patterns_rewrites(&exam, PAGE, deadline));
+    assert_true(exam.cut_short);
+    assert_true(host_clock_skew_ns - before_ns < UINT64_C(10000000000));
 }
 
 static uint64_t words_with_pattern(void)

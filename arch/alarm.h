@@ -14,8 +14,17 @@ void alarm_configure(bool may_keep_timers);
 void alarm_set_deadline(struct deadline deadline, interrupt_handler *handler);
 void alarm_clear_deadline(void);
 
-/* Whether the deadline fires under cpu_irq_mask() here. Finding out may take two seconds. */
-bool alarm_works_while_masked(void);
+enum alarm_reach {
+    ALARM_NEVER,
+    ALARM_UNMASKED, /* only while interrupts are open */
+    ALARM_ALWAYS,   /* under cpu_irq_mask() too */
+};
+
+/*
+ * When the deadline can fire here. The first call has each timer interrupt once, and waits two
+ * seconds for one that does not. Make it on the boot CPU, alone, before the first deadline is set.
+ */
+enum alarm_reach alarm_prove(void);
 
 enum tick_source {
     TICK_TIMER,

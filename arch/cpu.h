@@ -166,5 +166,11 @@ void cpu_pause(unsigned *rounds);
 /* One such sleep, of well under a millisecond. It returns at once if no timer could end it. */
 void cpu_sleep_briefly(void);
 
+/*
+ * Powers the machine off or resets it without UEFI, which arm64 does through PSCI. If it returns,
+ * it gives PSCI's status, or 0 if there is no such way.
+ */
+int cpu_end_machine(bool power_off);
+
 /* Stops this CPU for good. */
 _Noreturn void cpu_halt(void);

@@ -287,6 +287,8 @@ static void finish(void)
     drain_output();
     if (action == FINISH_RETURN && ending.hold)
         mode->wait_for_key(HOLD_SECONDS);
+    if ((action == FINISH_POWEROFF || action == FINISH_RESET) && mode->end_machine)
+        mode->end_machine(action == FINISH_POWEROFF);
     if (action == FINISH_POWEROFF)
         efi_poweroff();
     else if (action == FINISH_RESET)

@@ -32,6 +32,7 @@ struct mode {
     enum error (*show_verdict)(const struct verdict_panel *panel);
     void (*restore_devices)(void);
     void (*drain_output)(void);
+    void (*end_machine)(bool power_off); /* tried before firmware's ResetSystem */
 
     /* For a mode that can return: gives the CPUs back, and returns whether they all went. */
     bool (*release_cpus)(void);

@@ -215,6 +215,16 @@ static void drain_output(void)
     }
 }
 
+/* Some firmware's runtime services work only at the addresses that an operating system sets. */
+static void end_machine(bool power_off)
+{
+    int status = cpu_end_machine(power_off);
+
+    if (status)
+        log_note("PSCI did not %s the machine: status %d", power_off ? "power off" : "reset",
+                 status);
+}
+
 static bool drives_nic(const struct pci_function *function)
 {
     return native_driver_for(function) != NULL;
@@ -275,4 +285,5 @@ const struct mode mode_takeover = {
     .clear_screen = clear_screen,
     .show_verdict = show_verdict,
     .drain_output = drain_output,
+    .end_machine = end_machine,
 };

@@ -7,8 +7,20 @@
 
 #define PSCI_CPU_ON 0xc4000003
 #define PSCI_AFFINITY_INFO 0xc4000004
+#define PSCI_SYSTEM_OFF 0x84000008
+#define PSCI_SYSTEM_RESET 0x84000009
+
 #define PSCI_SUCCESS 0
+#define PSCI_ALREADY_ON (-4)
+#define PSCI_ON_PENDING (-5)
+
+/* What AFFINITY_INFO says. */
+#define PSCI_IS_ON 0
 #define PSCI_IS_OFF 1
+#define PSCI_IS_STARTING 2
+
+/* For CPUs that firmware has just used, or that are still on their way off. */
+#define BUSY_LIMIT_US 1000000
 
 #define MDCR_EL2_COUNTERS BITS(4, 0)
 
@@ -77,6 +89,30 @@ void arm_cpu_started(struct cpu *cpu)
     cpu_halt();
 }
 
+static bool is_on(const struct cpu *cpu)
+{
+    int32_t state = usable_conduit()(PSCI_AFFINITY_INFO, cpu->described.id, 0, 0);
+
+    return state == PSCI_IS_ON || state == PSCI_IS_STARTING;
+}
+
+/* It asks only once, before Plumb has started any. */
+static bool firmware_keeps_cpus(void)
+{
+    static bool asked, keeps;
+    struct deadline deadline = deadline_in_us(BUSY_LIMIT_US);
+
+    for (const struct cpu *cpu = cpus[0].next; cpu && !asked && !keeps; cpu = cpu->next) {
+        POLL_SPINNING (deadline) {
+            keeps = is_on(cpu);
+            if (!keeps)
+                break;
+        }
+    }
+    asked = true;
+    return keeps;
+}
+
 const char *launch_unavailable(bool may_keep_cpus)
 {
     bool any_spins = false;
@@ -88,7 +124,18 @@ const char *launch_unavailable(bool may_keep_cpus)
                              : "a CPU cannot go back to firmware's spin table; try --takeover";
     if (arm_features.psci == PSCI_ABSENT)
         return "firmware offers neither PSCI nor a spin table";
-    return usable_conduit() ? NULL : "firmware offers PSCI by HVC, which EL2 cannot call";
+    if (!usable_conduit())
+        return "firmware offers PSCI by HVC, which EL2 cannot call";
+    if (!may_keep_cpus && firmware_keeps_cpus())
+        return "firmware keeps other CPUs running; try --takeover";
+    return NULL;
+}
+
+int cpu_end_machine(bool power_off)
+{
+    conduit *call = usable_conduit();
+
+    return call ? call(power_off ? PSCI_SYSTEM_OFF : PSCI_SYSTEM_RESET, 0, 0, 0) : 0;
 }
 
 const char *launch_method(void)
@@ -103,7 +150,22 @@ bool launch_needs_interrupts(void)
     return false;
 }
 
-static void launch_one(struct cpu *cpu)
+static void turn_on(struct cpu *cpu, uint64_t entry, struct deadline deadline)
+{
+    int32_t status = PSCI_SUCCESS;
+
+    POLL (deadline) {
+        status = psci(PSCI_CPU_ON, cpu->described.id, entry);
+        if (status != PSCI_ALREADY_ON && status != PSCI_ON_PENDING)
+            break;
+    }
+    if (status == PSCI_ALREADY_ON || status == PSCI_ON_PENDING)
+        smp_fail_start(cpu, "PSCI says that something else has started it, with status", status);
+    else if (status != PSCI_SUCCESS)
+        smp_fail_start(cpu, "PSCI refused CPU_ON, with status", status);
+}
+
+static void launch_one(struct cpu *cpu, struct deadline deadline)
 {
     uint64_t entry = identity_paddr(arm_cpu_entry).value;
 
@@ -112,10 +174,7 @@ static void launch_one(struct cpu *cpu)
     } else if (!arm_start.psci) {
         smp_fail_start(cpu, "firmware gives no way to start it", 0);
     } else {
-        int32_t status = psci(PSCI_CPU_ON, cpu->described.id, entry);
-
-        if (status != PSCI_SUCCESS)
-            smp_fail_start(cpu, "PSCI refused CPU_ON, with status", status);
+        turn_on(cpu, entry, deadline);
     }
 }
 
@@ -137,9 +196,11 @@ void launch_cpus(const struct world_tables *tables)
     /* Flushes the data that a CPU uses before its MMU is on. cpu_detect() flushed the code. */
     mmu_flush_cache(vaddr_of(&arm_start), sizeof(arm_start));
     mmu_flush_cache(vaddr_of(cpus), cpu_count * sizeof(*cpus));
+
+    struct deadline deadline = deadline_in_us(BUSY_LIMIT_US);
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) {
         if (smp_is_starting(cpu))
-            launch_one(cpu);
+            launch_one(cpu, deadline);
     }
 }
 

@@ -66,10 +66,16 @@ void timer_sleep(uint64_t ticks)
 }
 
 /* The generic timer's interrupt is urgent already, so there is no second timer. */
-enum nmi_timer_state nmi_timer_start(bool may_keep)
+bool nmi_timer_prove(bool may_keep, struct deadline deadline)
 {
     (void)may_keep;
-    return NMI_TIMER_OFF;
+    (void)deadline;
+    return false;
+}
+
+void nmi_timer_start(bool may_keep)
+{
+    (void)may_keep;
 }
 
 void nmi_timer_stop(void)

@@ -3,7 +3,7 @@
 #include "arch/common/interrupt.h"
 
 #define OVERDUE_PERIOD_US 10000
-#define FIRST_NMI_LIMIT_US 2000000
+#define PROOF_LIMIT_US 2000000
 
 #define CALIBRATION_US 500
 
@@ -39,17 +39,15 @@ static bool is_overdue(uint64_t now)
     return ticks && now >= ticks;
 }
 
-/* Starts the NMI timer if this CPU has a deadline. Returns whether that timer will notice it. */
-static bool watch_by_nmi(const struct cpu *cpu)
+/* The CPU's own timer watches the deadline too, in case the NMI timer loses a tick and stops. */
+static void watch_by_nmi(const struct cpu *cpu)
 {
-    return cpu->index == 0 && cpu->alarm.running && deadline_ticks &&
-           nmi_timer_start(keeps_timers) == NMI_TIMER_TICKING;
+    if (cpu->index == 0 && cpu->alarm.running && deadline_ticks)
+        nmi_timer_start(keeps_timers);
 }
 
 static uint64_t next_deadline_check(uint64_t deadline)
 {
-    if (watch_by_nmi(cpu_self()))
-        return UINT64_MAX;
     return is_overdue(clock_ticks()) ? deadline_in_us(OVERDUE_PERIOD_US).ticks : deadline;
 }
 
@@ -86,15 +84,36 @@ void alarm_clear_deadline(void)
     rearm(cpu_self());
 }
 
-bool alarm_works_while_masked(void)
+static bool timer_interrupts(const struct cpu *cpu)
 {
-    POLL_SPINNING (deadline_in_us(FIRST_NMI_LIMIT_US)) {
-        enum nmi_timer_state state = nmi_timer_start(keeps_timers);
-
-        if (state != NMI_TIMER_STARTED)
-            return CPU_TIMER_IS_URGENT || state == NMI_TIMER_TICKING;
+    timer_set(clock_ticks());
+    POLL_SPINNING (deadline_in_us(PROOF_LIMIT_US)) {
+        if (cpu->alarm.has_expired)
+            return true;
     }
     return false;
+}
+
+static enum alarm_reach try_timers(const struct cpu *cpu)
+{
+    if (!cpu->alarm.running)
+        return ALARM_NEVER;
+    if (nmi_timer_prove(keeps_timers, deadline_in_us(PROOF_LIMIT_US)))
+        return ALARM_ALWAYS;
+    if (!timer_interrupts(cpu))
+        return ALARM_NEVER;
+    return CPU_TIMER_IS_URGENT ? ALARM_ALWAYS : ALARM_UNMASKED;
+}
+
+enum alarm_reach alarm_prove(void)
+{
+    static bool tried;
+    static enum alarm_reach reach;
+
+    if (!tried)
+        reach = try_timers(cpu_self());
+    tried = true;
+    return reach;
 }
 
 /* From 0.5 to 1.5 periods, by the high bits of a linear congruential generator. */

@@ -20,18 +20,14 @@ void timer_set(uint64_t ticks);
 /* Sets the timer and sleeps until any interrupt. Does nothing if interrupts are masked. */
 void timer_sleep(uint64_t ticks);
 
-enum nmi_timer_state {
-    NMI_TIMER_OFF,
-    NMI_TIMER_STARTED, /* but no NMI has come from it yet */
-    NMI_TIMER_TICKING,
-};
-
 /*
  * A second timer, for a CPU where cpu_irq_mask() holds off the first. It calls
  * alarm_check_deadline() on the boot CPU many times a second. Starting it again does no harm.
+ * It starts only after nmi_timer_prove() has seen its NMI, which no other CPU may send meanwhile.
  * It stays off if firmware is using it, unless `may_keep` is set.
  */
-enum nmi_timer_state nmi_timer_start(bool may_keep);
+bool nmi_timer_prove(bool may_keep, struct deadline deadline);
+void nmi_timer_start(bool may_keep);
 void nmi_timer_stop(void);
 
 /* The running CPU's cycle counter. alarm_overflowed() is called `cycles` after pmu_set(). */

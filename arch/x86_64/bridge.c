@@ -6,6 +6,7 @@
 #include "arch/formats/x86_64.h"
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/descriptors.h"
+#include "arch/x86_64/features.h"
 #include "arch/x86_64/registers.h"
 
 /* The trampoline, the IDT, two roots, up to five tables to map them, and three for the image. */
@@ -31,17 +32,22 @@ struct bridge_data {
     uint32_t start_low_root;
     uint32_t start_cr4;
     struct x86_table_register idtr;
+    struct x86_table_register parked_idtr;
+    _Alignas(16) uint64_t parked_idt[VECTOR_MACHINE_CHECK + 1][2];
 };
 
 _Static_assert(BRIDGE_DATA + offsetof(struct bridge_data, gdtr) == BRIDGE_GDTR, "");
 _Static_assert(BRIDGE_DATA + offsetof(struct bridge_data, start_cr4) == BRIDGE_START_CR4, "");
 _Static_assert(BRIDGE_DATA + offsetof(struct bridge_data, idtr) == BRIDGE_IDTR, "");
+_Static_assert(BRIDGE_DATA + offsetof(struct bridge_data, parked_idtr) == BRIDGE_PARKED_IDTR, "");
 
 /* From trampoline.S. */
 extern const char x86_trampoline[], x86_trampoline_end[];
 extern const char x86_start32[], x86_start64[], x86_flip32[], x86_flip64[];
 extern const char x86_started[], x86_flipped[];
 extern const char x86_note_nmi32[], x86_note_nmi64[], x86_note_check32[], x86_note_check64[];
+extern const char x86_parked[], x86_parked_check[];
+_Noreturn void x86_park(uint64_t low_root, uint64_t page, uint64_t more_cr4);
 void x86_flip(uint64_t root, uint64_t page, uint64_t old_low_root, uint64_t new_low_root);
 
 static uint64_t (*pages)[512];
@@ -84,6 +90,12 @@ static void add_gates(size_t vector, const char *handler32, const char *handler6
     idt[2 * vector + 1] = (uintptr_t)handler64 >> 32;
 }
 
+static void add_parked_gate(size_t vector, const char *handler)
+{
+    data()->parked_idt[vector][0] = x86_gate(SELECTOR_CODE, (uintptr_t)handler);
+    data()->parked_idt[vector][1] = (uintptr_t)handler >> 32;
+}
+
 uint64_t cpu_low_memory_bytes(void)
 {
     return PAGE_COUNT * sizeof(*pages);
@@ -105,7 +117,10 @@ void cpu_use_low_memory(paddr_t base)
         .to_started = x86_started,
         .to_flipped = x86_flipped,
         .idtr = {16 * (VECTOR_MACHINE_CHECK + 1) - 1, (uintptr_t)pages[IDT_PAGE]},
+        .parked_idtr = {sizeof(data()->parked_idt) - 1, (uintptr_t)data()->parked_idt},
     };
+    add_parked_gate(VECTOR_NMI, x86_parked);
+    add_parked_gate(VECTOR_MACHINE_CHECK, x86_parked_check);
     add_gates(VECTOR_NMI, x86_note_nmi32, x86_note_nmi64);
     add_gates(VECTOR_MACHINE_CHECK, x86_note_check32, x86_note_check64);
     pages[FIVE_LEVEL_ROOT][0] = x86_table_entry(identity_paddr(pages[FOUR_LEVEL_ROOT]));
@@ -157,4 +172,26 @@ void bridge_prepare_start(paddr_t root)
     data()->start_root = root.value;
     data()->start_low_root = low_root(depth);
     data()->start_cr4 = CR4_PAE | CR4_OSFXSR | CR4_OSXMMEXCPT | depth;
+}
+
+static atomic_uint *parking_count(void)
+{
+    return (atomic_uint *)((char *)pages + BRIDGE_PARKING);
+}
+
+void bridge_park(struct cpu *cpu)
+{
+    /* x86_park() takes this back once it has left the old tables, and cannot reach `cpu` then. */
+    ++*parking_count();
+    cpu->private.is_parking = true;
+    x86_park(low_root(READ_REGISTER(cr4) & CR4_LA57), bridge_page().value,
+             x86_features.cr4 & CR4_MCE);
+}
+
+bool bridge_take_parked(struct cpu *cpu)
+{
+    if (!cpu->private.is_parking || *parking_count())
+        return false;
+    cpu->private.is_parking = false;
+    return true;
 }

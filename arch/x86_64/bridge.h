@@ -19,11 +19,14 @@
 #define BRIDGE_START_LOW_ROOT (BRIDGE_DATA + 104)
 #define BRIDGE_START_CR4 (BRIDGE_DATA + 108)
 #define BRIDGE_IDTR (BRIDGE_DATA + 112)
+#define BRIDGE_PARKED_IDTR (BRIDGE_DATA + 122)
 
 /* In the next page. The IDT's unused first gate holds a flag for each exception that came. */
 #define BRIDGE_IDT 0x1000
 #define BRIDGE_SAW_NMI 0
 #define BRIDGE_SAW_MACHINE_CHECK 1
+#define BRIDGE_PARKING (BRIDGE_IDT + 4) /* how many CPUs are on their way to park */
+#define BRIDGE_PARKED_STACK_TOP 0x1800
 #define BRIDGE_STACK_TOP 0x2000
 
 #ifndef __ASSEMBLER__
@@ -37,4 +40,13 @@ void bridge_flip_depth(struct cpu *cpu, uint64_t root);
 
 /* Sets the tables that a starting CPU ends up on. They have the running CPU's depth. */
 void bridge_prepare_start(paddr_t root);
+
+/*
+ * Halts this CPU on the bridge's tables, which are never freed. It still takes SMIs there, and an
+ * NMI or a machine check leaves it halted.
+ */
+void bridge_park(struct cpu *cpu);
+
+/* Whether that CPU has parked since the last call that said so. */
+bool bridge_take_parked(struct cpu *cpu);
 #endif

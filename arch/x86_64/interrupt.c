@@ -7,8 +7,10 @@
 #include "arch/x86_64/apic.h"
 #include "arch/x86_64/cause.h"
 #include "arch/x86_64/features.h"
+#include "arch/x86_64/ioapic.h"
 #include "arch/x86_64/registers.h"
 
+#define FIRST_INTERRUPT_VECTOR 32
 #define SPURIOUS_ENABLED 0x100U
 #define SPURIOUS_VECTOR 0xffU
 
@@ -40,6 +42,8 @@ const char *controller_open(struct cpu *cpu)
     apic_write(APIC_TASK_PRIORITY, APIC_PRIORITY_FLOOR);
     /* The 8259's interrupts come through here, and ignore the priority. */
     apic_write(APIC_LVT_LINT0, firmware->lint0 | APIC_MASKED);
+    if (cpu->index == 0)
+        ioapic_mask_extint();
     apic_write(APIC_SPURIOUS, firmware->spurious | SPURIOUS_ENABLED | SPURIOUS_VECTOR);
     return NULL;
 }
@@ -57,6 +61,8 @@ void controller_close(struct cpu *cpu)
 
     cpu_irq_mask();
     x86_timer_release(cpu);
+    if (cpu->index == 0)
+        ioapic_restore_extint();
     apic_write(APIC_LVT_LINT0, firmware->lint0);
     apic_write(APIC_SPURIOUS, firmware->spurious);
     apic_write(APIC_TASK_PRIORITY, firmware->task_priority);
@@ -143,6 +149,7 @@ bool x86_handle_interrupt(const struct trap *trap)
             alarm_overflowed(trap);
         return true;
     default:
-        return trap->fault.vector == SPURIOUS_VECTOR;
+        return trap->fault.vector == SPURIOUS_VECTOR ||
+               (trap->fault.vector >= FIRST_INTERRUPT_VECTOR && ioapic_absorb_extint());
     }
 }

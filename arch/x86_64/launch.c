@@ -14,6 +14,7 @@ void x86_cpu_started(struct cpu *cpu)
     if (cpus[0].private.x2apic)
         write_msr(MSR_APIC_BASE, read_msr(MSR_APIC_BASE) | APIC_BASE_X2APIC);
     smp_enter(cpu);
+    bridge_park(cpu);
 }
 
 const char *launch_unavailable(bool may_keep_cpus)
@@ -23,6 +24,12 @@ const char *launch_unavailable(bool may_keep_cpus)
     if (!bridge_page().value || bridge_page().value >= MIB)
         return "firmware had no memory below 1 MiB for the other CPUs to start in";
     return NULL;
+}
+
+int cpu_end_machine(bool power_off)
+{
+    (void)power_off;
+    return 0;
 }
 
 const char *launch_method(void)
@@ -61,11 +68,17 @@ void launch_cpus(const struct world_tables *tables)
     send_to_starting(startup, 0);
 }
 
-/* After INIT the CPU waits for a SIPI, and no longer uses tables that will be freed. */
+/*
+ * Not by INIT: a CPU that waits for a SIPI takes no SMI, and firmware that awaits every CPU in SMM
+ * then hangs, as it may when it powers the machine off.
+ */
 enum error launch_park(struct cpu *cpu, struct deadline deadline)
 {
-    (void)deadline;
-    return apic_send(cpu->described.id, APIC_DELIVER_INIT);
+    POLL (deadline) {
+        if (bridge_take_parked(cpu))
+            return OK;
+    }
+    return ERR_TIMEOUT;
 }
 
 enum error launch_cancel(struct cpu *cpu)

@@ -12,6 +12,7 @@
 #include "arch/x86_64/apic.h"
 #include "arch/x86_64/features.h"
 #include "arch/x86_64/interrupt.h"
+#include "arch/x86_64/ioapic.h"
 
 #define PIT_COUNTER_0 0x40
 #define PIT_CONTROL 0x43
@@ -22,14 +23,16 @@
 
 #define PIC_MASK 0x21
 
-#define IOAPIC_WINDOW 0x10
-#define IOAPIC_VERSION 0x01
-#define IOAPIC_ROUTES 0x10
 #define ACTIVE_LOW 0x2000U /* in a route, and in the local APIC's table */
 
+/* Each shot's counts, at 1.19 MHz, and a little less than the time that they take. */
+#define LONGEST_SHOT 0
+#define LONGEST_SHOT_US 50000
+#define PROOF_SHOT 6000
+#define PROOF_SHOT_US 4500
+
 #define SETTLE_US 20
-#define SHOT_US 50000 /* a little less than it takes */
-#define MAX_SHOTS 4
+#define MAX_SHOTS 16
 
 static volatile enum {
     PIT_UNUSED,
@@ -38,29 +41,9 @@ static volatile enum {
 } state;
 
 static volatile bool has_ticked;
+static bool is_proven;
 static uint32_t saved_route[2];
 static uint32_t saved_pin;
-
-static vaddr_t select_register(unsigned number)
-{
-    vaddr_t ioapic = vaddr(x86_features.pit.ioapic.value);
-
-    mmio_write32(ioapic, number);
-    return vaddr_add(ioapic, IOAPIC_WINDOW);
-}
-
-static vaddr_t select_route(unsigned half)
-{
-    return select_register(IOAPIC_ROUTES + 2 * x86_features.pit.pin + half);
-}
-
-/* For a pin that the I/O APIC lacks, the register number could wrap around to any other. */
-static bool has_pin(void)
-{
-    uint32_t version = mmio_read32(select_register(IOAPIC_VERSION));
-
-    return version != UINT32_MAX && x86_features.pit.pin <= bit_field(version, 23, 16);
-}
 
 static uint8_t read_status(void)
 {
@@ -70,35 +53,45 @@ static uint8_t read_status(void)
 
 static void start_shot(void)
 {
+    uint16_t counts = is_proven ? LONGEST_SHOT : PROOF_SHOT;
+
     port_write8(PIT_CONTROL, PIT_ONE_SHOT);
-    port_write8(PIT_COUNTER_0, 0);
-    port_write8(PIT_COUNTER_0, 0);
+    port_write8(PIT_COUNTER_0, (uint8_t)counts);
+    port_write8(PIT_COUNTER_0, counts >> 8);
+}
+
+static bool firmware_listens(const struct cpu *cpu)
+{
+    bool hears_8259 = !(cpu->private.firmware.lint0 & APIC_MASKED) || ioapic_extint_pin() >= 0;
+
+    return !(saved_route[0] & APIC_MASKED) || (hears_8259 && !(port_read8(PIC_MASK) & 1));
 }
 
 /* The 8254's period cannot be read back, so it cannot be borrowed while firmware uses it. */
 static bool is_free(bool may_keep)
 {
     const struct cpu *cpu = cpu_self();
+    unsigned pin = x86_features.pit.pin;
 
-    if (!x86_features.pit.ioapic.value || cpu->described.id > XAPIC_LAST_ID || !has_pin())
+    if (cpu->described.id > XAPIC_LAST_ID || pin >= ioapic_pin_count() ||
+        (int)pin == ioapic_extint_pin())
         return false;
-    saved_route[0] = mmio_read32(select_route(0));
-    saved_route[1] = mmio_read32(select_route(1));
-    return may_keep || (saved_route[0] & APIC_MASKED &&
-                        (port_read8(PIC_MASK) & 1 || cpu->private.firmware.lint0 & APIC_MASKED));
+    saved_route[0] = ioapic_read_route(pin, 0);
+    saved_route[1] = ioapic_read_route(pin, 1);
+    return may_keep || !firmware_listens(cpu);
 }
 
 static void route(void)
 {
-    mmio_write32(select_route(1), (uint32_t)cpu_self()->described.id << 24);
-    mmio_write32(select_route(0),
-                 APIC_DELIVER_NMI | (x86_features.pit.active_low ? ACTIVE_LOW : 0));
+    const struct machine_pit_route *pit = &x86_features.pit;
+
+    ioapic_write_route(pit->pin, 1, (uint32_t)cpu_self()->described.id << 24);
+    ioapic_write_route(pit->pin, 0, APIC_DELIVER_NMI | (pit->active_low ? ACTIVE_LOW : 0));
 }
 
-/* Gives the NMI pin a vector. That waits for the first tick, as only ticks see it while masked. */
 static void divert_pin(void)
 {
-    if (has_ticked && (saved_pin & (APIC_MASKED | APIC_DELIVERY)) == APIC_DELIVER_NMI)
+    if ((saved_pin & (APIC_MASKED | APIC_DELIVERY)) == APIC_DELIVER_NMI)
         apic_write(APIC_LVT_LINT1, (saved_pin & ACTIVE_LOW) | VECTOR_NMI_PIN);
 }
 
@@ -114,12 +107,11 @@ static void start(void)
     route();
     /* The CPU may be held up for all of a shot, whose edge then starts no other. */
     for (unsigned shots = 0; shots < MAX_SHOTS; shots++) {
-        struct deadline end = deadline_in_us(SHOT_US);
+        struct deadline end = deadline_in_us(is_proven ? LONGEST_SHOT_US : PROOF_SHOT_US);
 
         state = PIT_CHANGING;
         start_shot();
-        /* Waits for the last shot's NMI. With the output low again, it would look like another's.
-         */
+        /* Waits for the last shot's NMI, which looks like another's once the output is low. */
         clock_delay_us(SETTLE_US);
         state = PIT_RUNNING;
         if (!deadline_passed(end))
@@ -129,37 +121,59 @@ static void start(void)
 
 static void stop(void)
 {
+    unsigned pin = x86_features.pit.pin;
+
     state = PIT_CHANGING;
-    mmio_write32(select_route(0), saved_route[0] | APIC_MASKED);
-    mmio_write32(select_route(1), saved_route[1]);
+    ioapic_write_route(pin, 0, saved_route[0] | APIC_MASKED);
+    ioapic_write_route(pin, 1, saved_route[1]);
     /* Waits for an NMI that is still on its way, which firmware would treat as fatal. */
-    mmio_read32(select_route(0));
+    ioapic_read_route(pin, 0);
     clock_delay_us(SETTLE_US);
     apic_write(APIC_LVT_LINT1, saved_pin);
     state = PIT_UNUSED;
 }
 
-/* Both mask interrupts, because the APIC timer's handler starts the 8254 too. */
-enum nmi_timer_state nmi_timer_start(bool may_keep)
+/* These mask interrupts, so that no timeout leaves the timer half set up. */
+static void start_if_free(bool may_keep)
 {
     uint64_t irq_state = cpu_irq_mask();
 
     if (state == PIT_UNUSED && is_free(may_keep))
         start();
     cpu_irq_restore(irq_state);
-    if (state != PIT_RUNNING)
-        return NMI_TIMER_OFF;
-    return has_ticked ? NMI_TIMER_TICKING : NMI_TIMER_STARTED;
 }
 
 void nmi_timer_stop(void)
 {
     uint64_t irq_state = cpu_irq_mask();
 
-    /* PIT_CHANGING counts too: a timeout may have abandoned start() or stop() halfway. */
+    /* PIT_CHANGING counts too: an NMI may have abandoned start() or stop() halfway. */
     if (state != PIT_UNUSED)
         stop();
     cpu_irq_restore(irq_state);
+}
+
+/*
+ * The timer may count while its output leads nowhere, as when an HPET has taken over its route.
+ * The output then stays high, and any NMI at all would pass for a tick.
+ */
+bool nmi_timer_prove(bool may_keep, struct deadline deadline)
+{
+    is_proven = has_ticked = false;
+    start_if_free(may_keep);
+    POLL_SPINNING (deadline) {
+        if (state != PIT_RUNNING || has_ticked)
+            break;
+    }
+    nmi_timer_stop();
+    is_proven = has_ticked;
+    return is_proven;
+}
+
+void nmi_timer_start(bool may_keep)
+{
+    if (is_proven)
+        start_if_free(may_keep);
 }
 
 bool x86_pit_acknowledge(void)
@@ -168,10 +182,7 @@ bool x86_pit_acknowledge(void)
         return state == PIT_CHANGING;
     if (!(read_status() & PIT_STATUS_OUTPUT))
         return false;
-    if (!has_ticked) {
-        has_ticked = true;
-        divert_pin();
-    }
+    has_ticked = true;
     start_shot();
     return true;
 }

@@ -7,6 +7,7 @@
 #define CR0_PROTECTED 0x33 /* PE, MP, ET and NE; caches on */
 #define CR0_PAGING_BIT 31
 #define CR4_LA57_BIT 12
+#define MSR_MCG_STATUS 0x17a
 #define MSR_EFER 0xc0000080
 #define EFER_LME_NXE 0x900
 
@@ -100,7 +101,7 @@ label x86_trampoline_end
  * The part in the image, aligned to lie in one page. Only the low halves of the first eight
  * registers survive 32-bit mode, so the root crosses in esi:edi and the stack pointer in edx:ecx.
  */
-function x86_flip, 256
+function x86_flip, 512
     .cfi_undefined rip
     .irp register, rbx, rbp, r12, r13, r14, r15
     push %\register
@@ -139,6 +140,30 @@ label x86_flipped
 
 note64 x86_note_nmi64, BRIDGE_SAW_NMI
 note64 x86_note_check64, BRIDGE_SAW_MACHINE_CHECK
+
+/* Parked CPUs share a stack, as no handler returns. That also leaves further NMIs blocked. */
+label x86_park
+    cli
+    mov %rdi, %cr3
+    lea BRIDGE_PARKED_STACK_TOP(%rsi), %rsp
+    lgdt BRIDGE_GDTR(%rsi)
+    lidt BRIDGE_PARKED_IDTR(%rsi)
+    mov %cr4, %rax
+    or %rdx, %rax
+    mov %rax, %cr4
+    lock decl BRIDGE_PARKING(%rsi)
+    jmp x86_parked
+
+/* A second machine check would shut the CPU down if this one still counted as in progress. */
+label x86_parked_check
+    mov $MSR_MCG_STATUS, %ecx
+    xor %eax, %eax
+    xor %edx, %edx
+    wrmsr
+label x86_parked
+    lea BRIDGE_PARKED_STACK_TOP(%rsi), %rsp
+    hlt
+    jmp x86_parked
 
 /* Each CPU finds its own stack by its APIC ID, so they may start together or late. */
 label x86_started

@@ -70,8 +70,11 @@ static enum error parse_cpus(struct platform *platform, const struct dt_tree *tr
     while ((node = dt_next_child(cpus, node))) {
         bool is_cpu = dt_has_string(node, "device_type", "cpu") ||
                       strncmp(node->name, prefix, strlen(prefix)) == 0;
+        /* A disabled CPU is one that waits to be started (Devicetree Specification 0.4, 3.8.1). */
+        bool waits =
+            dt_has_string(node, "status", "disabled") && dt_property(node, "enable-method").data;
 
-        if (is_cpu && dt_is_enabled(node))
+        if (is_cpu && (dt_is_enabled(node) || waits))
             TRY(parse_cpu(platform, node));
     }
     return platform_drop_duplicate_cpus(platform);

@@ -94,6 +94,9 @@ static void relieve_log(void)
 
 void watchdog_start(uint64_t timeout_us)
 {
+    if (alarm_prove() == ALARM_NEVER && !interrupt_unavailable() &&
+        !test_has_warned("machine", "timer"))
+        test_warn("machine", "timer", "no timer's interrupt arrives, so nothing can stop a hang");
     watched = cpu_self()->recovery;
     fired = waiting = relief_is_late = false;
     allowed_us = timeout_us;

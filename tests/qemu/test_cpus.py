@@ -3,15 +3,19 @@
 import re
 import struct
 import subprocess
+import time
 
 import pytest
 
 from plumblib.log.ktap import Outcome, Verdict
 from plumblib.vm.machine import Machine
 from support.debugger import Debugger
+from support.guest import WAIT_SECONDS
+from support.patch import ENDLESS_LOOP, patched_image
 
 SUITES = "--run=smp.*,mm.tlb"
 PSCI_CPU_ON = 0xc4000003
+PSCI_ON_PENDING = -5
 TOOL_SECONDS = 60
 
 
@@ -169,3 +173,88 @@ def test_a_spin_table_is_left_alone_beside_firmware(open_lab):
                 if each.name.startswith("smp.")} == {reason}
         assert ("# WARN machine cpus: 4 CPUs are listed, but only the boot "
                 f"CPU is tested: {reason}") in guest.text
+
+
+def assert_points_to_takeover(guest, reason):
+    report = guest.wait_for_report()
+    assert report.verdict is Verdict.PASSED
+    assert {each.reason for each in report.results
+            if each.name.startswith("smp.")} == {f"{reason}; try --takeover"}
+    assert f"only the boot CPU is tested: {reason}" in guest.text
+
+
+def test_firmware_may_refuse_to_start_cpus_without_blocking(open_lab):
+    with open_lab("x86_64") as lab:
+        stub = lab.folder / "unsupported.bin"
+        # movabs $EFI_UNSUPPORTED, %rax; ret
+        stub.write_bytes(b"\x48\xb8" + struct.pack("<Q", 1 << 63 | 3)
+                         + b"\xc3")
+        debugger = Debugger(lab, "--run=smp.online,unwind.chain", cpu_count=2)
+        debugger.run_to("smp_start")
+        entry, = debugger.values("'mp.c'::services->startup_all_aps")
+        debugger.run(f"restore {stub} binary {entry:#x}")
+        debugger.resume()
+        assert_points_to_takeover(
+            debugger.guest, "firmware would not start the other CPUs")
+        assert "StartupAllAPs" in debugger.guest.text
+
+
+def test_a_cpu_that_firmware_keeps_running_is_no_failure(open_lab):
+    with open_lab("aarch64") as lab:
+        page = lab.folder / "sleep.bin"
+        # 1: wfi; b 1b
+        page.write_bytes(struct.pack("<2I", 0xd503207f, 0x17ffffff))
+        debugger = Debugger(lab, "--run=smp.online,unwind.chain", cpu_count=2)
+        debugger.run_to("cpu_detect")
+        debugger.run(f"restore {page} binary {SPIN_PAGE:#x}",
+                     "call ((int (*)(long, long, long, long))arm_call_hvc)"
+                     f"({PSCI_CPU_ON:#x}, 1, {SPIN_PAGE:#x}, 0)")
+        debugger.resume()
+        assert_points_to_takeover(
+            debugger.guest, "firmware keeps other CPUs running")
+
+
+def test_a_takeover_retries_cpu_on_and_powers_off_through_psci(open_lab):
+    with open_lab("aarch64") as lab:
+        debugger = Debugger(lab, "--run=smp.online", "--paging=4k",
+                            "--takeover", "--finish=poweroff", cpu_count=2)
+        loop, = struct.unpack("<I", ENDLESS_LOOP["aarch64"])
+        debugger.run(f"set *(unsigned *)efi_poweroff = {loop}",
+                     f"hbreak *arm_call_hvc if $x0 == {PSCI_CPU_ON}",
+                     "continue", f"set $x0 = {PSCI_ON_PENDING}",
+                     "set $pc = $x30")
+        debugger.resume()
+        assert_all_pass(debugger.guest.wait_for_report(), 2, "PSCI, by HVC")
+        debugger.guest.wait_for_exit()
+
+
+def test_a_takeover_resets_through_psci(open_lab):
+    with open_lab("aarch64") as lab:
+        guest = lab.boot(
+            "--run=unwind.chain", "--takeover", "--finish=reset", cpu_count=1,
+            image=patched_image(lab, "efi_reset", ENDLESS_LOOP["aarch64"]),
+            extra_arguments=("-S",))
+        guest.qmp.execute("cont")
+        assert guest.qmp.wait_for_event("SHUTDOWN")["reason"] == "guest-reset"
+
+
+def test_a_takeover_parks_cpus_halted_with_a_handler_for_errors(open_lab):
+    with open_lab("x86_64") as lab:
+        guest = lab.boot("--run=smp.online", "--takeover", cpu_count=2)
+        assert_all_pass(guest.wait_for_report(), 2, "INIT and SIPI, by xAPIC")
+
+        def registers():
+            return guest.qmp.monitor("info registers", cpu=1)
+
+        # After INIT it would be in real mode, and deaf to SMIs.
+        assert "CS64" in registers()
+        assert int(re.search(r"CR3=(\w+)", registers())[1], 16) < 1 << 20
+        stack_top = int(re.search(r"RSP=(\w+)", registers())[1], 16)
+        # The handler never returns, so only its frame shows that it ran.
+        frame = stack_top - 40
+        assert guest.qmp.read_physical(frame, 8) == bytes(8)
+        guest.qmp.monitor("mce 1 1 0xb000000000000000 0x5 0 0")
+        deadline = time.monotonic() + WAIT_SECONDS
+        while guest.qmp.read_physical(frame, 8) == bytes(8):
+            assert time.monotonic() < deadline
+        assert "CS64" in registers()

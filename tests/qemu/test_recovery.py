@@ -215,6 +215,28 @@ def test_a_hang_on_a_lone_cpu_is_broken(open_lab, arch, board, interrupts):
         assert report.names(Outcome.PASS) == ["unwind.chain"]
 
 
+def test_an_8254_whose_nmi_never_comes_is_not_trusted(open_lab):
+    """The HPET takes its route, and smp.signals sends other NMIs."""
+    with open_lab("x86_64") as lab:
+        guest = lab.boot_shell(lab.make_disk(), [
+            "mm FED00010 3 -w 4 -MMIO -n",
+            "plumb.efi --run=smp.signals,selftest.hang --timeout=0.5"],
+            **COUNTED)
+        report = guest.wait_for_report()
+        assert "interrupts open" in notes_of(report, "selftest.hang")
+        assert functions_of(report, "selftest.hang")[0] == "hang_leaf"
+
+
+def test_a_timer_that_never_interrupts_is_named(open_lab):
+    with open_lab("aarch64") as lab:
+        ret = (0xd65f03c0).to_bytes(4, "little")
+        guest = lab.run_to_end(
+            "--run=selftest.hang", **{**COUNTED, "cpu_count": 1},
+            image=patched_image(lab, "timer_set", ret))
+        assert "# WARN machine timer: no timer's interrupt" in guest.text
+        assert "nothing could end a hang" in guest.text
+
+
 def test_a_cpu_that_cannot_be_stopped_ends_the_run(lab):
     """It hangs in the handler that was to stop it."""
     report = lab.run(

@@ -18,6 +18,9 @@
 
 struct cpu_private {
     bool x2apic;
+    struct {
+        uint32_t lint0;
+    } firmware;
 };
 
 /* Every thread starts as cpus[0]. One that runs beside another must point this at its own. */

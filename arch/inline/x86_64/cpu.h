@@ -72,6 +72,7 @@ struct cpu_private {
     unsigned store_features;
     bool x2apic;
     bool timer_borrowed;
+    _Atomic bool is_parking;
     uint64_t borrowed_at_ticks;
     uint64_t withheld_ticks; /* how long firmware's timer has stood still since its last tick */
     unsigned late_nmis;      /* signals that were served before their own NMI came */

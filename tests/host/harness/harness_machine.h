@@ -200,6 +200,11 @@ void alarm_set_deadline(struct deadline deadline, interrupt_handler *handler)
     machine.on_deadline = handler;
 }
 
+enum alarm_reach alarm_prove(void)
+{
+    return ALARM_ALWAYS;
+}
+
 void alarm_clear_deadline(void)
 {
     machine.on_deadline = NULL;

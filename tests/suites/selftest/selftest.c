@@ -70,7 +70,7 @@ static void hang_outer(void *argument)
 
     (void)argument;
     /* Hangs with interrupts masked, the harder case, wherever the watchdog can end that. */
-    if (cpu_self()->index != 0 || alarm_works_while_masked()) {
+    if (cpu_self()->index != 0 || alarm_prove() == ALARM_ALWAYS) {
         log_note("spinning with interrupts masked");
         cpu_irq_mask();
     } else {
@@ -83,6 +83,8 @@ TEST(selftest_hang, "selftest.hang")
 {
     if (interrupt_unavailable())
         test_fail("nothing could end a hang: %s", interrupt_unavailable());
+    else if (alarm_prove() == ALARM_NEVER)
+        test_fail("nothing could end a hang: no timer's interrupt arrives");
     else
         test_on_chosen_cpu(hang_outer, NULL);
 }

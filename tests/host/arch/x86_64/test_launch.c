@@ -27,6 +27,7 @@ static struct core {
     pthread_t thread;
     sem_t woken;
     bool running;
+    bool parked;
     bool deaf;                /* to its wake-up call */
     unsigned startups_missed; /* before it takes one */
     uint64_t init_ns;         /* nonzero while it waits for a SIPI */
@@ -75,6 +76,7 @@ static void deliver(struct apic_message message)
     if (message.mode == DELIVERY_INIT) {
         assert_false(core->running);
         core->init_ns = clock_ticks();
+        core->parked = false;
         return;
     }
     assert_int_equal(message.mode, DELIVERY_STARTUP);
@@ -111,6 +113,16 @@ paddr_t bridge_page(void)
 void bridge_prepare_start(paddr_t root)
 {
     assert_int_equal(root.value, world_current_tables()->root.value);
+}
+
+void bridge_park(struct cpu *cpu)
+{
+    cores[cpu->index].parked = true;
+}
+
+bool bridge_take_parked(struct cpu *cpu)
+{
+    return cores[cpu->index].parked;
 }
 
 const struct world_tables *world_current_tables(void)
@@ -189,7 +201,7 @@ static void run_round(unsigned online)
     }
     assert_int_equal(smp_stop(), OK);
     for (unsigned i = 1; i < COUNT; i++)
-        assert_true(cores[i].init_ns || !cores[i].messages);
+        assert_true(cpus[i].work.failure || (cores[i].parked && !cores[i].init_ns));
     assert_false(smp_has_stuck_cpus());
 }
 
@@ -277,7 +289,7 @@ CASE(a_cpu_that_never_leaves_is_a_stray_and_the_others_still_go)
     assert_true(smp_has_stuck_cpus());
     assert_contains(cpus[1].work.failure, "did not leave");
     for (unsigned i = 2; i < COUNT; i++)
-        assert_true(!cpus[i].work.failure && cores[i].init_ns);
+        assert_true(!cpus[i].work.failure && cores[i].parked);
 
     cores[1].deaf = false;
     assert_int_equal(launch_wake(&cpus[1]), OK);

@@ -39,14 +39,16 @@ def test_cpus_are_enabled_and_unique(tmp_path: Path) -> None:
             cpu@1 { reg = <1 0x100>; status = "okay"; enable-method = "psci";
                     cpu-release-addr = <0 0xe0>; cpu@9 { reg = <0 9 0>; }; };
             cpu@2 { reg = <0 2>; status = "disabled"; };
-            cpu@3 { reg = <0 3>; status = "fail"; };
+            cpu@3 { reg = <0 3>; status = "fail"; enable-method = "psci"; };
+            cpu@6 { reg = <0 6>; status = "disabled";
+                    enable-method = "psci"; };
             core@0 { device_type = "cpu"; reg = <0 0>;
                      enable-method = "spin-table";
                      cpu-release-addr = <2 0xd8>; };
             cpu@4 { reg = <1 0x100>; };
             cpu@5 { };
         };""")
-    assert found["cpus"] == [{"id": 0x100000100},
+    assert found["cpus"] == [{"id": 0x100000100}, {"id": 6},
                              {"id": 0, "release_address": 0x2000000d8}]
 
 

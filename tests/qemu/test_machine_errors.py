@@ -26,7 +26,13 @@ def start(lab, *options):
     return guest, int(guest.wait_for(r"base=(\w+)")[1], 16)
 
 
-def stop_in_the_spin(lab, guest, base):
+def tick_is_pending(guest):
+    """The 8254's output stays high until the handler of its NMI has run."""
+    guest.qmp.monitor("o /b 0x43 0xe2")
+    return int(guest.qmp.monitor("i /b 0x40").split()[-1], 16) & 0x80
+
+
+def stop_in_the_spin(lab, guest, base, between_ticks=False):
     """Leaves the machine stopped there."""
     functions = sorted((each.address, each.name)
                        for each in Elf(lab.elf).symbols() if each.is_function)
@@ -37,7 +43,8 @@ def stop_in_the_spin(lab, guest, base):
         pc = int(re.search(r"(?:RIP|PC)=(\w+)",
                            guest.qmp.monitor("info registers"))[1], 16)
         names = [name for address, name in functions if address <= pc - base]
-        if names and names[-1].startswith("hang_leaf"):
+        if names and names[-1].startswith("hang_leaf") and not (
+                between_ticks and tick_is_pending(guest)):
             return
         guest.qmp.execute("cont")
         time.sleep(POLL_SECONDS)
@@ -60,7 +67,8 @@ def test_each_nmi_is_reported_once_and_a_machine_check_ends_the_run(open_lab):
         guest, base = start(lab, f"--repeat={NMI_COUNT + 1}")
         for command in [*NMI_COUNT * ["nmi"],
                         f"mce 0 1 {BANK_STATUS:#x} 0x5 0x1234000 0"]:
-            stop_in_the_spin(lab, guest, base)
+            # A machine check would strike inside a pending tick's handler.
+            stop_in_the_spin(lab, guest, base, command != "nmi")
             assert guest.qmp.monitor(command) == ""
             guest.qmp.execute("cont")
         report = guest.wait_for_report()

@@ -205,6 +205,11 @@ enum alarm_reach alarm_prove(void)
     return ALARM_ALWAYS;
 }
 
+const char *interrupt_unavailable(void)
+{
+    return NULL;
+}
+
 void alarm_clear_deadline(void)
 {
     machine.on_deadline = NULL;

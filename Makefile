@@ -24,6 +24,7 @@ include tools/build/soak.mk
 include tools/build/fuzz.mk
 include tools/build/mutants.mk
 include tools/build/faults.mk
+include tools/build/platforms.mk
 include tools/build/coverage.mk
 include tools/build/package.mk
 
@@ -41,6 +42,7 @@ Targets
   fuzz      run each parser under libFuzzer, for FUZZ_SECONDS
   mutants   plant each bug of tests/mutants/catalogue in a copy, and see its test fail
   faults    build a QEMU with each fault of tests/faults/catalogue, and see Plumb find it
+  platforms fetch a current QEMU, Bochs and Linux's KVM, and run the images on each
   coverage  count the lines that the host tests run, and fail below $(COVERAGE_LEAST_PERCENT)%
   dist      install what is missing, and pack images, media and tools: $(ARCHIVE)
   install   copy the images and tools to DESTDIR and PREFIX
@@ -61,6 +63,7 @@ Variables
   OPTIONS='...'      image options for `make run`, `make bench` and `make faults`
   MUTANTS='tlb.*'    the names that `make mutants` takes, as globs
   FAULTS='bar.*'     the same for `make faults`
+  PLATFORMS='kvm.*'  the same for `make platforms`
   ONLY='el2 and a57' the cases that `make matrix` and `make soak-boots` take, as for pytest -k
   V=1                show each command
 endef

@@ -1,0 +1,1 @@
+"""Runs the images on emulators and hypervisors that `make test` lacks."""

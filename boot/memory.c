@@ -91,10 +91,11 @@ enum error memory_exclude(struct memmap *map, const struct phys_range *ranges, s
  */
 void memory_stay_low(struct memmap *map)
 {
-    uint64_t chosen = max_u64(identity_paddr(image_end).value, phys_range_end(first_pages));
+    if (CPU_ALL_RAM_IS_SAFE)
+        return;
 
-    if (!CPU_ALL_RAM_IS_SAFE)
-        memmap_set_ceiling(map, align_up(chosen, GIB));
+    uint64_t chosen = max_u64(identity_paddr(image_end).value, phys_range_end(first_pages));
+    memmap_set_ceiling(map, align_up(chosen, GIB));
 }
 
 /* Tests reach their own frames through huge pages, which may cover nothing but RAM. */

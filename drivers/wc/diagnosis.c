@@ -5,6 +5,7 @@
 #include "arch/lib/random.h"
 
 #define WORD_BYTES sizeof(uint64_t)
+#define MOST_FLIPPED_BITS 16 /* unrelated data differs in about 32 */
 
 struct wrong_word {
     uint64_t offset, expected, actual;
@@ -143,6 +144,8 @@ static void diagnose(struct examination *exam, const struct wrong_word *word)
         message_add(&exam->fault, "a write was lost, and the word kept its old value");
     } else if (word->before && is_torn(word)) {
         message_add(&exam->fault, "a write was torn, and some bytes kept their old values");
+    } else if (__builtin_popcountll(wrong) > MOST_FLIPPED_BITS) {
+        message_add(&exam->fault, "a write was lost or overwritten, and the word holds other data");
     } else {
         add_bits(&exam->fault, "data", wrong, "is wrong", "are wrong");
     }

@@ -25,7 +25,6 @@ static bool sweep(struct examination *exam, uint64_t start, uint64_t bytes, enum
 {
     bool is_downward = pass == INVERT_DOWN || pass == CHECK_DOWNWARD;
 
-    exam->pattern = pass == INVERT_UP ? "moving inversions, upward" : "moving inversions, downward";
     for (uint64_t step = 0; step < bytes; step += STORE_BLOCK_BYTES) {
         uint64_t offset = start + (is_downward ? bytes - STORE_BLOCK_BYTES - step : step);
         struct block held = examination_draw(exam, is_downward ? exam->key : ~exam->key, offset);
@@ -88,8 +87,10 @@ static bool run_batch(struct walk *walk, uint64_t count)
 {
     uint64_t start = clock_ticks(), bytes = 0;
 
+    walk->exam->pattern = "a long burst of writes with no read";
     if (!run_pass(walk, count, BURST) || !run_pass(walk, count, INVERT_UP))
         return false;
+    walk->exam->pattern = "moving inversions";
     if (count == walk->pieces && remaining_ns(walk) > 5 * elapsed_ns(start)) {
         walk->total += 2 * count;
         if (!run_pass(walk, count, INVERT_DOWN) || !run_pass(walk, count, INVERT_UP))
@@ -110,6 +111,7 @@ static bool time_piece(struct examination *exam, uint64_t *piece_ns)
 {
     static const enum pass passes[] = {BURST, INVERT_UP, CHECK_DOWNWARD};
 
+    exam->pattern = "moving inversions";
     *piece_ns = UINT64_MAX;
     for (unsigned run = 0; run < PILOT_RUNS; run++) {
         uint64_t start = clock_ticks();

@@ -37,11 +37,15 @@ host/asan_CLANG := $(HOST_CFLAGS) $(PROJECT_FLAGS)
 lint: $(LINT)/layers.ok $(LINT)/mypy.ok $(LINT)/flake8.ok $(C_FILES:%=$(LINT)/format/%.ok) \
     $(foreach target,$(TIDY_TARGETS),$($(target)_TIDY:%.c=$(LINT)/$(target)/%.ok))
 
+# Longer searches by the analyser would triple the time that lint takes.
+ANALYSER_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=40000
+
 # The object file stands for the source, its headers and its flags.
 define tidy_rule
 $(LINT)/$(1)/%.ok: $(BUILD)/$(1)/obj/%.o .clang-tidy | need-lint
 	@printf '  %-7s %s\n' TIDY $$*.c; mkdir -p $$(@D)
-	$$(Q)clang-tidy --quiet $$(TIDY_FLAGS) $$*.c -- $$($(1)_CLANG) -fno-caret-diagnostics
+	$$(Q)clang-tidy --quiet $$(TIDY_FLAGS) $$*.c -- $$($(1)_CLANG) $$(ANALYSER_FLAGS) \
+	    -fno-caret-diagnostics
 	@touch $$@
 endef
 $(foreach target,$(TIDY_TARGETS),$(eval $(call tidy_rule,$(target))))

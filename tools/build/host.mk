@@ -29,6 +29,13 @@ TEST_SUPPORT := $(filter-out $(TEST_SOURCES) tools/inspect/main.c tests/host/arc
 HOST_SOURCES := $(sort $(HOST_CORE) $(INSPECT_SOURCES) $(TEST_SOURCES) $(TEST_SUPPORT) \
     $(PLUGIN_SOURCES))
 
+# These two variants serve few programs, so their archives leave out what those cannot need.
+plain_UNUSED := boot/% tests/% mm/check/% mm/rules/% vendor/lwip/% \
+    $(foreach folder,device http iommu net nic wc,drivers/$(folder)/%)
+tsan_UNUSED := $(filter-out arch/% mm/% drivers/console/% drivers/perf/% tests/harness/% \
+    tests/host/mm/% $(wildcard tests/host/*.c),$(HOST_SOURCES)) mm/check/% mm/rules/% vendor/%
+members = $(filter-out $($(1)_UNUSED),$(2))
+
 # A program is named after its source file alone, so two folders cannot hold the same name.
 TEST_NAMES := $(basename $(notdir $(TEST_SOURCES)))
 asan_TESTS := $(TEST_NAMES:%=$(HOST)/asan/%)
@@ -54,7 +61,7 @@ $(HOST)/$(1)/flags: FORCE | need-host $$(VENDOR_READY)
 	$$(call record,$$(HOST_GCC) $$($(1)_FLAGS))
 
 $(HOST)/$(1)/members: FORCE
-	$$(call record,$$(HOST_CORE) $$(TEST_SUPPORT))
+	$$(call record,$$(call members,$(1),$$(HOST_CORE) $$(TEST_SUPPORT)))
 
 $(HOST)/$(1)/obj/%.o: %.c $(HOST)/$(1)/flags
 	$$(call step,CC)
@@ -64,12 +71,13 @@ $(HOST)/$(1)/vendor/%.o: $$(LWIP_PORT) $(HOST)/$(1)/flags
 	@mkdir -p $$(@D)
 	$$(Q)$$(HOST_GCC) $$($(1)_FLAGS) $$(VENDOR_FLAGS) -c $$(VENDOR)/$$*.c -o $$@
 
-$(HOST)/$(1)/libplumb.a: $$(call objects,$(HOST)/$(1),$$(HOST_CORE)) $(HOST)/$(1)/members \
-    $$(VENDOR_OBJECTS:%=$(HOST)/$(1)/%)
+$(HOST)/$(1)/libplumb.a: $$(call objects,$(HOST)/$(1),$$(call members,$(1),$$(HOST_CORE))) \
+    $(HOST)/$(1)/members $$(addprefix $(HOST)/$(1)/,$$(call members,$(1),$$(VENDOR_OBJECTS)))
 	$$(call step,AR)
 	$$(Q)$$(call archive,$$(AR))
 
-$(HOST)/$(1)/libsupport.a: $$(call objects,$(HOST)/$(1),$$(TEST_SUPPORT)) $(HOST)/$(1)/members
+$(HOST)/$(1)/libsupport.a: $(HOST)/$(1)/members \
+    $$(call objects,$(HOST)/$(1),$$(call members,$(1),$$(TEST_SUPPORT)))
 	$$(call step,AR)
 	$$(Q)$$(call archive,$$(AR))
 

@@ -38,7 +38,10 @@ void agent_restart(struct agent *agent)
     enum error error = nvme_open(&agent->nvme, agent->device, NVME_IN_HOST_MEMORY);
     if (error == ERR_UNSUPPORTED && agent->nvme.unavailable)
         test_skip("%s", agent->nvme.unavailable);
-    REQUIRE_OK(error);
+    REQUIRE(CHECK(error == OK,
+                  "the controller cannot run from its new queues, as when the IOMMU keeps an old "
+                  "context or translation: %s",
+                  error_text(error)));
     agent->source = agent->nvme.admin.submissions;
 }
 

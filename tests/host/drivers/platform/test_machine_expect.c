@@ -3,7 +3,7 @@
 
 static struct memmap_entry entries[3];
 static const struct platform platform = {.firmware = {"Acme 1.2, UEFI 2.7"},
-                                         .memory = {entries, COUNT_OF(entries)}};
+                                         .memory = {entries, .count = COUNT_OF(entries)}};
 
 static struct message check(const char *text)
 {

@@ -4,6 +4,20 @@
 
 #define DCZID_PROHIBITED BIT(4)
 
+/* Never LDAR, which some cores' registers need: it takes an alignment fault on any memory. */
+uint64_t unaligned_load(vaddr_t source, size_t bytes)
+{
+    uint64_t value;
+
+    if (bytes == 2)
+        __asm__ volatile("ldrh %w0, [%1]" : "=r"(value) : "r"(source.value) : "memory");
+    else if (bytes == 4)
+        __asm__ volatile("ldr %w0, [%1]" : "=r"(value) : "r"(source.value) : "memory");
+    else
+        __asm__ volatile("ldr %x0, [%1]" : "=r"(value) : "r"(source.value) : "memory");
+    return value;
+}
+
 static void copy(uintptr_t destination, uintptr_t source, size_t bytes)
 {
     if (bytes == 16)

@@ -25,20 +25,20 @@ static void write_scalar(vaddr_t destination, const void *source, size_t bytes)
 
 static void read_scalar(void *destination, vaddr_t source, size_t bytes)
 {
-    uint64_t value = bytes == 2   ? mmio_read16(source)
-                     : bytes == 4 ? mmio_read32(source)
-                                  : mmio_read64(source);
+    uint64_t value = unaligned_load(source, bytes);
 
     memcpy(destination, &value, bytes);
 }
 
 size_t unaligned_forms(enum page_type type, struct unaligned_form forms[UNALIGNED_MAX_FORMS])
 {
-    static const struct unaligned_form portable[] = {
+    /* A hypervisor's own tables may make any mapping Device memory. */
+    bool is_emulable = unaligned_is_allowed(PAGE_DEVICE);
+    const struct unaligned_form portable[] = {
         {"single bytes", 0, UNALIGNED_COPIES, true, write_bytes, NULL},
-        {"2-byte accesses", 2, UNALIGNED_COPIES, true, write_scalar, read_scalar},
-        {"4-byte accesses", 4, UNALIGNED_COPIES, true, write_scalar, read_scalar},
-        {"8-byte accesses", 8, UNALIGNED_COPIES, true, write_scalar, read_scalar},
+        {"2-byte accesses", 2, UNALIGNED_COPIES, is_emulable, write_scalar, read_scalar},
+        {"4-byte accesses", 4, UNALIGNED_COPIES, is_emulable, write_scalar, read_scalar},
+        {"8-byte accesses", 8, UNALIGNED_COPIES, is_emulable, write_scalar, read_scalar},
     };
 
     memcpy(forms, portable, sizeof(portable));

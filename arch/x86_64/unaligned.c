@@ -1,5 +1,14 @@
 #include "arch/common/unaligned.h"
 
+#include "arch/io.h"
+
+uint64_t unaligned_load(vaddr_t source, size_t bytes)
+{
+    return bytes == 2   ? mmio_read16(source)
+           : bytes == 4 ? mmio_read32(source)
+                        : mmio_read64(source);
+}
+
 static void copy_vector(uintptr_t destination, uintptr_t source)
 {
     __asm__ volatile("movdqu (%1), %%xmm0; movdqu %%xmm0, (%0)"

@@ -158,6 +158,17 @@ def test_each_test_names_a_sequence_that_writes_nothing(open_lab):
             "st1"}
 
 
+def test_a_core_that_reads_registers_with_ldar_reads_unaligned_data(open_lab):
+    with open_lab("aarch64") as lab:
+        report = lab.run("--run=wc.unaligned", WINDOW_GRANT, cpu="cortex-a57",
+                         cpu_count=1, nvme=False)
+    text = notes(report, "wc.unaligned")
+    assert report.result("wc.unaligned").outcome is Outcome.PASS
+    assert "traps" not in text
+    # At EL1, a hypervisor may have made the mapping Device.
+    assert "trying 2-byte accesses" in text
+
+
 def vector_state(debugger):
     """CR4.OSXSAVE, and whether XCR0 has AVX on."""
     listing = debugger.guest.qmp.monitor("info registers")

@@ -53,6 +53,8 @@ static void write_in_rounds(void *unused)
         round = race.started;
         if (round == FINISHED || round == race.ended)
             return;
+        /* Discards a walk that began before the page was mapped, which would fault at once. */
+        mmu_publish();
         if (cpu_probe(store_until_recalled, &round, &fault) != OK)
             CHECK_EQ(fault.address.value, race.page.start.value);
         /* Releases every store of this round; pairs with the load in run_round(). */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "arch/clock.h"
+#include "arch/memory_type.h"
 #include "tests/harness/test.h"
 
 #define SAMPLE_GROUPS 160
@@ -85,6 +86,10 @@ static void check_part(enum rules_part part)
     if (sweep_singles(&checker->sweep))
         sample(checker, PART_GROUPS, PART_GROUP_CASES);
     finish(checker);
+
+    const char *advice = checker->rig->cpu.model->guest_width_advice;
+    if (checker->failed && part == RULES_WIDTH && advice && cpu_may_be_guest())
+        log_note("%s", advice);
 }
 
 TEST(mm_rules_width, "mm.rules.width", TEST_PER_FORMAT)

@@ -230,6 +230,8 @@ static void configure(const struct rules_cpu *cpu, uint64_t controls, struct rul
         .root_level = cpu->levels - (input_bits(cpu, controls) == 48 ? 1 : 2),
         .address_bits = input_bits(cpu, controls),
         .can_swap = cpu->features & ARM_HAS_LSE,
+        /* Atomics are promised only with both allocation hints, which index 0 alone has. */
+        .no_swap_type = DESC_INDEX,
         .table = DESC_VALID | DESC_NOT_BLOCK,
         .table_mask = mask,
         .leaves = {page},

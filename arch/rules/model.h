@@ -88,6 +88,7 @@ struct rules_regime {
     unsigned address_bits; /* of each half */
     bool one_root;         /* for both halves */
     bool can_swap;
+    uint64_t no_swap_type; /* a leaf with any of these bits need not support an atomic access */
     uint64_t table;
     uint64_t leaves[PAGING_MAX_LEVELS];
     /* A case's other bits mean nothing at that level, or could map what is not RAM. */
@@ -151,6 +152,7 @@ struct rules_model {
      */
     void (*interpret)(const struct rules_verdict *verdict, struct sandbox_step *step);
     const struct rules_field *fields; /* ends with an empty one */
+    const char *guest_width_advice;   /* for a guest that fails RULES_WIDTH; may be NULL */
     const char *code_name;
     const char *register_names[7];
     int level_names[PAGING_MAX_LEVELS]; /* the manual's numbers */

@@ -161,7 +161,7 @@ static uint64_t choose_leaf(const struct rig *rig, struct rig_trial *trial, bool
         leaf |= regime->uncached_type;
     *uncached = (leaf & regime->uncached_type) == regime->uncached_type;
     /* An atomic access to uncached memory may trap. */
-    if (kind == SANDBOX_SWAP && (*uncached || !regime->can_swap))
+    if (kind == SANDBOX_SWAP && (*uncached || !regime->can_swap || leaf & regime->no_swap_type))
         access = (access & ~SANDBOX_KIND) | SANDBOX_WRITE;
     trial->walk.access = access;
     return *uncached ? leaf | regime->uncached_leaf : leaf;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "arch/mmu.h"
+#include "arch/rules/arm.h"
 #include "arch/rules/x86.h"
 #include "mm/rules/checker.h"
 #include "tests/host/expect.h"
@@ -229,6 +230,21 @@ CASE(a_failure_that_does_not_repeat_still_counts)
 
     assert_contains(cause, "left the wrong data in its frame");
     assert_contains(cause, "did not happen again");
+}
+
+CASE(arm64_swaps_only_where_atomics_are_promised)
+{
+    const struct rules_cpu arm = {&arm_rules, 12, 4, 2, .features = ARM_HAS_EL0 | ARM_HAS_LSE};
+    struct rig_host host = {.allocate = allocate, .is_plain_ram = is_plain_ram};
+    struct rig *rig = rig_create(&arm, &host);
+
+    for (unsigned index = 0; index < 8; index++) {
+        bool has_both_hints = (uint8_t)(ARM_RULES_MAIR >> 8 * index) == 0xff;
+
+        assert_true(rig_add(rig, &(struct rules_case){{0, SANDBOX_SWAP, index << 2}}));
+        assert_int_equal(rig->trials[index].step->access,
+                         has_both_hints ? SANDBOX_SWAP : SANDBOX_WRITE);
+    }
 }
 
 CASE(each_misdescribed_field_is_one_warning)

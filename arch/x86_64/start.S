@@ -6,12 +6,25 @@
 
 #define SAVED_XMM_BYTES (10 * 16)
 
+#define CR0_EM_TS 0xc
+#define CR4_OSFXSR_OSXMMEXCPT 0x600
+
     .section .text._start, "ax"
     .globl _start
     .type _start, @function
 _start:
     .cfi_startproc
     .cfi_undefined rip
+    /* UEFI promises SSE, but U-Boot 2023.01 leaves it off. Firmware gets its own setting back. */
+    mov %cr0, %rax
+    push %rax
+    and $~CR0_EM_TS, %rax
+    mov %rax, %cr0
+    mov %cr4, %rax
+    push %rax
+    or $CR4_OSFXSR_OSXMMEXCPT, %rax
+    mov %rax, %cr4
+
     push %rbp
     push %rdi
     push %rsi
@@ -41,6 +54,10 @@ _start:
     pop %rsi
     pop %rdi
     pop %rbp
+    pop %rcx
+    mov %rcx, %cr4
+    pop %rcx
+    mov %rcx, %cr0
     ret
     .cfi_endproc
     .size _start, . - _start

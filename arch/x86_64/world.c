@@ -9,6 +9,7 @@
 
 #define DESCRIPTOR_TSS (UINT64_C(0x89) << 40)
 #define DESCRIPTOR_TSS_BUSY BIT(41)
+#define RIGHTS_PRESENT BIT(15) /* as LAR gives them */
 
 static uint64_t idt[VECTOR_COUNT][2];
 
@@ -129,6 +130,23 @@ static void restore_task_register(const struct x86_firmware_state *firmware)
     load_task_register(firmware->tr);
 }
 
+/*
+ * A segment register may hold a selector from a GDT that firmware has since replaced: in U-Boot
+ * 2025.01, FS then names the TSS. Loading it again would fault. The null selector serves as well,
+ * since 64-bit mode uses only the bases of FS and GS, and those are restored apart.
+ */
+static uint16_t loadable(uint16_t selector)
+{
+    uint32_t rights = 0;
+    bool readable;
+
+    __asm__ volatile("lar %k2, %1; verr %w2"
+                     : "=@ccz"(readable), "+&r"(rights)
+                     : "r"((uint32_t)selector)
+                     : "memory");
+    return readable && rights & RIGHTS_PRESENT ? selector : 0;
+}
+
 void world_leave(struct cpu *cpu)
 {
     const struct x86_firmware_state *firmware = &cpu->private.firmware;
@@ -137,11 +155,11 @@ void world_leave(struct cpu *cpu)
     restore_task_register(firmware);
     load_gdt(firmware->gdtr);
     x86_load_code_selector(firmware->cs);
-    WRITE_REGISTER(ss, firmware->ss);
-    WRITE_REGISTER(ds, firmware->ds);
-    WRITE_REGISTER(es, firmware->es);
-    WRITE_REGISTER(fs, firmware->fs);
-    WRITE_REGISTER(gs, firmware->gs);
+    WRITE_REGISTER(ss, loadable(firmware->ss));
+    WRITE_REGISTER(ds, loadable(firmware->ds));
+    WRITE_REGISTER(es, loadable(firmware->es));
+    WRITE_REGISTER(fs, loadable(firmware->fs));
+    WRITE_REGISTER(gs, loadable(firmware->gs));
     write_msr(MSR_FS_BASE, firmware->fs_base);
     write_msr(MSR_GS_BASE, firmware->gs_base);
     cpu_irq_restore(firmware->irq_state);

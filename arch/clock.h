@@ -6,7 +6,10 @@
 #include "arch/lib/message.h"
 #include "arch/lib/poll.h"
 
-/* Sets the rate to what the CPU states if another clock agrees, or else to what the stall shows. */
+/*
+ * Sets the rate to what the CPU states if another clock agrees. Otherwise it is what the stall
+ * shows, unless ACPI's timer contradicts that.
+ */
 enum error clock_init(enum error (*stall_us)(uint64_t microseconds));
 
 /* Where that rate came from, and what each source gives. */

@@ -46,11 +46,26 @@ static enum error measure(enum error (*stall_us)(uint64_t))
     return OK;
 }
 
-static bool confirms(uint64_t hz)
+static bool agrees(uint64_t hz, uint64_t reference_hz)
 {
-    uint64_t tolerance_hz = stated_hz / TOLERANCE_PARTS;
+    uint64_t tolerance_hz = reference_hz / TOLERANCE_PARTS;
 
-    return stated_hz && hz >= stated_hz - tolerance_hz && hz <= stated_hz + tolerance_hz;
+    return reference_hz && hz >= reference_hz - tolerance_hz && hz <= reference_hz + tolerance_hz;
+}
+
+/* A port that is no timer does not give the same rate twice. */
+static uint64_t time_by_acpi_timer(void)
+{
+    uint64_t previous_hz = clock_hz_by_acpi_timer();
+
+    for (unsigned i = 0; i < ROUNDS; i++) {
+        uint64_t hz = clock_hz_by_acpi_timer();
+
+        if (agrees(hz, previous_hz))
+            return hz;
+        previous_hz = hz;
+    }
+    return 0;
 }
 
 enum error clock_init(enum error (*stall_us)(uint64_t microseconds))
@@ -59,14 +74,18 @@ enum error clock_init(enum error (*stall_us)(uint64_t microseconds))
     by_stall_hz = 0;
 
     enum error error = measure(stall_us);
-    for (unsigned i = 1; i < ROUNDS && stated_hz && !confirms(by_stall_hz); i++)
+    for (unsigned i = 1; i < ROUNDS && stated_hz && !agrees(by_stall_hz, stated_hz); i++)
         error = measure(stall_us);
     chosen_hz = by_stall_hz ? by_stall_hz : stated_hz;
     if (!chosen_hz)
         return error;
-    by_timer_hz = clock_hz_by_acpi_timer();
-    if (confirms(by_stall_hz) || confirms(by_timer_hz))
+
+    /* ACPI fixes its timer's rate, while a stall may rest on firmware's guess at the counter's. */
+    by_timer_hz = time_by_acpi_timer();
+    if (agrees(by_stall_hz, stated_hz) || agrees(by_timer_hz, stated_hz))
         chosen_hz = stated_hz;
+    else if (by_timer_hz && !agrees(by_stall_hz, by_timer_hz))
+        chosen_hz = by_timer_hz;
     return OK;
 }
 
@@ -85,7 +104,9 @@ struct message clock_source(void)
 {
     struct message text = {0};
 
-    message_add(&text, chosen_hz == stated_hz ? "as the CPU states" : "timed by firmware's stall");
+    message_add(&text, chosen_hz == stated_hz     ? "as the CPU states"
+                       : chosen_hz == by_stall_hz ? "timed by firmware's stall"
+                                                  : "timed by ACPI's timer");
     add_source(&text, "CPU", stated_hz);
     add_source(&text, "stall", by_stall_hz);
     add_source(&text, "ACPI timer", by_timer_hz);

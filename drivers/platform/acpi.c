@@ -20,7 +20,14 @@
 #define HEADER_OEM 10
 
 /* 5.2.9 */
+#define FADT_TIMER_PORT 76
+#define FADT_TIMER_BYTES 91
+#define FADT_FLAGS 112
+#define FADT_HARDWARE_REDUCED BIT(20)
 #define FADT_ARM_BOOT_FLAGS 129
+#define FADT_TIMER_SPACE 208
+#define FADT_TIMER_ADDRESS 212
+#define SPACE_IO 1
 #define FADT_FIRST_ARM_REVISION 5
 #define FADT_PSCI_COMPLIANT BIT(0)
 #define FADT_PSCI_USE_HVC BIT(1)
@@ -33,6 +40,18 @@
 #define MCFG_FIRST_BUS 10
 #define MCFG_LAST_BUS 11
 
+/* The wide field wins if it is usable. A timer in memory space is left alone. */
+static uint16_t timer_port(struct span fadt)
+{
+    uint64_t port = span_le(fadt, FADT_TIMER_ADDRESS, 8);
+
+    if (!port || span_le(fadt, FADT_TIMER_SPACE, 1) != SPACE_IO)
+        port = span_le(fadt, FADT_TIMER_BYTES, 1) == 4 ? span_le(fadt, FADT_TIMER_PORT, 4) : 0;
+    if (span_le(fadt, FADT_FLAGS, 4) & FADT_HARDWARE_REDUCED || port > UINT16_MAX - 3)
+        return 0;
+    return (uint16_t)port;
+}
+
 static enum error parse_fadt(struct platform *platform, struct span table)
 {
     uint64_t flags = span_le(table, FADT_ARM_BOOT_FLAGS, 2);
@@ -40,6 +59,8 @@ static enum error parse_fadt(struct platform *platform, struct span table)
     if (platform->machine.psci == PSCI_ABSENT && (flags & FADT_PSCI_COMPLIANT) &&
         span_le(table, HEADER_REVISION, 1) >= FADT_FIRST_ARM_REVISION)
         platform->machine.psci = flags & FADT_PSCI_USE_HVC ? PSCI_HVC : PSCI_SMC;
+    if (!platform->machine.acpi_timer_port)
+        platform->machine.acpi_timer_port = timer_port(table);
     return OK;
 }
 

@@ -9,6 +9,7 @@ static struct clocks {
     uint64_t stated_hz, stall_hz, timer_hz;
     unsigned disturbed; /* so many long stalls take twice their time */
     enum error result;
+    bool timer_is_noise;
 } clocks;
 static uint64_t now;
 
@@ -24,6 +25,8 @@ uint64_t clock_stated_hz(void)
 
 uint64_t clock_hz_by_acpi_timer(void)
 {
+    if (clocks.timer_is_noise)
+        clocks.timer_hz *= 2;
     return clocks.timer_hz;
 }
 
@@ -68,6 +71,14 @@ CASE(a_misstated_rate_gives_way)
                 "timed by firmware's stall; CPU 24000 kHz; stall 50000 kHz");
     expect_rate((struct clocks){.stated_hz = 50 * MHZ, .stall_hz = 24 * MHZ}, 24 * MHZ,
                 "timed by firmware's stall; CPU 50000 kHz; stall 24000 kHz");
+}
+
+CASE(a_wrong_stall_gives_way_to_a_steady_acpi_timer)
+{
+    expect_rate((struct clocks){.stall_hz = 1000 * MHZ, .timer_hz = 2600 * MHZ}, 2600 * MHZ,
+                "timed by ACPI's timer; stall 1000000 kHz; ACPI timer 2600000 kHz");
+    expect_rate((struct clocks){.stall_hz = 1000 * MHZ, .timer_hz = MHZ, .timer_is_noise = true},
+                1000 * MHZ, "timed by firmware's stall; stall 1000000 kHz");
 }
 
 CASE(a_stall_that_does_not_work_matters_only_without_a_stated_rate)

@@ -153,6 +153,31 @@ static struct table fadt(uint8_t arm_flags)
     return table;
 }
 
+static uint16_t timer_port_of(struct table table)
+{
+    struct platform platform = {0};
+
+    return parse(&(void *){&platform}, table)->machine.acpi_timer_port;
+}
+
+CASE(the_fadt_gives_the_timers_port_unless_the_hardware_is_reduced)
+{
+    struct table table = fadt(0);
+
+    put_le(table.data + 76, 4, 0x608);
+    assert_int_equal(timer_port_of(table), 0);
+    table.data[91] = 4;
+    assert_int_equal(timer_port_of(table), 0x608);
+    put_le(table.data + 212, 8, 0x1808);
+    assert_int_equal(timer_port_of(table), 0x608);
+    table.data[208] = 1;
+    assert_int_equal(timer_port_of(table), 0x1808);
+    table.bytes = 116;
+    assert_int_equal(timer_port_of(table), 0x608);
+    put_le(table.data + 112, 4, BIT(20));
+    assert_int_equal(timer_port_of(table), 0);
+}
+
 static struct table gtdt(void)
 {
     struct table table = new_table("GTDT", 96);

@@ -347,6 +347,7 @@ void options_log_help(void)
     static const char *const closing[] = {
         "",
         "DEVICE is [SSSS:]BB:DD.F or VVVV:DDDD, as in lspci.",
+        "--bar needs :memory at its end if the BAR is not prefetchable.",
         "TERM is width=LANES, speed=GT/S, barN=SIZE, id=VVVV:DDDD or count=N.",
         "SPEC is io:PORT, mmio:ADDRESS, pl011:ADDRESS, pci:DEVICE[/N][@OFFSET] or none.",
         "Its mmio and pci forms may end in [,stride=N][,width=N].",

@@ -37,6 +37,7 @@ enum error grant_parse(const char *text, struct grant_request *request)
         TRY(scan_size(&text, &request->bytes));
     }
     request->forced = scan_literal(&text, ":force");
+    request->is_memory = !request->forced && scan_literal(&text, ":memory");
     return *text ? ERR_MALFORMED : OK;
 }
 
@@ -243,6 +244,15 @@ static enum error check_hazard(const struct pci_function *function, unsigned bar
                   : OK;
 }
 
+/* Such a BAR most often holds registers, where a test pattern may start DMA or an erase. */
+static enum error refuse_registers(const struct grant *grant, struct message *refusal)
+{
+    return refuse(refusal,
+                  "BAR %u is not prefetchable, so it probably holds registers; add :memory only if "
+                  "the range is plain memory",
+                  grant->bar);
+}
+
 /* A drive that does not decode its registers passes, so grant_enable() asks again. */
 static enum error check_persistence(const struct grant *grant, struct message *refusal)
 {
@@ -275,9 +285,14 @@ enum error grant_judge(const struct platform *platform, const struct uart_spec *
 
     /* Gives both reasons at once, so that following the advice on one does not hit the other. */
     enum error error = grant_check_msix(grant, refusal);
+    const char *joint = error == OK ? "" : ", but ";
     if (!request->forced && pci_denylisted(grant->function, grant->bar, NULL)) {
-        message_add(refusal, "%s", error == OK ? "" : ", but ");
+        message_add(refusal, "%s", joint);
         error = check_hazard(grant->function, grant->bar, NULL, refusal);
+    } else if (!request->forced && !request->is_memory &&
+               !grant->function->bars[grant->bar].prefetchable) {
+        message_add(refusal, "%s", joint);
+        error = refuse_registers(grant, refusal);
     }
     return error == OK ? check_persistence(grant, refusal) : error;
 }

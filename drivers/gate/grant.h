@@ -6,7 +6,7 @@
 #include "drivers/pci/selector.h"
 #include "drivers/platform/platform.h"
 
-/* One --bar=DEVICE/N[@OFFSET+LENGTH][:force], as typed. */
+/* One --bar=DEVICE/N[@OFFSET+LENGTH][:memory|:force], as typed. */
 struct grant_request {
     const char *text;
     struct pci_selector device;
@@ -14,7 +14,8 @@ struct grant_request {
     bool whole_bar;
     uint64_t offset;
     uint64_t bytes;
-    bool forced; /* past pci_denylisted(), and past nothing else */
+    bool forced;    /* past pci_denylisted() and the prefetchable bit, and past nothing else */
+    bool is_memory; /* past the prefetchable bit alone */
 };
 
 /* Part of a BAR that the operator gave up as scratch, and that the gate accepted. */

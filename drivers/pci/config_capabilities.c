@@ -43,9 +43,16 @@ static unsigned standard_pointer(const struct pci_capability_walk *walk)
     return pci_config_u8(function, CAPABILITY_POINTER);
 }
 
+unsigned pci_capability_pointer(const struct pci_capability_walk *walk)
+{
+    if (walk->extended)
+        return pci_config_u32(walk->function, walk->offset) >> 20 & BITS(11, 2);
+    return standard_pointer(walk) & BITS(7, 2);
+}
+
 static bool next_standard(struct pci_capability_walk *walk)
 {
-    unsigned offset = standard_pointer(walk) & BITS(7, 2);
+    unsigned offset = pci_capability_pointer(walk);
     uint8_t id = pci_config_u8(walk->function, offset);
 
     if (offset == 0 || !first_visit(walk, offset))
@@ -84,7 +91,7 @@ bool pci_capability_next(struct pci_capability_walk *walk)
     const struct pci_function *function = walk->function;
 
     if (walk->extended)
-        return enter_extended(walk, pci_config_u32(function, walk->offset) >> 20 & BITS(11, 2));
+        return enter_extended(walk, pci_capability_pointer(walk));
     if (next_standard(walk))
         return true;
     return walk->has_extended_space && !extended_space_is_mirror(function) &&

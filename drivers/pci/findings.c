@@ -1,9 +1,11 @@
-/* Findings about bus numbers, links, payload sizes, logged errors and hidden devices. */
+/* Findings about buses, links, payload sizes, logged errors, resizable BARs and hidden devices. */
 #include "drivers/pci/findings.h"
 
+#include "arch/paging.h"
 #include "drivers/pci/denylist.h"
 #include "drivers/pci/errors.h"
 #include "drivers/pci/express.h"
+#include "drivers/pci/resources.h"
 
 #define STATUS_RECEIVED_MASTER_ABORT BIT(13)
 
@@ -109,6 +111,22 @@ static void check_errors(const struct pci_printer *printer, const struct pci_nod
              pci_errors_from_probing(&errors) ? ", perhaps by a scan for devices" : "", names.text);
 }
 
+/* A GPU then shows the CPU only a part of its memory. */
+static void check_resizable(const struct pci_printer *printer, const struct pci_node *node)
+{
+    struct pci_resizable_bar bars[PCI_BAR_COUNT];
+    size_t count = pci_resizable_bars(node->function, false, bars);
+
+    for (size_t i = 0; i < count; i++) {
+        unsigned most = bits_to_hold(bars[i].supported_orders >> 1);
+
+        if (bars[i].order < most)
+            pci_warn(printer, node, "resizable", "BAR %u has %s, though it can have %s",
+                     bars[i].bar, size_text(MIB << bars[i].order).text,
+                     size_text(MIB << most).text);
+    }
+}
+
 enum error pci_findings_print(const struct pci_tree *tree, enum pci_origin origin,
                               const struct pci_printer *printer)
 {
@@ -122,6 +140,7 @@ enum error pci_findings_print(const struct pci_tree *tree, enum pci_origin origi
             check_payload(printer, node, &express);
         }
         check_errors(printer, node);
+        check_resizable(printer, node);
         if (pci_is_vmd(node->function))
             pci_warn(printer, node, "hidden", "what is behind Intel VMD is not listed");
     }

@@ -126,9 +126,14 @@ static void check_reach(const struct pci_printer *printer, const struct claim *c
         bridge->class_code == CLASS_SUBTRACTIVE_BRIDGE ||
         forwards(bridge, claim->kind, claim->span))
         return;
-    /* A prefetchable range may lie in the non-prefetchable window, but not the reverse. */
-    if (claim->kind == PCI_WINDOW_PREFETCHABLE && forwards(bridge, PCI_WINDOW_MEMORY, claim->span))
+    /* This is allowed, though the reverse is not. But an OS may then not combine writes to it. */
+    if (claim->kind == PCI_WINDOW_PREFETCHABLE &&
+        forwards(bridge, PCI_WINDOW_MEMORY, claim->span)) {
+        pci_warn(printer, claim->node, "not-prefetchable",
+                 "%s is prefetchable, but lies in the memory window of " PCI_ADDRESS_FORMAT,
+                 describe(claim).text, PCI_ADDRESS_ARGS(bridge->address));
         return;
+    }
     pci_warn(printer, claim->node, "outside-window",
              "%s is not inside the %s window of " PCI_ADDRESS_FORMAT, describe(claim).text,
              pci_window_name(claim->kind), PCI_ADDRESS_ARGS(bridge->address));

@@ -61,7 +61,7 @@ struct pci_function {
     struct pci_bar bars[PCI_BAR_COUNT];
     const struct pci_function *parent; /* the bridge above; NULL on a root bus */
 
-    /* A copy of configuration space, from malloc: 64, 256 or 4096 bytes. */
+    /* A copy of configuration space, from malloc. drivers/pci/copy.h says what it holds. */
     uint8_t *config;
     size_t config_bytes;
 
@@ -143,6 +143,9 @@ struct pci_capability_walk {
 
 /* Moves to the next capability, or returns false at the end. No offset comes twice. */
 bool pci_capability_next(struct pci_capability_walk *walk);
+
+/* Where the current list goes on, as the copy has it: 0 at its end. */
+unsigned pci_capability_pointer(const struct pci_capability_walk *walk);
 
 /* The name of the walk's current capability, or NULL if Plumb has none for it. */
 const char *pci_capability_name(const struct pci_capability_walk *walk);

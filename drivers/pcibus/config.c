@@ -40,6 +40,8 @@ static enum route described_route(const struct platform *platform,
 {
     vaddr_t space;
 
+    if (offset >= pci_config_limit(function))
+        return ROUTE_NONE;
     return ecam_locate(platform, function->address, &space) == OK
                ? ROUTE_ECAM
                : route_without_ecam(function, offset);

@@ -8,11 +8,7 @@
 #include "drivers/efi/pci_io.h"
 #include "drivers/pci/tree.h"
 
-#define CONVENTIONAL_CONFIG_BYTES 256
-
-/* A function may take a second to get ready (PCI Express Base Specification 5.0, 6.6.1). */
-#define RETRIES 100
-#define RETRY_US 10000
+#define RETRY_US (1000000 / PCI_RETRIES)
 
 /* What GetBarAttributes returns (UEFI 2.10, 14.4.18). */
 struct __attribute__((packed)) qword_descriptor {
@@ -45,14 +41,19 @@ static EFI_STATUS read_config(EFI_PCI_IO_PROTOCOL *io, size_t offset, size_t byt
     return io->Pci.Read(io, EfiPciIoWidthUint32, (UINT32)offset, bytes / sizeof(uint32_t), copy);
 }
 
+static enum error read_for_copy(void *io, size_t offset, uint32_t *value)
+{
+    return efi_check("Pci.Read", read_config(io, offset, sizeof(*value), value));
+}
+
 /* All functions share the retries, since they all had the same time to get ready. */
-static enum error copy_header(EFI_PCI_IO_PROTOCOL *io, struct pci_function *function,
-                              unsigned *retries)
+static enum error copy_when_ready(struct pci_function *function, struct pci_reader reader,
+                                  unsigned *retries)
 {
     for (;; --*retries) {
-        TRY(efi_check("Pci.Read", read_config(io, 0, function->config_bytes, function->config)));
+        function->vendor_id = 0;
 
-        enum error error = pci_function_decode(function);
+        enum error error = pci_copy_standard(function, reader);
         if (function->vendor_id != PCI_VENDOR_RETRY)
             return error;
         if (*retries == 0)
@@ -61,31 +62,17 @@ static enum error copy_header(EFI_PCI_IO_PROTOCOL *io, struct pci_function *func
     }
 }
 
-static enum error copy_config(EFI_PCI_IO_PROTOCOL *io, struct pci_function *function,
-                              unsigned *retries)
+enum error efi_pci_copy(struct pci_function *function, struct pci_reader reader, unsigned *retries)
 {
-    const size_t first = CONVENTIONAL_CONFIG_BYTES;
-
-    function->config = malloc(first);
-    if (!function->config)
-        return ERR_NO_MEMORY;
-    function->config_bytes = first;
-    TRY(copy_header(io, function, retries));
-    if (!pci_capability_find(function, PCI_CAPABILITY_EXPRESS))
-        return OK;
-
-    uint8_t *whole = realloc(function->config, PCI_CONFIG_BYTES);
-    if (!whole)
-        return ERR_NO_MEMORY;
-    function->config = whole;
+    TRY(copy_when_ready(function, reader, retries));
 
     /* Firmware that has no ECAM reaches only the first part, which is enough to go on with. */
-    EFI_STATUS status = read_config(io, first, PCI_CONFIG_BYTES - first, whole + first);
-    if (EFI_ERROR(status))
+    enum error error = pci_copy_extended(function, reader);
+    if (error == ERR_NO_MEMORY)
+        return error;
+    if (error != OK)
         log_note(PCI_ADDRESS_FORMAT ": no extended configuration space: %s",
-                 PCI_ADDRESS_ARGS(function->address), efi_status_name(status));
-    else
-        function->config_bytes = PCI_CONFIG_BYTES;
+                 PCI_ADDRESS_ARGS(function->address), error_text(error));
     return OK;
 }
 
@@ -169,7 +156,7 @@ static enum error read_function(EFI_HANDLE handle, struct pci_function *function
     function->address =
         (struct pci_address){(uint16_t)segment, (uint8_t)bus, (uint8_t)device, (uint8_t)number};
     function->firmware_handle = handle;
-    TRY(copy_config(io, function, retries));
+    TRY(efi_pci_copy(function, (struct pci_reader){read_for_copy, io}, retries));
     locate_bars(io, function);
     return OK;
 }
@@ -188,7 +175,7 @@ static enum error read_functions(struct platform *platform, const EFI_HANDLE *ha
     const EFI_LOADED_IMAGE *image = efi_loaded_image();
     EFI_HANDLE boot = function_of(image ? image->DeviceHandle : NULL);
     EFI_HANDLE log = function_of(efi_log_file_volume());
-    unsigned retries = RETRIES;
+    unsigned retries = PCI_RETRIES;
 
     platform->functions = calloc(count, sizeof(*platform->functions));
     if (!platform->functions)

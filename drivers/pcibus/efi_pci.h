@@ -1,7 +1,15 @@
 /* PCI functions as firmware's PCI I/O protocol presents them (UEFI 2.10, 14.4). */
 #pragma once
 
+#include "drivers/pci/copy.h"
 #include "drivers/platform/platform.h"
+
+/* They take a second, as may a function to get ready (PCI Express Base Specification 5.0, 6.6.1).
+ */
+#define PCI_RETRIES 100
+
+/* Copies a function's configuration space. While it is not ready, this uses up the retries. */
+enum error efi_pci_copy(struct pci_function *function, struct pci_reader reader, unsigned *retries);
 
 /* How many firmware knows of. It needs neither the heap nor the log. */
 size_t efi_pci_count(void);

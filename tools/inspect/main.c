@@ -28,7 +28,7 @@ static const char help[] =
     "\n"
     "  --json           print JSON\n"
     "  --paging=FORMAT  for memmap: 4level (the default), 5level, 4k, 16k or 64k\n"
-    "  --bar=DEVICE/N[@OFFSET+LENGTH][:force], --device=DEVICE, --bind=DEVICE/N:DRIVER\n"
+    "  --bar=DEVICE/N[@OFFSET+LENGTH][:memory|:force], --device=DEVICE, --bind=DEVICE/N:DRIVER\n"
     "                   for pci: ask the write gate, as the image would\n"
     "  --help, --version\n"
     "\n"

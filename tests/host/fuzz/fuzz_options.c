@@ -27,6 +27,7 @@ void fuzz_add_option_words(struct fuzz_corpus *corpus)
         "@4K+1G",
         ":nvme",
         ":force",
+        ":memory",
         ",width=16",
         ",speed=2.5",
         ",count=2",

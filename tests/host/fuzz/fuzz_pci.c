@@ -242,6 +242,7 @@ static void check_window(const struct platform *platform, const struct grant_req
     assert_in_range(grant.range.bytes, 1, bar->cpu.bytes - grant.offset);
     check_may_be_written(grant.function, grant.range);
     check_clear_of_msix(&grant);
+    assert_true(bar->prefetchable || request->is_memory || request->forced);
     /* Of a storage controller, only an NVMe drive's buffer is scratch. */
     if (!request->forced && grant.function->config[0x0b] == 0x01)
         assert_true(grant.function->class_code == 0x010802 && request->bar && bar->prefetchable);

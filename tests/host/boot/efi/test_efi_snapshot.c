@@ -27,6 +27,7 @@ struct fake_device {
     unsigned attribute_calls;
     uint64_t ready_at_us;
     uint32_t registers[0x1000 / 4];
+    bool was_read[PCI_CONFIG_BYTES / 4];
 };
 
 static struct fake_device devices[3];
@@ -54,9 +55,10 @@ static EFI_STATUS EFIAPI read_memory(EFI_PCI_IO_PROTOCOL *io, EFI_PCI_IO_PROTOCO
 static EFI_STATUS EFIAPI read_config(EFI_PCI_IO_PROTOCOL *io, EFI_PCI_IO_PROTOCOL_WIDTH width,
                                      UINT32 offset, UINTN count, void *buffer)
 {
-    const struct fake_device *device = (struct fake_device *)io;
+    struct fake_device *device = (struct fake_device *)io;
 
     assert_true(width == EfiPciIoWidthUint32 && offset % 4 == 0);
+    memset(&device->was_read[offset / 4], true, count);
     if (offset + 4 * count > device->readable_bytes)
         return EFI_UNSUPPORTED;
     memcpy(buffer, &device->config[offset / 4], 4 * count);
@@ -207,7 +209,7 @@ CASE(tables_are_read_only_from_described_memory_and_acpi_comes_first)
 
 CASE(functions_are_sorted_and_only_pcie_has_extended_space)
 {
-    add_express_device(9)->config[0xffc / 4] = 0x12345678;
+    add_express_device(9)->config[0x100 / 4] = 0x0001000b;
     add_device(3);
     add_express_device(5)->readable_bytes = 256;
     take_snapshot();
@@ -217,8 +219,63 @@ CASE(functions_are_sorted_and_only_pcie_has_extended_space)
         pci_address_compare(platform.functions[0].address, (struct pci_address){2, 0x80, 3, 1}), 0);
     assert_int_equal(platform.functions[0].config_bytes, 256);
     assert_int_equal(platform.functions[1].config_bytes, 256);
-    assert_int_equal(pci_config_u32(&platform.functions[2], 0xffc), 0x12345678);
+    assert_int_equal(pci_config_u32(&platform.functions[2], 0x100), 0x0001000b);
     assert_contains(expect_log(), "0002:80:05.1: no extended configuration space");
+}
+
+/* The offsets beyond the header. */
+static struct message offsets_read(const struct fake_device *device)
+{
+    struct message list = {0};
+
+    for (size_t offset = PCI_HEADER_BYTES; offset < PCI_CONFIG_BYTES; offset += 4) {
+        if (device->was_read[offset / 4])
+            message_add(&list, " %zx", offset);
+    }
+    return list;
+}
+
+static void assert_read(const struct fake_device *device, const char *offsets)
+{
+    struct message actual = offsets_read(device);
+
+    assert_string_equal(actual.text, offsets);
+}
+
+CASE(only_the_lists_and_the_registers_that_are_decoded_are_read)
+{
+    struct fake_device *device = add_express_device(1);
+
+    device->config[0x40 / 4] |= 0x80 << 8;
+    device->config[0x80 / 4] = 0x9003;     /* VPD */
+    device->config[0x90 / 4] = 0x0514b009; /* virtio's window on its BARs */
+    device->config[0xb0 / 4] = 0x4000 | PCI_CAPABILITY_MSIX;
+    device->config[0x100 / 4] = 0x8001000b; /* a vendor's own */
+    device->config[0x800 / 4] = 0x10010000 | PCI_EXTENDED_RESIZABLE_BAR;
+    device->config[0x808 / 4] = 2 << 5;
+    take_snapshot();
+    assert_read(device, " 40 44 48 4c 50 80 90 94 98 9c b0 b4 b8 100 800 804 808 80c 810");
+}
+
+CASE(a_list_is_not_followed_to_where_a_read_harms_the_device)
+{
+    struct fake_device *citrine = add_express_device(1);
+
+    citrine->config[0] = 0x028c1014;
+    citrine->config[0x40 / 4] = 0x9c03;
+    citrine->config[0x9c / 4] = 0xa800 | PCI_CAPABILITY_POWER;
+    for (uint8_t i = 2; i <= 3; i++) {
+        struct fake_device *netronome = add_express_device(i);
+
+        netronome->config[0] = i == 2 ? 0x400019ee : UINT32_MAX;
+        netronome->config[0x2c / 4] = i == 2 ? 0 : 0x19ee;
+        netronome->config[0x100 / 4] = 0x5f81000b;
+        netronome->config[0x5f8 / 4] = 0x70010000 | PCI_EXTENDED_AER;
+    }
+    take_snapshot();
+    assert_read(citrine, " 40 9c");
+    assert_read(&devices[1], " 40 44 48 4c 50 100 5f8 5fc");
+    assert_read(&devices[2], " 40 44 48 4c 50 100 5f8 5fc");
 }
 
 CASE(a_function_that_cannot_be_read_is_left_out)

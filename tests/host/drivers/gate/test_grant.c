@@ -29,7 +29,9 @@ static int make_machine(void **state)
             .class_code = 0x050000,
             .bars = {{.kind = PCI_BAR_IO, .cpu = {paddr(0x6000), 32}},
                      {.kind = PCI_BAR_MEM32},
-                     {.kind = PCI_BAR_MEM64, .cpu = {paddr(WINDOW + i * MIB), MIB}}},
+                     {.kind = PCI_BAR_MEM64,
+                      .prefetchable = true,
+                      .cpu = {paddr(WINDOW + i * MIB), MIB}}},
             .config = config,
             .config_bytes = sizeof(config),
         };
@@ -190,11 +192,13 @@ CASE(what_holds_data_or_firmware_needs_force)
         {0x15b3, 0x1019, 0x020000, NULL},
     };
 
+    functions[0].bars[2].prefetchable = false;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         become(cases[i].vendor, cases[i].device, cases[i].class_code);
         if (cases[i].reason)
             assert_refused("00:03.0/2@0+4K", cases[i].reason);
-        assert_int_equal(resolve(cases[i].reason ? "00:03.0/2@0+4K:force" : "00:03.0/2", NULL), OK);
+        assert_int_equal(
+            resolve(cases[i].reason ? "00:03.0/2@0+4K:force" : "00:03.0/2:memory", NULL), OK);
     }
 
     /* The last is a ConnectX, and this its prefetchable BAR 0. */
@@ -257,6 +261,16 @@ CASE(refuses_when_msix_cannot_be_ruled_out)
     add_msix(1, 0x1000 | 1);
     functions[0].config_bytes = 64;
     assert_refused("00:03.0/2", "do not tell where an MSI-X table may be");
+}
+
+CASE(a_bar_that_is_not_prefetchable_must_be_said_to_be_memory)
+{
+    functions[0].bars[2].prefetchable = false;
+    assert_refused("00:03.0/2@0+4K", "BAR 2 is not prefetchable");
+    assert_int_equal(resolve("00:03.0/2@0+4K:memory", "00:03.0/2@4K+4K:force"), OK);
+
+    functions[0].class_code = 0x010601;
+    assert_refused("00:03.0/2:memory", "a storage controller");
 }
 
 CASE(protects_ram_the_console_and_other_grants)

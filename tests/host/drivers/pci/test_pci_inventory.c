@@ -132,6 +132,18 @@ CASE(payload_sizes_must_match_and_be_supported)
     assert_string_equal(findings(), "");
 }
 
+CASE(a_resizable_bar_should_have_its_greatest_size)
+{
+    add_port_and_device();
+    board_put(device, AFTER_AER, PCI_EXTENDED_RESIZABLE_BAR);
+    board_put(device, AFTER_AER + 4, BITS(14, 8) << 4);
+    board_put(device, AFTER_AER + 8, 8 << 8 | 1 << 5 | 2);
+    assert_string_equal(
+        findings(), "WARN 0000:01:00.0 resizable: BAR 2 has 256 MiB, though it can have 16 GiB\n");
+    board_put(device, AFTER_AER + 8, 14 << 8 | 1 << 5 | 2);
+    assert_string_equal(findings(), "");
+}
+
 CASE(a_bar_needs_an_address_that_firmware_confirms)
 {
     device = board_add(0, 0, 0);
@@ -153,7 +165,7 @@ CASE(a_bar_must_lie_in_a_window_of_its_kind)
         {0x80000000, 2 * MIB, NULL},
         {0x80000000, 4 * MIB, "not inside the memory window of 0000:00:01.0"},
         {0x7ff00000, MIB, "outside-window: BAR 0 at 0x7ff00000"},
-        {0x80100000 | BAR_PREFETCHABLE, MIB, NULL},
+        {0x80100000 | BAR_PREFETCHABLE, MIB, "not-prefetchable: BAR 0 at 0x80100000 is"},
         {64 * GIB | BAR_64 | BAR_PREFETCHABLE, 64 * GIB, NULL},
         {128 * GIB | BAR_64 | BAR_PREFETCHABLE, MIB, "the prefetchable window"},
         {64 * GIB | BAR_64, MIB, "the memory window"},

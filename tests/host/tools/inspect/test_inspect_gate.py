@@ -34,8 +34,9 @@ def test_each_bar_and_driver_gets_a_verdict(dump: Path) -> None:
     found = inspect("pci", dump)
     assert [(each["bar_bytes"], each["allowed"])
             for each in found["gate"]] == [
-        (32 << 30, True), (16 << 10, False), (None, True)]
+        (32 << 30, True), (16 << 10, False), (None, False)]
     assert "a storage controller" in found["gate"][1]["reason"]
+    assert "not prefetchable" in found["gate"][2]["reason"]
     assert found["drivers"] == [
         {"address": "0000:02:00.0", "bar": 0, "bar_bytes": 16 << 10,
          "driver": "nvme", "allowed": True}]
@@ -43,7 +44,7 @@ def test_each_bar_and_driver_gets_a_verdict(dump: Path) -> None:
 
 
 def test_requests_are_granted_as_by_the_image(dump: Path) -> None:
-    grants = inspect("pci", dump, "--bar=abcd:0003/0@512K+512K",
+    grants = inspect("pci", dump, "--bar=abcd:0003/0@512K+512K:memory",
                      "--device=02:00.0", "--bind=01:00.0/0:mlx5")["grants"]
     assert [(each["address"], each.get("bytes"), each.get("driver"))
             for each in grants] == [("0000:03:00.0", 512 << 10, None),
@@ -89,7 +90,8 @@ def test_nothing_harmful_is_allowed_on_a_recorded_machine(dump: Path) -> None:
     for verdict in found["gate"]:
         text, bar = texts[verdict["address"]], verdict["bar"]
         if verdict["allowed"]:
-            assert re.search(rf"\n\tRegion {bar}: Memory at \w", text)
+            assert re.search(rf"\n\tRegion {bar}: Memory at \w.*, prefetchable",
+                             text)
             assert not re.search(rf"(table|PBA): BAR={bar}|Status: D[123]",
                                  text)
             # A ConnectX has its commands in BAR 0 alone.

@@ -8,7 +8,7 @@
 
 /*
  * Sets the rate to what the CPU states if another clock agrees. Otherwise it is what the stall
- * shows, unless ACPI's timer contradicts that.
+ * shows, unless ACPI's timer, or failing that the 8254, contradicts it.
  */
 enum error clock_init(enum error (*stall_us)(uint64_t microseconds));
 
@@ -21,8 +21,9 @@ uint64_t clock_ticks(void);
 /* The rate that the CPU states, or 0. */
 uint64_t clock_stated_hz(void);
 
-/* The rate as timed against ACPI's timer, or 0 without one. clock_hz() must be roughly right. */
+/* The rate as timed against a PC's timer, or 0 without it. clock_hz() must be roughly right. */
 uint64_t clock_hz_by_acpi_timer(void);
+uint64_t clock_hz_by_pit(void);
 
 uint64_t clock_hz(void);
 uint64_t clock_ticks_to_ns(uint64_t ticks);

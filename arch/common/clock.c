@@ -17,6 +17,7 @@
 static uint64_t chosen_hz;
 /* What each source gives, or 0. */
 static uint64_t stated_hz, by_stall_hz, by_timer_hz;
+static const char *timer_name;
 
 /* An interrupt or an SMI can only lengthen a stall, so the shortest is the best. */
 static enum error time_stall(enum error (*stall_us)(uint64_t), uint64_t microseconds,
@@ -54,12 +55,12 @@ static bool agrees(uint64_t hz, uint64_t reference_hz)
 }
 
 /* A port that is no timer does not give the same rate twice. */
-static uint64_t time_by_acpi_timer(void)
+static uint64_t time_by(uint64_t (*timer)(void))
 {
-    uint64_t previous_hz = clock_hz_by_acpi_timer();
+    uint64_t previous_hz = timer();
 
     for (unsigned i = 0; i < ROUNDS; i++) {
-        uint64_t hz = clock_hz_by_acpi_timer();
+        uint64_t hz = timer();
 
         if (agrees(hz, previous_hz))
             return hz;
@@ -80,8 +81,14 @@ enum error clock_init(enum error (*stall_us)(uint64_t microseconds))
     if (!chosen_hz)
         return error;
 
-    /* ACPI fixes its timer's rate, while a stall may rest on firmware's guess at the counter's. */
-    by_timer_hz = time_by_acpi_timer();
+    /* These timers have fixed rates, while a stall may rest on firmware's guess at the counter's.
+     */
+    timer_name = "ACPI timer";
+    by_timer_hz = time_by(clock_hz_by_acpi_timer);
+    if (!by_timer_hz && !agrees(by_stall_hz, stated_hz)) {
+        timer_name = "8254";
+        by_timer_hz = time_by(clock_hz_by_pit);
+    }
     if (agrees(by_stall_hz, stated_hz) || agrees(by_timer_hz, stated_hz))
         chosen_hz = stated_hz;
     else if (by_timer_hz && !agrees(by_stall_hz, by_timer_hz))
@@ -104,12 +111,15 @@ struct message clock_source(void)
 {
     struct message text = {0};
 
-    message_add(&text, chosen_hz == stated_hz     ? "as the CPU states"
-                       : chosen_hz == by_stall_hz ? "timed by firmware's stall"
-                                                  : "timed by ACPI's timer");
+    if (chosen_hz == stated_hz)
+        message_add(&text, "as the CPU states");
+    else if (chosen_hz == by_stall_hz)
+        message_add(&text, "timed by firmware's stall");
+    else
+        message_add(&text, "timed by the %s", timer_name);
     add_source(&text, "CPU", stated_hz);
     add_source(&text, "stall", by_stall_hz);
-    add_source(&text, "ACPI timer", by_timer_hz);
+    add_source(&text, timer_name, by_timer_hz);
     return text;
 }
 

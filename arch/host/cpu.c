@@ -62,3 +62,8 @@ uint64_t clock_hz_by_acpi_timer(void)
 {
     return 0;
 }
+
+uint64_t clock_hz_by_pit(void)
+{
+    return 0;
+}

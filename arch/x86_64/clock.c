@@ -9,6 +9,17 @@
 #define ACPI_TIMER_HZ 3579545
 #define ACPI_TIMER_MASK BITS(23, 0) /* some have 32 bits */
 
+/* The 8254's counter 2, which only the speaker uses. */
+#define PIT_HZ 1193182
+#define PIT_COUNTER_2 0x42
+#define PIT_CONTROL 0x43
+#define PIT_LATCH_2 0x80
+#define PIT_ONE_SHOT_2 0xb0
+#define SPEAKER_CONTROL 0x61
+#define SPEAKER_WRITABLE 0x0f
+#define SPEAKER_GATE 0x01
+#define SPEAKER_SOUND 0x02
+
 uint64_t clock_ticks(void)
 {
     uint32_t low;
@@ -69,4 +80,32 @@ uint64_t clock_hz_by_acpi_timer(void)
 
     /* A timer that ACPI lists but the machine lacks does not count. */
     return counts ? lap.ticks * ACPI_TIMER_HZ / counts : 0;
+}
+
+/* It counts down, and goes on from the top. */
+static uint32_t read_pit(void)
+{
+    port_write8(PIT_CONTROL, PIT_LATCH_2);
+
+    uint32_t low = port_read8(PIT_COUNTER_2);
+    return -(low | (uint32_t)port_read8(PIT_COUNTER_2) << 8);
+}
+
+uint64_t clock_hz_by_pit(void)
+{
+    uint8_t speaker = port_read8(SPEAKER_CONTROL);
+
+    if (speaker == UINT8_MAX)
+        return 0;
+    speaker &= SPEAKER_WRITABLE;
+    port_write8(SPEAKER_CONTROL, (speaker & ~SPEAKER_SOUND) | SPEAKER_GATE);
+    port_write8(PIT_CONTROL, PIT_ONE_SHOT_2);
+    port_write8(PIT_COUNTER_2, 0);
+    port_write8(PIT_COUNTER_2, 0);
+
+    struct clock_lap lap = x86_time_counter(read_pit);
+    uint16_t counts = (uint16_t)lap.counts;
+
+    port_write8(SPEAKER_CONTROL, speaker);
+    return counts ? lap.ticks * PIT_HZ / counts : 0;
 }

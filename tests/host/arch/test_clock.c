@@ -6,7 +6,7 @@
 #define CALL_TICKS 5000
 
 static struct clocks {
-    uint64_t stated_hz, stall_hz, timer_hz;
+    uint64_t stated_hz, stall_hz, timer_hz, pit_hz;
     unsigned disturbed; /* so many long stalls take twice their time */
     enum error result;
     bool timer_is_noise;
@@ -28,6 +28,11 @@ uint64_t clock_hz_by_acpi_timer(void)
     if (clocks.timer_is_noise)
         clocks.timer_hz *= 2;
     return clocks.timer_hz;
+}
+
+uint64_t clock_hz_by_pit(void)
+{
+    return clocks.pit_hz;
 }
 
 static enum error stall(uint64_t microseconds)
@@ -73,10 +78,12 @@ CASE(a_misstated_rate_gives_way)
                 "timed by firmware's stall; CPU 50000 kHz; stall 24000 kHz");
 }
 
-CASE(a_wrong_stall_gives_way_to_a_steady_acpi_timer)
+CASE(a_wrong_stall_gives_way_to_a_steady_timer)
 {
     expect_rate((struct clocks){.stall_hz = 1000 * MHZ, .timer_hz = 2600 * MHZ}, 2600 * MHZ,
-                "timed by ACPI's timer; stall 1000000 kHz; ACPI timer 2600000 kHz");
+                "timed by the ACPI timer; stall 1000000 kHz; ACPI timer 2600000 kHz");
+    expect_rate((struct clocks){.stall_hz = 1000 * MHZ, .pit_hz = 2600 * MHZ}, 2600 * MHZ,
+                "timed by the 8254; stall 1000000 kHz; 8254 2600000 kHz");
     expect_rate((struct clocks){.stall_hz = 1000 * MHZ, .timer_hz = MHZ, .timer_is_noise = true},
                 1000 * MHZ, "timed by firmware's stall; stall 1000000 kHz");
 }

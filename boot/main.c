@@ -157,7 +157,7 @@ static enum error enter_world(cpu_function *function, void *argument)
     return OK;
 }
 
-/* The first step that changes anything: it takes memory, and lets the granted functions answer. */
+/* Takes memory, and lets the granted functions answer. */
 static enum error prepare_testbed(struct message *problem)
 {
     const struct mode *wanted = testbed.mode;
@@ -188,7 +188,11 @@ static enum error prepare_testbed(struct message *problem)
 
 static enum error survey_and_plan(struct message *problem)
 {
-    TRY(survey_take(&testbed.survey, &options, testbed.mode->probes_uart, problem));
+    const struct mode *wanted = testbed.mode;
+
+    TRY(survey_take(&testbed.survey, &options, wanted->probes_uart, problem));
+    if (wanted->check_grants && wanted->check_grants(&testbed.survey.grants, problem) != OK)
+        return ERR_INVALID;
     return run_plan(&testbed.survey, &options, &plan, problem);
 }
 
@@ -223,6 +227,8 @@ static enum error start_log(struct message *problem)
 static enum error run_tests(struct message *problem)
 {
     TRY(survey_and_plan(problem));
+    if (!options.tests.dry_run)
+        TRY(survey_size_grants(&testbed.survey, &options, problem));
     TRY(prepare_testbed(problem));
     run_perform(&testbed, &options, &plan,
                 (struct run_hooks){enter_world, board_watchdog_refresh, serve_or_restore,

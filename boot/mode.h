@@ -18,6 +18,7 @@ struct mode {
 
     /* These come in this order, in firmware's world. */
     void (*open_console)(void);
+    enum error (*check_grants)(const struct grants *grants, struct message *refusal);
     enum error (*map_output)(const struct survey *survey, bool dry_run, struct mm_layout *layout,
                              struct message *problem);
     enum error (*take_devices)(const struct grants *grants);

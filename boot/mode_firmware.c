@@ -5,6 +5,8 @@
 #include "boot/output/output.h"
 #include "drivers/device/backends.h"
 #include "drivers/efi/screen.h"
+#include "drivers/gate/setup.h"
+#include "drivers/pcibus/direct.h"
 #include "drivers/pcibus/efi_pci.h"
 
 /* The shell's prompt will scroll the picture up. */
@@ -54,6 +56,7 @@ static void restore_devices(void)
 {
     /* It logs its own failures, and none is a reason to stop. */
     (void)efi_pci_restore();
+    pci_direct_restore();
 }
 
 static bool release_cpus(void)
@@ -67,6 +70,7 @@ const struct mode mode_firmware = {
     .devices = &device_backend_firmware,
     .nic = {.owner = "firmware", .open = open_nic},
     .open_console = output_use_firmware_console,
+    .check_grants = grant_check_beside_firmware,
     .enter = enter,
     .stop_key = efi_stop_key,
     .clear_screen = clear_screen,

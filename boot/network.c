@@ -9,6 +9,7 @@
 #include "boot/efi/snapshot.h"
 #include "drivers/console/log.h"
 #include "drivers/efi/efi.h"
+#include "drivers/gate/setup.h"
 #include "drivers/net/net.h"
 #include "drivers/net/report.h"
 
@@ -65,8 +66,10 @@ enum error network_prepare(const struct nic_backend *backend, const struct optio
         return ERR_INVALID;
     }
     if (network.chosen && backend->map && !options->tests.dry_run) {
-        enum error error = backend->map(&network.choice, layout);
+        enum error error = grant_size_bars(&survey->platform, network.choice.function);
 
+        if (error == OK)
+            error = backend->map(&network.choice, layout);
         if (error != OK)
             log_note("net: cannot map the NIC's registers: %s", error_text(error));
         network.chosen = error == OK;

@@ -75,6 +75,8 @@ static void describe_grants(const struct grants *grants)
                  ", at 0x%" PRIx64,
                  i + 1, PCI_ADDRESS_ARGS(grant->function->address), grant->bar, grant->offset,
                  grant->range.bytes, grant->range.base.value);
+        if (!grant->function->bars[grant->bar].cpu.bytes)
+            log_note("grant %zu: a dry run cannot size this BAR, so it may be smaller", i + 1);
     }
     for (size_t i = 0; i < grants->device_count; i++) {
         const struct device_grant *device = &grants->devices[i];

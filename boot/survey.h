@@ -1,4 +1,4 @@
-/* What the machine has, and what the options may use of it. Taking the survey changes nothing. */
+/* What the machine has, and what the options may use of it. Only --assign-pci makes it write. */
 #pragma once
 
 #include "arch/mmu.h"
@@ -19,3 +19,10 @@ struct survey {
  */
 MUST_CHECK enum error survey_take(struct survey *survey, const struct options *options,
                                   bool probe_uart, struct message *problem);
+
+/*
+ * Sizes the granted functions that firmware has not, which writes to them. The gate has so far
+ * taken each of their BARs to fill its room, and now judges the grants again.
+ */
+MUST_CHECK enum error survey_size_grants(struct survey *survey, const struct options *options,
+                                         struct message *problem);

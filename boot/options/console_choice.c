@@ -3,6 +3,7 @@
 #include "arch/cpu.h"
 #include "arch/lib/scan.h"
 #include "drivers/efi/pci_io.h"
+#include "drivers/pcibus/direct.h"
 
 #define CLASS_COMMUNICATION 0x07
 
@@ -33,14 +34,15 @@ enum error console_parse(const char *text, struct console_request *request)
 static const char *place(const struct console_request *request, struct console_choice *choice)
 {
     const struct pci_bar *bar = &choice->function->bars[request->bar];
+    uint64_t bytes = pci_bar_extent(bar).bytes;
     struct uart_spec *uart = &choice->uart;
 
     /* A slip of the finger must not send text into a disk controller's registers. */
     if (choice->function->class_code >> 16 != CLASS_COMMUNICATION)
         return "its class is not a serial port's; to use it anyway, give the UART's address";
-    if (!bar->cpu.bytes)
+    if (!bytes)
         return "that BAR is absent or unassigned";
-    if (request->offset > bar->cpu.bytes || uart_bytes(uart) > bar->cpu.bytes - request->offset)
+    if (request->offset > bytes || uart_bytes(uart) > bytes - request->offset)
         return "the UART's registers would end outside that BAR";
     uart->port_io = bar->kind == PCI_BAR_IO;
     uart->address = bar->cpu.base.value + request->offset;
@@ -77,6 +79,9 @@ enum error console_enable(const struct console_choice *choice)
 {
     if (!choice->function)
         return OK;
+    if (pci_is_direct(choice->function))
+        return pci_direct_enable(choice->function,
+                                 choice->uart.port_io ? PCI_COMMAND_IO : PCI_COMMAND_MEMORY);
 
     UINT64 space = choice->uart.port_io ? EFI_PCI_IO_ATTRIBUTE_IO : EFI_PCI_IO_ATTRIBUTE_MEMORY;
     EFI_PCI_IO_PROTOCOL *io;

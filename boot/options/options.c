@@ -187,6 +187,7 @@ static const struct option table[] = {
      "DEVICE/N:DRIVER with DEVICE as [SSSS:]BB:DD.F or VVVV:DDDD and N from 0 to 5, "
      "such as 01:00.0/0:nvme",
      LIST(devices, device_count, read_binding)},
+    {"assign-pci", NULL, "number buses, place BARs that are unset", FLAG(assign_pci)},
     {"require", "GLOB,...", "run these tests too; a skip fails", PATTERNS(tests.require), FOR_RUN},
     {"known", "GLOB,...", "these tests' failures do not fail the run", PATTERNS(tests.known),
      FOR_RUN},

@@ -52,6 +52,7 @@ struct options {
     size_t bar_count;
     struct device_request *devices;
     size_t device_count;
+    bool assign_pci;
 
     struct net_settings net;
     struct http_settings serve;

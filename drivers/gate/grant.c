@@ -6,9 +6,11 @@
 #include "arch/lib/scan.h"
 #include "drivers/console/log.h"
 #include "drivers/pci/denylist.h"
+#include "drivers/pcibus/assign.h"
+#include "drivers/pcibus/direct.h"
 #include "drivers/pcibus/efi_pci.h"
 
-#define PCI_BASE_CLASS_BRIDGE 0x06
+#define NEEDS_ASSIGNING ", which needs --assign-pci in a run that is not dry"
 #define MAX_LISTED 16
 #define SUGGESTION_ALIGNMENT (4 * KIB)
 
@@ -51,6 +53,19 @@ static PRINTF_LIKE(2, 3) enum error refuse(struct message *refusal, const char *
     return ERR_DENIED;
 }
 
+static struct message where_else(const struct platform *platform)
+{
+    struct message text = {0};
+
+    for (size_t i = 0; i < platform->function_count && !text.text[0]; i++) {
+        if (pci_is_unnumbered(&platform->functions[i]))
+            message_add(&text,
+                        "; firmware gave the bridge " PCI_ADDRESS_FORMAT " no bus" NEEDS_ASSIGNING,
+                        PCI_ADDRESS_ARGS(platform->functions[i].address));
+    }
+    return text;
+}
+
 enum error grant_find(const struct platform *platform, const struct pci_selector *selector,
                       const struct pci_function **found, struct message *refusal)
 {
@@ -67,7 +82,8 @@ enum error grant_find(const struct platform *platform, const struct pci_selector
             message_add(&list, " " PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(function->address));
     }
     if (matches == 0)
-        return refuse(refusal, "no PCI function has that %s", selector->by_id ? "ID" : "address");
+        return refuse(refusal, "no PCI function has that %s%s", selector->by_id ? "ID" : "address",
+                      where_else(platform).text);
     if (matches > 1)
         return refuse(refusal, "%zu functions match; name one by its address:%s%s", matches,
                       list.text, matches > MAX_LISTED ? " ..." : "");
@@ -86,12 +102,18 @@ static enum error check_function(const struct pci_function *function, struct mes
     if (function->holds_log_file)
         return refuse(refusal, PCI_ADDRESS_FORMAT " holds the log file",
                       PCI_ADDRESS_ARGS(function->address));
+    if (function->may_hold_volume)
+        return refuse(
+            refusal,
+            PCI_ADDRESS_FORMAT
+            " may hold the boot volume or the log file: firmware does not say which function does",
+            PCI_ADDRESS_ARGS(function->address));
     return OK;
 }
 
 static bool is_usable_memory(const struct pci_bar *bar)
 {
-    return (bar->kind == PCI_BAR_MEM32 || bar->kind == PCI_BAR_MEM64) && bar->cpu.bytes;
+    return pci_bar_is_memory(bar) && pci_bar_extent(bar).bytes;
 }
 
 static const char *why_absent(const struct pci_function *function)
@@ -100,7 +122,31 @@ static const char *why_absent(const struct pci_function *function)
         return "is a virtual function's, and not mapped";
     if (pci_capability_find(function, PCI_CAPABILITY_ENHANCED_ALLOCATION))
         return "is left to Enhanced Allocation, and not mapped";
-    return "is absent";
+    return pci_is_direct(function) ? "is absent, or else unassigned" NEEDS_ASSIGNING : "is absent";
+}
+
+static const char *why_unusable(const struct pci_function *function, const struct pci_bar *bar)
+{
+    if (bar->kind == PCI_BAR_IO)
+        return "is in I/O space";
+    if (bar->kind == PCI_BAR_NONE)
+        return why_absent(function);
+    if (bar->untranslated)
+        return "has no CPU address: firmware's tables do not state its host bridge's windows";
+    return pci_is_direct(function) ? "is unassigned" NEEDS_ASSIGNING
+                                   : "was not assigned an address by firmware";
+}
+
+/* Turning decoding on would make every BAR answer, wherever it lies. */
+static enum error check_other_bars(const struct pci_function *function, struct message *refusal)
+{
+    unsigned index = pci_first_unassigned_bar(function);
+
+    if (index == PCI_BAR_COUNT || !pci_is_direct(function) ||
+        pci_config_u16(function, PCI_COMMAND) & PCI_COMMAND_MEMORY)
+        return OK;
+    return refuse(refusal, "BAR %u of " PCI_ADDRESS_FORMAT " is unassigned" NEEDS_ASSIGNING, index,
+                  PCI_ADDRESS_ARGS(function->address));
 }
 
 static enum error check_bar(const struct pci_function *function, unsigned index,
@@ -111,33 +157,31 @@ static enum error check_bar(const struct pci_function *function, unsigned index,
 
     const struct pci_bar *bar = &function->bars[index];
     if (is_usable_memory(bar))
-        return OK;
+        return check_other_bars(function, refusal);
 
-    const char *fault = bar->kind == PCI_BAR_IO     ? "is in I/O space"
-                        : bar->kind == PCI_BAR_NONE ? why_absent(function)
-                                                    : "was not assigned an address by firmware";
     struct message usable = {0};
     for (unsigned i = 0; i < PCI_BAR_COUNT; i++) {
         if (is_usable_memory(&function->bars[i]))
             message_add(&usable, " %u", i);
     }
     return refuse(refusal, "BAR %u of " PCI_ADDRESS_FORMAT " %s; its memory BARs:%s", index,
-                  PCI_ADDRESS_ARGS(function->address), fault,
+                  PCI_ADDRESS_ARGS(function->address), why_unusable(function, bar),
                   usable.text[0] ? usable.text : " none");
 }
 
 static enum error place_range(const struct grant_request *request, struct grant *grant,
                               struct message *refusal)
 {
-    struct phys_range bar = grant->function->bars[request->bar].cpu;
+    const struct pci_bar *whole = &grant->function->bars[request->bar];
+    struct phys_range bar = pci_bar_extent(whole);
     uint64_t offset = request->whole_bar ? 0 : request->offset;
     uint64_t bytes = request->whole_bar ? bar.bytes : request->bytes;
 
     if (bytes == 0)
         return refuse(refusal, "the length is zero");
     if (offset >= bar.bytes || bytes > bar.bytes - offset)
-        return refuse(refusal, "the range ends outside BAR %u, which has 0x%" PRIx64 " bytes",
-                      request->bar, bar.bytes);
+        return refuse(refusal, "the range ends outside BAR %u, which has %s0x%" PRIx64 " bytes",
+                      request->bar, whole->cpu.bytes ? "" : "at most ", bar.bytes);
     grant->bar = request->bar;
     grant->offset = offset;
     grant->range = (struct phys_range){paddr_add(bar.base, offset), bytes};
@@ -198,7 +242,7 @@ enum error grant_check_msix(const struct grant *grant, struct message *refusal)
                 hits_table ? "table" : "pending bit array", hit->offset, hit->bytes);
 
     /* A range inside the one that the operator named is the safer suggestion. */
-    struct phys_range bar = grant->function->bars[grant->bar].cpu;
+    struct phys_range bar = pci_bar_extent(&grant->function->bars[grant->bar]);
     struct phys_range clear = longest_clear_range(grant->range, areas);
     if (!clear.bytes)
         clear = longest_clear_range(bar, areas);
@@ -260,6 +304,11 @@ static enum error check_persistence(const struct grant *grant, struct message *r
 
     if (grant->forced || grant->function->class_code != PCI_CLASS_NVME)
         return OK;
+    /* Firmware need not have mapped the registers that would tell. */
+    if (pci_is_direct(grant->function))
+        return refuse(refusal,
+                      "BAR %u may be the drive's persistent memory; add :force only if it is not",
+                      grant->bar);
 
     enum error error = efi_pci_read_register(grant->function, NVME_CAPABILITIES_UPPER, &upper);
     if (error == ERR_NOT_FOUND || (error == OK && !(upper & NVME_HAS_PERSISTENT_REGION)))
@@ -301,7 +350,8 @@ enum error grant_enable(const struct grant *grant)
 {
     struct message refusal = {0};
 
-    TRY(efi_pci_enable_memory(grant->function));
+    TRY(pci_is_direct(grant->function) ? pci_direct_enable(grant->function, PCI_COMMAND_MEMORY)
+                                       : efi_pci_enable_memory(grant->function));
 
     enum error error = check_persistence(grant, &refusal);
     if (error != OK)
@@ -378,7 +428,7 @@ static enum error check_every_bar(const struct platform *platform, const struct 
 {
     for (size_t bar = 0; bar < PCI_BAR_COUNT; bar++) {
         if (is_usable_memory(&function->bars[bar]))
-            TRY(check_machine(platform, console, function->bars[bar].cpu, refusal));
+            TRY(check_machine(platform, console, pci_bar_extent(&function->bars[bar]), refusal));
     }
     return OK;
 }
@@ -423,6 +473,7 @@ enum error grant_check_nic(const struct platform *platform, const struct uart_sp
     struct pci_function but_for_booting = *function;
 
     but_for_booting.holds_boot_volume = false;
+    but_for_booting.may_hold_volume = false;
     TRY(check_function(&but_for_booting, refusal));
     if (!pci_is_network(function))
         return refuse(refusal, PCI_ADDRESS_FORMAT " is not a NIC: its class is %06" PRIx32,

@@ -23,7 +23,7 @@ static struct phys_range decoded_by(const struct pci_function *function, struct 
         const struct pci_bar *bar = &function->bars[i];
 
         if (bar->kind != PCI_BAR_IO)
-            decoded[i] = (struct phys_range){paddr(bar->bus_address), bar->cpu.bytes};
+            decoded[i] = (struct phys_range){paddr(bar->bus_address), pci_bar_extent(bar).bytes};
     }
     decoded[PCI_BAR_COUNT] = bridge_window(function, PCI_WINDOW_MEMORY);
     decoded[PCI_BAR_COUNT + 1] = bridge_window(function, PCI_WINDOW_PREFETCHABLE);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#define CLASS_USB 0x0c03
 #define ANY_VENDOR 0
 #define EVERY_BAR 0xff
 #define EVERYTHING    \
@@ -87,6 +88,15 @@ const char *pci_denylisted(const struct pci_function *function, unsigned bar, co
             return kinds[rule->kind].text;
     }
     return NULL;
+}
+
+bool pci_leads_to_disks(const struct pci_function *function)
+{
+    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+        if (rule->kind == STORAGE && applies(rule, function, 0))
+            return true;
+    }
+    return function->class_code >> 8 == CLASS_USB || pci_is_vmd(function);
 }
 
 bool pci_is_vmd(const struct pci_function *function)

@@ -9,5 +9,8 @@
  */
 const char *pci_denylisted(const struct pci_function *function, unsigned bar, const char *driver);
 
+/* Whether a disk may be behind the function: a storage, SD, Fibre Channel or USB controller. */
+bool pci_leads_to_disks(const struct pci_function *function);
+
 /* An Intel Volume Management Device, whose BARs hold another PCI hierarchy. */
 bool pci_is_vmd(const struct pci_function *function);

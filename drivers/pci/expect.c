@@ -137,7 +137,10 @@ static void check_bars(struct check *check, const struct pci_function *function)
 
         if (bytes && bar->cpu.bytes != bytes)
             unmet(check, function, "expected %s in BAR %u, actual %s", size_text(bytes).text, i,
-                  bar->cpu.bytes ? size_text(bar->cpu.bytes).text : "none assigned");
+                  bar->cpu.bytes ? size_text(bar->cpu.bytes).text
+                  : bar->most_bytes || bar->untranslated
+                      ? "unknown: Plumb sizes only a granted function"
+                      : "none assigned");
         else if (check->expected->bars[i].prefetchable && !bar->prefetchable)
             unmet(check, function, "BAR %u is not prefetchable", i);
     }

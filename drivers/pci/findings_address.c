@@ -97,10 +97,14 @@ static void check_assigned(const struct pci_printer *printer, const struct pci_n
     for (unsigned i = 0; i < PCI_BAR_COUNT; i++) {
         const struct pci_bar *bar = &node->function->bars[i];
 
-        if (bar->kind == PCI_BAR_NONE || bar->cpu.bytes)
+        if (bar->kind == PCI_BAR_NONE || pci_bar_extent(bar).bytes || bar->untranslated)
             continue;
         if (!is_assigned(bar))
             pci_warn(printer, node, "unassigned", "BAR %u has no address", i);
+        else if (pci_is_direct(node->function))
+            pci_warn(printer, node, "unassigned",
+                     "BAR %u holds 0x%" PRIx64 ", where it does not fit or cannot be reached", i,
+                     bar->bus_address);
         else if (origin == PCI_FROM_FIRMWARE)
             pci_warn(printer, node, "unassigned",
                      "BAR %u holds 0x%" PRIx64 ", which firmware does not confirm", i,

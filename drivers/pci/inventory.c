@@ -98,10 +98,10 @@ static void print_bars(struct writer *writer, const char *record, const struct p
         begin(writer, record);
         message_add(&writer->line, " index=%u kind=%s prefetchable=%s bus=0x%" PRIx64, i,
                     pci_bar_kind_name(bar->kind), yes_or_no(bar->prefetchable), bar->bus_address);
-        if (bar->cpu.bytes) {
+        if (pci_bar_extent(bar).bytes)
             message_add(&writer->line, " cpu=0x%" PRIx64, bar->cpu.base.value);
+        if (bar->cpu.bytes)
             add_size(&writer->line, " size=", bar->cpu.bytes, 0);
-        }
         end(writer);
     }
 }

@@ -63,8 +63,23 @@ uint32_t pci_config_u32(const struct pci_function *function, size_t offset)
     return read_copy(function, offset, 4);
 }
 
-static unsigned bar_registers(const struct pci_function *function)
+/* Some functions of Xeon E5 v3 and v4 and of the C620 chipset have other registers there. */
+static bool has_false_bars(const struct pci_function *function)
 {
+    static const uint16_t devices[] = {0x2fc0, 0x6f60, 0x6fa0, 0x6fc0,
+                                       0xa1ec, 0xa1ed, 0xa26c, 0xa26d};
+
+    for (size_t i = 0; i < COUNT_OF(devices); i++) {
+        if (function->vendor_id == PCI_VENDOR_INTEL && function->device_id == devices[i])
+            return true;
+    }
+    return false;
+}
+
+unsigned pci_bar_registers(const struct pci_function *function)
+{
+    if (has_false_bars(function))
+        return 0;
     switch (function->header_type) {
     case PCI_HEADER_ENDPOINT:
         return PCI_BAR_COUNT;
@@ -111,6 +126,17 @@ void pci_bars_decode(const struct pci_function *function, size_t offset, unsigne
         i += decode_bar(function, offset + 4 * i, i + 1 == count, &bars[i]);
 }
 
+unsigned pci_first_unassigned_bar(const struct pci_function *function)
+{
+    for (unsigned i = 0; i < PCI_BAR_COUNT; i++) {
+        const struct pci_bar *bar = &function->bars[i];
+
+        if (pci_bar_is_memory(bar) && !pci_bar_extent(bar).bytes && !bar->untranslated)
+            return i;
+    }
+    return PCI_BAR_COUNT;
+}
+
 const char *pci_bar_kind_name(enum pci_bar_kind kind)
 {
     return kind == PCI_BAR_IO ? "io" : kind == PCI_BAR_MEM32 ? "mem32" : "mem64";
@@ -133,7 +159,7 @@ enum error pci_function_decode(struct pci_function *function)
     if (gone || function->vendor_id == PCI_VENDOR_RETRY)
         return ERR_DEVICE;
 
-    pci_bars_decode(function, PCI_FIRST_BAR, bar_registers(function), function->bars);
+    pci_bars_decode(function, PCI_FIRST_BAR, pci_bar_registers(function), function->bars);
     return OK;
 }
 

@@ -10,12 +10,14 @@
 
 #define PCI_VENDOR_INTEL 0x8086
 #define PCI_VENDOR_RETRY 0x0001 /* the answer of a function that is not ready yet */
+#define PCI_BASE_CLASS_BRIDGE 0x06
 #define PCI_CLASS_NVME 0x010802
 
 #define PCI_IDS 0x00
 #define PCI_REVISION_AND_CLASS 0x08
 #define PCI_FIRST_BAR 0x10
 #define PCI_COMMAND 0x04
+#define PCI_COMMAND_IO 0x0001U
 #define PCI_COMMAND_MEMORY 0x0002U
 #define PCI_COMMAND_MASTER 0x0004U
 
@@ -48,9 +50,25 @@ struct pci_bar {
     enum pci_bar_kind kind;
     bool prefetchable;
     uint64_t bus_address; /* what the register holds */
-    /* Where the CPU reaches it, from firmware. No bytes if firmware assigned nothing. */
+    /* Where the CPU reaches it. No bytes if it is unassigned, or if its size is unknown. */
     struct phys_range cpu;
+
+    /* The rest is only for a function that Plumb found by itself. */
+    uint64_t sized_bytes; /* 0 until it is sized */
+    uint64_t most_bytes;  /* the room that it has at cpu.base; 0 if it is unassigned */
+    bool untranslated;    /* it has an address, but firmware does not say where the CPU has that */
 };
+
+/* All that an assigned BAR may take, even if it is not sized. No bytes if it is unassigned. */
+static inline struct phys_range pci_bar_extent(const struct pci_bar *bar)
+{
+    return (struct phys_range){bar->cpu.base, bar->cpu.bytes ? bar->cpu.bytes : bar->most_bytes};
+}
+
+static inline bool pci_bar_is_memory(const struct pci_bar *bar)
+{
+    return bar->kind == PCI_BAR_MEM32 || bar->kind == PCI_BAR_MEM64;
+}
 
 struct pci_function {
     struct pci_address address;
@@ -68,7 +86,17 @@ struct pci_function {
     bool holds_boot_volume; /* the image was loaded through this function */
     bool holds_log_file;
     void *firmware_handle; /* for the drivers that wrap firmware's PCI protocol */
+
+    /* The rest is only for a function that Plumb found by itself. */
+    vaddr_t ecam;         /* its configuration space */
+    bool may_hold_volume; /* either of the two above, for all that firmware tells */
 };
+
+/* Whether Plumb found the function by itself, so that firmware has no protocol for it. */
+static inline bool pci_is_direct(const struct pci_function *function)
+{
+    return function->ecam.value != 0;
+}
 
 static inline bool pci_is_network(const struct pci_function *function)
 {
@@ -97,6 +125,12 @@ uint32_t pci_config_u32(const struct pci_function *function, size_t offset);
  * ready; it then has no BARs.
  */
 enum error pci_function_decode(struct pci_function *function);
+
+/* The index of the first memory BAR that is unassigned, or PCI_BAR_COUNT. */
+unsigned pci_first_unassigned_bar(const struct pci_function *function);
+
+/* How many BAR registers the function's header has. */
+unsigned pci_bar_registers(const struct pci_function *function);
 
 /* Decodes `count` BAR registers from `offset` on. It changes only the BARs that are there. */
 void pci_bars_decode(const struct pci_function *function, size_t offset, unsigned count,

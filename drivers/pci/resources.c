@@ -4,10 +4,6 @@
 /* 7.5.1.3 */
 #define IO_BASE 0x1c
 #define IO_LIMIT 0x1d
-#define MEMORY_BASE 0x20
-#define PREFETCHABLE_BASE 0x24
-#define PREFETCHABLE_BASE_UPPER 0x28
-#define PREFETCHABLE_LIMIT_UPPER 0x2c
 #define IO_BASE_UPPER 0x30
 #define IO_LIMIT_UPPER 0x32
 #define WINDOW_IS_WIDE 1
@@ -57,15 +53,21 @@ bool pci_window_read(const struct pci_function *function, enum pci_window_kind k
     }
 
     bool prefetchable = kind == PCI_WINDOW_PREFETCHABLE;
-    uint32_t bounds = pci_config_u32(function, prefetchable ? PREFETCHABLE_BASE : MEMORY_BASE);
+    uint32_t bounds =
+        pci_config_u32(function, prefetchable ? PCI_PREFETCHABLE_WINDOW : PCI_MEMORY_WINDOW);
     *window = (struct pci_span){bit_field(bounds, 15, 4) << 20,
                                 bit_field(bounds, 31, 20) << 20 | BITS(19, 0)};
     if (prefetchable && bit_field(bounds, 3, 0) == WINDOW_IS_WIDE) {
-        window->first |= (uint64_t)pci_config_u32(function, PREFETCHABLE_BASE_UPPER) << 32;
-        window->last |= (uint64_t)pci_config_u32(function, PREFETCHABLE_LIMIT_UPPER) << 32;
+        window->first |= (uint64_t)pci_config_u32(function, PCI_PREFETCHABLE_BASE_UPPER) << 32;
+        window->last |= (uint64_t)pci_config_u32(function, PCI_PREFETCHABLE_LIMIT_UPPER) << 32;
     }
     /* Registers of all zeros would mean the first MiB. Such a window is absent or was never set. */
     return window->last != BITS(19, 0) && window->first <= window->last;
+}
+
+bool pci_has_wide_window(const struct pci_function *bridge)
+{
+    return bit_field(pci_config_u8(bridge, PCI_PREFETCHABLE_WINDOW), 3, 0) == WINDOW_IS_WIDE;
 }
 
 const char *pci_window_name(enum pci_window_kind kind)

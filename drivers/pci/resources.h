@@ -3,6 +3,12 @@
 
 #include "drivers/pci/pci.h"
 
+/* In a bridge's header. The first two hold a base and a limit each. */
+#define PCI_MEMORY_WINDOW 0x20
+#define PCI_PREFETCHABLE_WINDOW 0x24
+#define PCI_PREFETCHABLE_BASE_UPPER 0x28
+#define PCI_PREFETCHABLE_LIMIT_UPPER 0x2c
+
 enum pci_window_kind {
     PCI_WINDOW_IO,
     PCI_WINDOW_MEMORY,
@@ -20,6 +26,9 @@ struct pci_span {
 bool pci_window_read(const struct pci_function *function, enum pci_window_kind kind,
                      struct pci_span *window);
 const char *pci_window_name(enum pci_window_kind kind);
+
+/* Whether the bridge's prefetchable window takes 64-bit addresses. */
+bool pci_has_wide_window(const struct pci_function *bridge);
 
 struct pci_sriov {
     bool enabled;

@@ -1,5 +1,6 @@
 #include "drivers/pcibus/config.h"
 
+#include "arch/cpu.h"
 #include "arch/io.h"
 #include "drivers/console/log.h"
 #include "drivers/pcibus/ecam.h"
@@ -22,6 +23,18 @@ static void select_by_port(struct pci_address address, size_t offset)
 {
     port_write32(PORT_ADDRESS, PORT_ENABLE | address.bus << 16 | address.device << 11 |
                                    address.function << 8 | (uint32_t)offset);
+}
+
+uint32_t pci_ports_read32(struct pci_address address, size_t offset)
+{
+    /* A timer event of firmware's could select another function in between. */
+    uint64_t irq_state = cpu_irq_mask();
+
+    select_by_port(address, offset);
+
+    uint32_t value = port_read32(PORT_DATA);
+    cpu_irq_restore(irq_state);
+    return value;
 }
 
 static enum route route_without_ecam(const struct pci_function *function, size_t offset)
@@ -100,8 +113,7 @@ enum error pci_config_read32(const struct platform *platform, const struct pci_f
         return ecam_read32(platform, function->address, offset, value);
     if (route == ROUTE_FIRMWARE)
         return efi_pci_read32(function, offset, value);
-    select_by_port(function->address, offset);
-    *value = port_read32(PORT_DATA);
+    *value = pci_ports_read32(function->address, offset);
     return OK;
 }
 

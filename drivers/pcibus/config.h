@@ -9,6 +9,9 @@
 /* "ECAM", "firmware" or "ports"; NULL if nothing reaches the function. It touches no device. */
 const char *pci_config_route(const struct platform *platform, const struct pci_function *function);
 
+/* One dword of the first 256 bytes, in segment 0 of a PC. It works in either world. */
+uint32_t pci_ports_read32(struct pci_address address, size_t offset);
+
 /* Whether a read at that offset would find a route. It touches no device. */
 bool pci_config_reaches(const struct platform *platform, const struct pci_function *function,
                         size_t offset);

@@ -12,13 +12,14 @@ struct phys_range ecam_range(const struct ecam_window *window)
                                (uint64_t)(window->last_bus - window->first_bus + 1) << BUS_SHIFT};
 }
 
-enum error ecam_locate(const struct platform *platform, struct pci_address address, vaddr_t *space)
+const struct ecam_window *ecam_window_of(const struct platform *platform,
+                                         struct pci_address address)
 {
     /* Functions are mostly visited in order, so the search starts where the last one ended. */
     static size_t latest;
 
     if (platform->ecam_quirk)
-        return ERR_NOT_FOUND;
+        return NULL;
     for (size_t i = 0; i < platform->ecam_count; i++) {
         const struct ecam_window *window = &platform->ecam[(latest + i) % platform->ecam_count];
 
@@ -26,12 +27,21 @@ enum error ecam_locate(const struct platform *platform, struct pci_address addre
             address.bus > window->last_bus)
             continue;
         latest = (size_t)(window - platform->ecam);
-        *space = vaddr(window->base.value + ((uint64_t)address.bus << BUS_SHIFT) +
-                       ((uint64_t)address.device << DEVICE_SHIFT) +
-                       ((uint64_t)address.function << FUNCTION_SHIFT));
-        return OK;
+        return window;
     }
-    return ERR_NOT_FOUND;
+    return NULL;
+}
+
+enum error ecam_locate(const struct platform *platform, struct pci_address address, vaddr_t *space)
+{
+    const struct ecam_window *window = ecam_window_of(platform, address);
+
+    if (!window)
+        return ERR_NOT_FOUND;
+    *space = vaddr(window->base.value + ((uint64_t)address.bus << BUS_SHIFT) +
+                   ((uint64_t)address.device << DEVICE_SHIFT) +
+                   ((uint64_t)address.function << FUNCTION_SHIFT));
+    return OK;
 }
 
 enum error ecam_read32(const struct platform *platform, struct pci_address address, size_t offset,

@@ -6,6 +6,10 @@
 /* The addresses that the window's buses take. */
 struct phys_range ecam_range(const struct ecam_window *window);
 
+/* The trusted window that has the function's bus, or NULL. */
+const struct ecam_window *ecam_window_of(const struct platform *platform,
+                                         struct pci_address address);
+
 /* Where the function's configuration space begins. ERR_NOT_FOUND without a trusted window. */
 MUST_CHECK enum error ecam_locate(const struct platform *platform, struct pci_address address,
                                   vaddr_t *space);

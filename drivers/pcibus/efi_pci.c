@@ -6,6 +6,7 @@
 
 #include "drivers/efi/log_file.h"
 #include "drivers/efi/pci_io.h"
+#include "drivers/pci/denylist.h"
 #include "drivers/pci/tree.h"
 
 #define RETRY_US (1000000 / PCI_RETRIES)
@@ -23,6 +24,8 @@ struct __attribute__((packed)) qword_descriptor {
     uint64_t translation;
     uint64_t bytes;
 };
+
+#define MESSAGING_NVME 23 /* UEFI 2.10, 10.3.4.21 */
 
 #define QWORD_TAG 0x8a
 #define SPACE_MEMORY 0
@@ -161,11 +164,15 @@ static enum error read_function(EFI_HANDLE handle, struct pci_function *function
     return OK;
 }
 
+static const EFI_DEVICE_PATH *path_of(EFI_HANDLE handle)
+{
+    return efi_protocol(handle, (EFI_GUID)EFI_DEVICE_PATH_PROTOCOL_GUID);
+}
+
 /* The function that firmware reaches this handle through, or NULL. */
 static EFI_HANDLE function_of(EFI_HANDLE handle)
 {
-    const EFI_DEVICE_PATH *path =
-        handle ? efi_protocol(handle, (EFI_GUID)EFI_DEVICE_PATH_PROTOCOL_GUID) : NULL;
+    const EFI_DEVICE_PATH *path = path_of(handle);
 
     return efi_nearest_handle(&path, EFI_PCI_IO_GUID);
 }
@@ -226,6 +233,54 @@ enum error efi_pci_enumerate(struct platform *platform)
     enum error error = read_functions(platform, handles, count);
     efi_check("FreePool", efi.boot->FreePool(handles));
     return error;
+}
+
+bool efi_pci_is_offered(const struct platform *platform)
+{
+    EFI_GUID root_bridge = EFI_PCI_ROOT_BRIDGE_IO_PROTOCOL_GUID;
+    UINTN bytes = 0;
+
+    return platform->function_count || platform->unreadable_function_count ||
+           efi.boot->LocateHandle(ByProtocol, &root_bridge, NULL, &bytes, NULL) ==
+               EFI_BUFFER_TOO_SMALL;
+}
+
+static bool has_messaging_node(const EFI_DEVICE_PATH *node, uint8_t subtype)
+{
+    for (; !IsDevicePathEnd(node) && DevicePathNodeLength(node) >= (int)sizeof(*node);
+         node = NextDevicePathNode(node)) {
+        if (node->Type == MESSAGING_DEVICE_PATH && node->SubType == subtype)
+            return true;
+    }
+    return false;
+}
+
+/* U-Boot's paths have no PCI node, but that of an NVMe namespace or a NIC says what it is. */
+static bool may_lead_to(const struct pci_function *function, EFI_HANDLE volume)
+{
+    if (!volume || function_of(volume))
+        return false;
+
+    const EFI_DEVICE_PATH *path = path_of(volume);
+    if (function->class_code == PCI_CLASS_NVME)
+        return !path || has_messaging_node(path, MESSAGING_NVME);
+    if (pci_is_network(function))
+        return !path || has_messaging_node(path, MSG_MAC_ADDR_DP);
+    return pci_leads_to_disks(function);
+}
+
+void efi_pci_suspect_volumes(struct platform *platform)
+{
+    const EFI_LOADED_IMAGE *image = efi_loaded_image();
+
+    for (size_t i = 0; i < platform->function_count; i++) {
+        struct pci_function *function = &platform->functions[i];
+
+        if (pci_is_direct(function) &&
+            pci_config_u16(function, PCI_COMMAND) & (PCI_COMMAND_IO | PCI_COMMAND_MEMORY))
+            function->may_hold_volume = may_lead_to(function, image ? image->DeviceHandle : NULL) ||
+                                        may_lead_to(function, efi_log_file_volume());
+    }
 }
 
 static enum error decodes_memory(EFI_PCI_IO_PROTOCOL *io, bool *decodes)

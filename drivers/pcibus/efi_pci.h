@@ -17,6 +17,15 @@ size_t efi_pci_count(void);
 /* Fills the snapshot's functions, by reads alone. One that cannot be read costs a note. */
 enum error efi_pci_enumerate(struct platform *platform);
 
+/* Whether firmware has protocols for PCI at all, which U-Boot has not. */
+bool efi_pci_is_offered(const struct platform *platform);
+
+/*
+ * Sets `may_hold_volume`. If firmware names no function for the boot volume or the log file, each
+ * function of the right kind that is turned on may be the one.
+ */
+void efi_pci_suspect_volumes(struct platform *platform);
+
 /* For the gate alone: turns on memory decoding for the function and the bridges above it. */
 enum error efi_pci_enable_memory(const struct pci_function *function);
 

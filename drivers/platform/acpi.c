@@ -20,14 +20,17 @@
 #define HEADER_OEM 10
 
 /* 5.2.9 */
+#define FADT_DSDT 40
 #define FADT_TIMER_PORT 76
 #define FADT_TIMER_BYTES 91
 #define FADT_FLAGS 112
 #define FADT_HARDWARE_REDUCED BIT(20)
 #define FADT_ARM_BOOT_FLAGS 129
+#define FADT_WIDE_DSDT 140
 #define FADT_TIMER_SPACE 208
 #define FADT_TIMER_ADDRESS 212
 #define SPACE_IO 1
+#define FIRST_FREE_PORT 0x100 /* a block that firmware never placed is listed at port 0 */
 #define FADT_FIRST_ARM_REVISION 5
 #define FADT_PSCI_COMPLIANT BIT(0)
 #define FADT_PSCI_USE_HVC BIT(1)
@@ -47,7 +50,8 @@ static uint16_t timer_port(struct span fadt)
 
     if (!port || span_le(fadt, FADT_TIMER_SPACE, 1) != SPACE_IO)
         port = span_le(fadt, FADT_TIMER_BYTES, 1) == 4 ? span_le(fadt, FADT_TIMER_PORT, 4) : 0;
-    if (span_le(fadt, FADT_FLAGS, 4) & FADT_HARDWARE_REDUCED || port > UINT16_MAX - 3)
+    if (span_le(fadt, FADT_FLAGS, 4) & FADT_HARDWARE_REDUCED || port < FIRST_FREE_PORT ||
+        port > UINT16_MAX - 3)
         return 0;
     return (uint16_t)port;
 }
@@ -88,6 +92,9 @@ static enum error parse_mcfg(struct platform *platform, struct span table)
     }
     memcpy(platform->mcfg_oem, table.data + HEADER_OEM, sizeof(platform->mcfg_oem));
     platform->ecam_quirk = has_ecam_quirk(span_from(table, HEADER_OEM));
+    platform->other_pci_hosts = (struct message){0};
+    if (platform->ecam_quirk)
+        message_add(&platform->other_pci_hosts, "those in the MCFG of %.14s", platform->mcfg_oem);
     for (size_t at = MCFG_ENTRIES; span_holds(table, at, MCFG_ENTRY_BYTES);
          at += MCFG_ENTRY_BYTES) {
         struct ecam_window window = {
@@ -174,7 +181,7 @@ static enum error read_bytes(const struct acpi_reader *reader, uint64_t address,
 }
 
 static enum error parse_listed_table(struct platform *platform, const struct acpi_reader *reader,
-                                     uint64_t address)
+                                     uint64_t address, uint64_t *dsdt)
 {
     struct span table;
     size_t bytes;
@@ -184,7 +191,34 @@ static enum error parse_listed_table(struct platform *platform, const struct acp
         return OK;
     TRY(stated_length(table, &bytes));
     TRY(read_bytes(reader, address, bytes, &table));
+    if (!*dsdt && span_starts_with(table, "FACP", SIGNATURE_BYTES)) {
+        uint64_t wide = span_le(table, FADT_WIDE_DSDT, 8);
+
+        *dsdt = wide ? wide : span_le(table, FADT_DSDT, 4);
+    }
     return acpi_parse_table(platform, table.data, table.bytes);
+}
+
+static enum error parse_dsdt(struct platform *platform, const struct acpi_reader *reader,
+                             uint64_t address)
+{
+    struct span table;
+    size_t bytes;
+
+    TRY(read_bytes(reader, address, ACPI_HEADER_BYTES, &table));
+    TRY(stated_length(table, &bytes));
+    TRY(read_bytes(reader, address, bytes, &table));
+    return acpi_parse_apertures(platform, table);
+}
+
+/* One bad table costs only a note. */
+static enum error tolerate(uint64_t table, enum error error)
+{
+    if (error == ERR_NO_MEMORY)
+        return error;
+    if (error != OK)
+        log_note("ACPI: table at 0x%" PRIx64 ": %s", table, error_text(error));
+    return OK;
 }
 
 /* The XSDT and the RSDT differ only in the width of their pointers: 5.2.7 and 5.2.8. */
@@ -207,15 +241,15 @@ static enum error parse_directory(struct platform *platform, const struct acpi_r
     TRY(read_bytes(reader, address, bytes, &directory));
     check_sum(signature, directory);
 
+    uint64_t dsdt = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t table = span_le(directory, ACPI_HEADER_BYTES + i * pointer_bytes, pointer_bytes);
-        enum error error = table ? parse_listed_table(platform, reader, table) : OK;
 
-        if (error == ERR_NO_MEMORY)
-            return error;
-        if (error != OK)
-            log_note("ACPI: table at 0x%" PRIx64 ": %s", table, error_text(error));
+        if (table)
+            TRY(tolerate(table, parse_listed_table(platform, reader, table, &dsdt)));
     }
+    if (dsdt && acpi_has_one_segment(platform))
+        TRY(tolerate(dsdt, parse_dsdt(platform, reader, dsdt)));
     platform->described_by = "ACPI";
     return OK;
 }

@@ -94,6 +94,14 @@ enum error platform_add_ecam(struct platform *platform, struct ecam_window windo
     return OK;
 }
 
+enum error platform_add_aperture(struct platform *platform, struct pci_aperture aperture)
+{
+    if (phys_range_end(aperture.cpu) > aperture.cpu.base.value &&
+        aperture.bus_address + aperture.cpu.bytes > aperture.bus_address)
+        APPEND(platform->apertures, platform->aperture_count, PLATFORM_MAX_RANGES, aperture);
+    return OK;
+}
+
 enum error platform_add_redistributors(struct platform *platform, struct phys_range region)
 {
     struct machine_gic *gic = &platform->machine.gic;

@@ -24,6 +24,9 @@ enum error platform_drop_duplicate_cpus(struct platform *platform);
 enum error platform_add_ecam(struct platform *platform, struct ecam_window window);
 enum error platform_add_redistributors(struct platform *platform, struct phys_range region);
 
+/* Ignores one that is empty or wraps around. */
+enum error platform_add_aperture(struct platform *platform, struct pci_aperture aperture);
+
 enum error platform_add_no_map(struct platform *platform, struct phys_range range);
 
 /* Gives the index of the unit at that address, which may be known already. */

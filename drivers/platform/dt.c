@@ -5,6 +5,7 @@
 #include "drivers/platform/builder.h"
 #include "drivers/platform/dt_console.h"
 #include "drivers/platform/dt_iommu.h"
+#include "drivers/platform/dt_pci.h"
 
 #define SOURCE "device tree"
 
@@ -20,7 +21,6 @@ static const char *const gic_v2_models[] = {
     "arm,gic-400", "arm,cortex-a15-gic", "arm,cortex-a9-gic",  "arm,cortex-a7-gic",
     "arm,pl390",   "qcom,msm-qgic2",     "qcom,msm-8660-qgic", NULL};
 static const char *const timer_models[] = {"arm,armv8-timer", "arm,armv7-timer", NULL};
-static const char *const ecam_models[] = {"pci-host-ecam-generic", NULL};
 
 static const struct dt_node *find_enabled(const struct dt_tree *tree, const char *const *models)
 {
@@ -207,42 +207,6 @@ static enum error parse_gic(struct platform *platform, const struct dt_tree *tre
     return OK;
 }
 
-/* Unlike the MCFG's base, `reg` starts at the first bus. It may hold fewer buses than stated. */
-static enum error parse_ecam_host(struct platform *platform, const struct dt_node *node)
-{
-    struct span buses = dt_property(node, "bus-range");
-    uint64_t first = span_be(buses, 0, 4);
-    uint64_t last = buses.data ? span_be(buses, DT_CELL_BYTES, 4) : UINT8_MAX;
-    uint32_t segment = dt_u32(node, "linux,pci-domain", (uint32_t)platform->ecam_count);
-    struct phys_range reg;
-
-    if (!dt_cpu_reg(node, 0, &reg) || reg.bytes < ECAM_BYTES_PER_BUS) {
-        note_ignored(node, "reg");
-        return OK;
-    }
-    if (first > last || last > UINT8_MAX || segment > UINT16_MAX) {
-        note_ignored(node, "bus numbers");
-        return OK;
-    }
-
-    struct ecam_window window = {
-        .segment = (uint16_t)segment,
-        .first_bus = (uint8_t)first,
-        .last_bus = (uint8_t)min_u64(last, first + reg.bytes / ECAM_BYTES_PER_BUS - 1),
-        .base = paddr(reg.base.value - first * ECAM_BYTES_PER_BUS),
-    };
-    return platform_add_ecam(platform, window);
-}
-
-static enum error parse_ecam_hosts(struct platform *platform, const struct dt_tree *tree)
-{
-    for (size_t i = 0; i < tree->count; i++) {
-        if (dt_is_compatible(&tree->nodes[i], ecam_models) && dt_is_enabled(&tree->nodes[i]))
-            TRY(parse_ecam_host(platform, &tree->nodes[i]));
-    }
-    return OK;
-}
-
 /* 3.5. If the tree lacks `ranges` here, the addresses are taken as the CPU's all the same. */
 static enum error parse_no_map(struct platform *platform, const struct dt_tree *tree)
 {
@@ -267,7 +231,7 @@ static enum error parse_tree(struct platform *platform, const struct dt_tree *tr
     TRY(parse_cpus(platform, tree));
     TRY(parse_gic(platform, tree));
     TRY(dt_parse_iommus(platform, tree));
-    return parse_ecam_hosts(platform, tree);
+    return dt_parse_pci_hosts(platform, tree);
 }
 
 enum error dt_parse(struct platform *platform, const void *blob, size_t bytes)

@@ -271,15 +271,18 @@ static bool translate_to_parent(const struct dt_node *bus, paddr_t *address)
     return false;
 }
 
-bool dt_cpu_reg(const struct dt_node *node, size_t index, struct phys_range *range)
+bool dt_to_cpu(const struct dt_node *bus, paddr_t *address)
 {
-    if (!dt_reg(node, index, range))
-        return false;
-    for (const struct dt_node *bus = node->parent; bus->parent; bus = bus->parent) {
-        if (!translate_to_parent(bus, &range->base))
+    for (; bus->parent; bus = bus->parent) {
+        if (!translate_to_parent(bus, address))
             return false;
     }
     return true;
+}
+
+bool dt_cpu_reg(const struct dt_node *node, size_t index, struct phys_range *range)
+{
+    return dt_reg(node, index, range) && dt_to_cpu(node->parent, &range->base);
 }
 
 bool dt_is_compatible(const struct dt_node *node, const char *const *models)

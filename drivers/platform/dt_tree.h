@@ -69,5 +69,8 @@ bool dt_is_enabled(const struct dt_node *node);
 /* One entry of `reg`, in the parent bus's addresses. False if absent or wider than 64 bits. */
 bool dt_reg(const struct dt_node *node, size_t index, struct phys_range *range);
 
-/* The same in the CPU's addresses. Also false if a bus above has no `ranges` entry for it. */
+/* Translates an address on the bus. False if it or a bus above has no `ranges` entry for that. */
+bool dt_to_cpu(const struct dt_node *bus, paddr_t *address);
+
+/* As dt_reg(), in the CPU's addresses. */
 bool dt_cpu_reg(const struct dt_node *node, size_t index, struct phys_range *range);

@@ -108,6 +108,7 @@ void platform_free(struct platform *platform)
     free(platform->machine.cpus);
     free(platform->machine.gic.redistributor_regions);
     free(platform->ecam);
+    free(platform->apertures);
     free(platform->no_map);
     free(platform->dma.iommus);
     free(platform->dma.scopes);

@@ -9,7 +9,9 @@
 #include "drivers/platform/sbsa_watchdog.h"
 
 #define PLATFORM_MAX_CPUS 65536
-#define PLATFORM_MAX_RANGES 4096 /* of each: ECAM, redistributor, no-map, IOMMU and scope */
+#define PLATFORM_MAX_RANGES                                              \
+    4096 /* of each: ECAM, aperture, redistributor, no-map, IOMMU, scope \
+          */
 #define PLATFORM_MAX_SCREENS 16
 
 struct ecam_window {
@@ -17,6 +19,16 @@ struct ecam_window {
     uint8_t first_bus;
     uint8_t last_bus;
     paddr_t base; /* the address that bus 0 would have, even if first_bus is higher */
+};
+
+/* Memory addresses that a host bridge forwards to its buses. */
+struct pci_aperture {
+    uint16_t segment;
+    uint8_t first_bus;
+    uint8_t last_bus;
+    bool prefetchable;
+    uint64_t bus_address;
+    struct phys_range cpu;
 };
 
 struct platform {
@@ -29,6 +41,9 @@ struct platform {
     size_t ecam_count;
     char mcfg_oem[14]; /* the MCFG's OEM ID and OEM table ID, with no NUL */
     bool ecam_quirk;   /* that chip's windows are not standard ECAM, and must not be used */
+    struct message other_pci_hosts; /* names those that are not ECAM; may be empty */
+    struct pci_aperture *apertures;
+    size_t aperture_count;
     /* RAM that the device tree marks no-map. */
     struct phys_range *no_map;
     size_t no_map_count;
@@ -39,7 +54,7 @@ struct platform {
     struct memmap memory;
     struct pci_function *functions; /* sorted by address */
     size_t function_count;
-    size_t unreadable_function_count; /* firmware lists them, but they are not in `functions` */
+    size_t unreadable_function_count; /* they are there, but not in `functions` */
     /* What firmware's console draws on, while firmware lasts. */
     struct phys_range screens[PLATFORM_MAX_SCREENS];
     size_t screen_count;

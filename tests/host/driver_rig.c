@@ -141,8 +141,9 @@ void rig_start(const char *name)
     };
     snprintf(driver_rig.device.name, sizeof(driver_rig.device.name), "%s", name);
     for (unsigned bar = 0; bar < PCI_BAR_COUNT; bar += 2)
-        driver_rig.function.bars[bar] = (struct pci_bar){
-            PCI_BAR_MEM64, true, RIG_BAR_BUS(bar), {paddr(TIB + RIG_BAR_BUS(bar)), 32 * MIB}};
+        driver_rig.function.bars[bar] =
+            (struct pci_bar){PCI_BAR_MEM64, true, RIG_BAR_BUS(bar),
+                             .cpu = {paddr(TIB + RIG_BAR_BUS(bar)), 32 * MIB}};
 }
 
 size_t rig_buffer_count(void)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.known import known_options
 from plumblib.vm.machine import WINDOW_BYTES, WINDOW_GRANT
 from support import inventory
 from support.debugger import Debugger
@@ -77,6 +78,7 @@ def traced(request, arch, open_lab):
         trace = lab.folder / "trace"
         contents = bytes(range(256)) * (WINDOW_BYTES // 256)
         debugger = start(lab, *MODES[request.param], "--duration=0.02",
+                         *known_options(arch, MODES[request.param]),
                          arguments=("-D", str(trace)))
         guest = debugger.guest
         with lab.window.open("r+b") as window:

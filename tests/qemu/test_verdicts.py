@@ -55,6 +55,7 @@ EFFECTS = {
     "device": ("--run=nvme.host-queue --device=1b36:0010 --dry-run",
                "would take .* for the nvme driver"),
     "bind": (f"{QUICK} --bind=1af4:1110/0:edu", "for the edu driver"),
+    "assign-pci": (f"{QUICK} --assign-pci", "^# --assign-pci: sized 0 of "),
     "require": (f"{QUICK} --require=wc.blocks", r"^not ok 2 wc\.blocks$"),
     "known": ("--run=selftest.fail --known=selftest.fail",
               "verdict=pass pass=0 fail=0 skip=0 known=1$"),
@@ -143,6 +144,11 @@ def test_out_refuses_a_file_that_it_would_lose_or_leave_stale(shell, name):
     assert report.verdict is Verdict.USAGE
     assert shell.disk.read(name) == (KEPT[name]
                                      or shell.lab.image.read_bytes())
+
+
+def test_acpis_timer_checks_the_clock(shell):
+    assert re.search(r"^# clock: .*; ACPI timer \d+ kHz$", shell.texts[QUICK],
+                     re.M)
 
 
 def test_out_keeps_an_older_log(shell):

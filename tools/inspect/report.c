@@ -159,12 +159,31 @@ static void report_dma_map(struct output *output, const struct dma_map *map)
     output_close(output);
 }
 
+static void report_apertures(struct output *output, const struct platform *platform)
+{
+    output_open_list(output, "apertures");
+    for (size_t i = 0; i < platform->aperture_count; i++) {
+        const struct pci_aperture *aperture = &platform->apertures[i];
+
+        output_open_object(output, NULL);
+        output_hex(output, "segment", aperture->segment);
+        output_hex(output, "bus_address", aperture->bus_address);
+        output_hex(output, "base", aperture->cpu.base.value);
+        output_hex(output, "bytes", aperture->cpu.bytes);
+        output_bool(output, "prefetchable", aperture->prefetchable);
+        output_close(output);
+    }
+    output_close(output);
+}
+
 void report_machine(struct output *output, const struct platform *platform)
 {
     const struct machine *machine = &platform->machine;
 
     report_cpus(output, machine);
     report_ecam(output, platform);
+    if (platform->aperture_count)
+        report_apertures(output, platform);
     if (platform->ecam_quirk)
         output_bool(output, "ecam_unused", true);
     report_console(output, &platform->console);

@@ -1,5 +1,6 @@
 """A FAT disk image, written and read with mtools."""
 
+import struct
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -57,6 +58,14 @@ class Disk:
             if f"{folder}/".upper() not in existing:
                 self._mtools("mmd", f"::/{folder}")
         self._mtools("mcopy", "-o", "-", f"::/{name}", data=data)
+
+    def partitioned(self) -> Path:
+        """A copy inside an MBR's one partition, which U-Boot insists on."""
+        entry = struct.pack("<B3xB3xII", 0x80, 0xef, 1, DISK_BYTES // 512)
+        copy = self.path.with_suffix(".mbr")
+        copy.write_bytes(bytes(446) + entry.ljust(64, b"\0") + b"\x55\xaa"
+                         + self.path.read_bytes())
+        return copy
 
     def write_startup(self, commands: Sequence[str]) -> None:
         """The shell runs these from this disk's root, then powers off."""

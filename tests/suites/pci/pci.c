@@ -1,4 +1,4 @@
-/* The PCI functions that firmware found, seen again through Plumb's own tables. It only reads. */
+/* The PCI functions in the snapshot, seen again through Plumb's own tables. It only reads. */
 #include <inttypes.h>
 
 #include "drivers/pci/findings.h"
@@ -94,15 +94,16 @@ TEST(pci_bars, "pci.bars")
         for (unsigned number = 0; number < PCI_BAR_COUNT; number++) {
             struct pci_bar bar = function->bars[number];
 
-            if (bar.kind == PCI_BAR_IO || !bar.cpu.bytes)
+            if (bar.kind == PCI_BAR_IO || !pci_bar_extent(&bar).bytes)
                 continue;
             count++;
             log_note(PCI_ADDRESS_FORMAT " %04x:%04x BAR %u: %s at 0x%" PRIx64 "%s",
                      PCI_ADDRESS_ARGS(function->address), function->vendor_id, function->device_id,
-                     number, size_text(bar.cpu.bytes).text, bar.cpu.base.value,
-                     bar.prefetchable ? ", prefetchable" : "");
+                     number, bar.cpu.bytes ? size_text(bar.cpu.bytes).text : "not sized,",
+                     bar.cpu.base.value, bar.prefetchable ? ", prefetchable" : "");
 
-            struct phys_range ram = ranges_find_overlap(cached.ranges, cached.count, bar.cpu);
+            struct phys_range known = {bar.cpu.base, max_u64(bar.cpu.bytes, 1)};
+            struct phys_range ram = ranges_find_overlap(cached.ranges, cached.count, known);
             CHECK(!ram.bytes,
                   "the BAR at 0x%" PRIx64
                   " overlaps memory that firmware describes as RAM, at 0x%" PRIx64,
@@ -150,6 +151,10 @@ TEST(pci_inventory, "pci.inventory")
     const struct pci_printer printer = {.print = note, .warn = warn};
     const struct pci_tree *tree = build_tree();
 
+    if (test_platform()->other_pci_hosts.text[0])
+        test_warn("machine", "not-ecam",
+                  "Plumb sees only what firmware lists behind these hosts: %s",
+                  test_platform()->other_pci_hosts.text);
     if (test_platform()->unreadable_function_count)
         test_warn("machine", "unreadable-pci",
                   "%zu of the functions that firmware lists did not answer, and are left out",

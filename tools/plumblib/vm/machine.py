@@ -117,6 +117,8 @@ class Machine:
     # Without it x86 has no serial port, and arm64 one that leads nowhere.
     uart: bool = True
     nics: tuple[Nic, ...] = ()
+    # Another firmware than edk2, as one file.
+    bios: Path | None = None
     # Firmware's code and its variables, in place of the usual single file.
     flash: tuple[Path, Path] | None = None
     count_instructions: bool = False
@@ -142,7 +144,7 @@ class Machine:
 
     def firmware_arguments(self) -> list[str]:
         if not self.flash:
-            return ["-bios", str(self.firmware())]
+            return ["-bios", str(self.bios or self.firmware())]
         code, variables = map(option_value, self.flash)
         return ["-drive", f"if=pflash,format=raw,readonly=on,file={code}",
                 "-drive", f"if=pflash,format=raw,snapshot=on,file={variables}"]

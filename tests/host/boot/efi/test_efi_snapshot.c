@@ -372,6 +372,33 @@ CASE(the_boot_function_is_the_one_on_the_image_path)
     assert_true(platform.functions[1].holds_boot_volume);
 }
 
+/* Of a function that Plumb found by itself, when the boot volume's path is that one node. */
+static bool is_suspected(uint32_t class_code, uint8_t command, uint8_t type, uint8_t subtype)
+{
+    uint8_t path[] = {type, subtype, 4, 0, 0x7f, 0xff, 4, 0};
+    uint8_t config[PCI_HEADER_BYTES] = {[PCI_COMMAND] = command};
+    struct pci_function function = {
+        .class_code = class_code, .config = config, .config_bytes = sizeof(config), .ecam = {GIB}};
+
+    fake_firmware_reset(NULL);
+    fake_firmware_install(path, (EFI_GUID)EFI_DEVICE_PATH_PROTOCOL_GUID, path);
+    firmware.image.DeviceHandle = path;
+    efi_pci_suspect_volumes(&(struct platform){.functions = &function, .function_count = 1});
+    return function.may_hold_volume;
+}
+
+CASE(without_a_pci_node_each_running_function_of_the_right_kind_is_suspected)
+{
+    assert_true(is_suspected(PCI_CLASS_NVME, 2, MESSAGING_DEVICE_PATH, 23));
+    assert_false(is_suspected(PCI_CLASS_NVME, 0, MESSAGING_DEVICE_PATH, 23));
+    assert_false(is_suspected(PCI_CLASS_NVME, 2, HARDWARE_DEVICE_PATH, HW_VENDOR_DP));
+    assert_true(is_suspected(0x010000, 1, HARDWARE_DEVICE_PATH, HW_VENDOR_DP));
+    assert_true(is_suspected(0x0c0330, 2, MESSAGING_DEVICE_PATH, MSG_USB_CLASS_DP));
+    assert_true(is_suspected(0x020000, 2, MESSAGING_DEVICE_PATH, MSG_MAC_ADDR_DP));
+    assert_false(is_suspected(0x020000, 2, MESSAGING_DEVICE_PATH, 23));
+    assert_false(is_suspected(0x050000, 2, HARDWARE_DEVICE_PATH, HW_VENDOR_DP));
+}
+
 static enum error enable(size_t index)
 {
     return grant_enable(&(struct grant){.function = &platform.functions[index]});

@@ -14,8 +14,8 @@ static struct pci_function *add_card(void)
     struct pci_function *card = board_add(3, 0, 0);
 
     card->class_code = 0x070002;
-    card->bars[0] = (struct pci_bar){PCI_BAR_IO, false, 0xc040, {paddr(0xc040), 16}};
-    card->bars[2] = (struct pci_bar){PCI_BAR_MEM32, false, GIB, {paddr(TIB + GIB), 8 * KIB}};
+    card->bars[0] = (struct pci_bar){PCI_BAR_IO, false, 0xc040, .cpu = {paddr(0xc040), 16}};
+    card->bars[2] = (struct pci_bar){PCI_BAR_MEM32, false, GIB, .cpu = {paddr(TIB + GIB), 8 * KIB}};
     card->bars[3] = (struct pci_bar){.kind = PCI_BAR_MEM32};
     return card;
 }

@@ -247,6 +247,19 @@ CASE(decoding_goes_back_to_what_it_was_with_firmware_or_without)
     assert_int_equal(machine.connections, 0);
 }
 
+CASE(firmware_is_not_asked_for_a_function_that_it_has_no_protocol_for)
+{
+    machine.drivers = 0;
+    platform.functions[1].firmware_handle = NULL;
+    platform.functions[1].ecam = vaddr(GIB);
+    assert_int_equal(take(), OK);
+    assert_ptr_equal(device->dma, &claim.direct);
+    assert_int_equal(device->allow_dma(device, true), OK);
+    assert_int_equal(machine.commands[1], RUNNING);
+    assert_int_equal(device_give_back(&claim), OK);
+    assert_true(machine.commands[1] == MEMORY && machine.connections == 0);
+}
+
 static void assert_left_alone(enum error expected, const char *message)
 {
     unsigned writes = machine.writes;

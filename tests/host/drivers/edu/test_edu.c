@@ -50,7 +50,7 @@ static int start(void **state)
     rig_start("edu");
     host_io = &io;
     driver_rig.function.bars[0] =
-        (struct pci_bar){PCI_BAR_MEM32, false, RIG_BAR_BUS(0), {paddr(TIB), MIB}};
+        (struct pci_bar){PCI_BAR_MEM32, false, RIG_BAR_BUS(0), .cpu = {paddr(TIB), MIB}};
     engine = (struct engine){.polls_each = 3};
     return 0;
 }

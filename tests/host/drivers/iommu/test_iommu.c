@@ -371,7 +371,7 @@ CASE(bus_addresses_mean_nothing_else)
     open_domain((struct model_options){.kind = IOMMU_VTD, .coherent = true});
     board_put(&board.functions[0], 0x20, 0xcff0c000);
     board.functions[5].bars[2] =
-        (struct pci_bar){PCI_BAR_MEM64, true, 0x90000000, {paddr(TIB), 16 * MIB}};
+        (struct pci_bar){PCI_BAR_MEM64, true, 0x90000000, .cpu = {paddr(TIB), 16 * MIB}};
     domain.dma.address_bits = 32;
     for (; iommu_map(&domain, taken[4], 2 * MIB, 0, &bus) == OK; count++) {
         first = first ? first : bus;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "drivers/platform/acpi.h"
+#include "drivers/platform/acpi_tables.h"
 #include "tests/host/drivers/platform/parser_support.h"
 
 #define MEMORY 0
@@ -174,8 +175,38 @@ CASE(the_fadt_gives_the_timers_port_unless_the_hardware_is_reduced)
     assert_int_equal(timer_port_of(table), 0x1808);
     table.bytes = 116;
     assert_int_equal(timer_port_of(table), 0x608);
+    put_le(table.data + 76, 4, 8);
+    assert_int_equal(timer_port_of(table), 0);
+    put_le(table.data + 76, 4, 0x608);
     put_le(table.data + 112, 4, BIT(20));
     assert_int_equal(timer_port_of(table), 0);
+}
+
+CASE(a_constant_crs_with_bus_numbers_gives_a_host_bridges_apertures)
+{
+    static const uint8_t buses[] = {0x88, 13, 0, 2, 0x0c, 0, 0, 0, 0x10, 0, 0x1f, 0, 0, 0, 16, 0};
+    uint8_t dsdt[10 + sizeof(buses) + 46 + 2] = {8, '_', 'C', 'R', 'S', 0x11, 0x44, 4, 0x0a, 64};
+    uint8_t *memory = dsdt + 10 + sizeof(buses);
+    struct platform *platform = *state;
+
+    memcpy(dsdt + 10, buses, sizeof(buses));
+    memcpy(memory, (uint8_t[]){0x8a, 43, 0, 0, 0x0c, 7}, 6);
+    put_le(memory + 14, 8, 0x40000000);
+    put_le(memory + 30, 8, 0x600000000);
+    put_le(memory + 38, 8, GIB);
+    memory[46] = 0x79;
+    assert_int_equal(platform_add_ecam(platform, (struct ecam_window){3, 0, 255, {GIB}}), OK);
+
+    for (size_t bytes = 0; bytes <= sizeof(dsdt); bytes++)
+        assert_int_equal(acpi_parse_apertures(platform, (struct span){dsdt, bytes}), OK);
+    dsdt[13] = 1; /* ports instead of buses: some other device */
+    assert_int_equal(acpi_parse_apertures(platform, (struct span){dsdt, sizeof(dsdt)}), OK);
+
+    const struct pci_aperture *found = platform->apertures;
+    assert_int_equal(platform->aperture_count, 1);
+    assert_true(found->segment == 3 && found->first_bus == 0x10 && found->last_bus == 0x1f);
+    assert_true(found->prefetchable && found->bus_address == 0x40000000);
+    assert_true(found->cpu.base.value == 0x640000000 && found->cpu.bytes == GIB);
 }
 
 static struct table gtdt(void)

@@ -286,3 +286,35 @@ def test_a_link_to_no_iommu_is_noted(tmp_path: Path) -> None:
     result = run("dtb", compile_tree(
         tmp_path, SMMUS + "usb { iommus = <0x77 5>; };"))
     assert "description of the IOMMUs is damaged" in result.stderr
+
+
+def test_a_hosts_memory_ranges_are_translated_by_each_bus(
+        tmp_path: Path) -> None:
+    found = parse(tmp_path, """
+        soc {
+            #address-cells = <1>; #size-cells = <1>;
+            ranges = <0 6 0 0x80000000>;
+            pcie@0 {
+                compatible = "pci-host-ecam-generic"; device_type = "pci";
+                #address-cells = <3>; #size-cells = <2>;
+                reg = <0 0x1000000>; linux,pci-domain = <2>;
+                ranges = <0x01000000 0 0 0x1000000 0 0x10000>,
+                         <0x82000000 0 0xc0000000 0x10000000 0 0x8000000>,
+                         <0x43000000 1 0 0x40000000 0 0x40000000>,
+                         <0x02000000 0 0xe0000000 0x90000000 0 0x100000>;
+            };
+        };""")
+    assert found["apertures"] == [
+        {"segment": 2, "bus_address": 0xc0000000, "base": 0x610000000,
+         "bytes": 128 << 20, "prefetchable": False},
+        {"segment": 2, "bus_address": 1 << 32, "base": 0x640000000,
+         "bytes": 1 << 30, "prefetchable": True}]
+
+
+def test_a_host_that_is_not_ecam_is_named(tmp_path: Path) -> None:
+    result = run("dtb", compile_tree(tmp_path, """
+        pcie@1 { compatible = "brcm,bcm2711-pcie"; device_type = "pci";
+                 pci@0 { device_type = "pci"; }; };
+        pcie@2 { compatible = "snps,dw-pcie"; device_type = "pci";
+                 status = "disabled"; };"""))
+    assert "not ECAM: pcie@1 (brcm,bcm2711-pcie)\n" in result.stderr

@@ -11,6 +11,7 @@ from plumblib.log.ktap import Outcome, Verdict
 from plumblib.vm.machine import (NVME_GRANT, WINDOW_BYTES, WINDOW_GRANT,
                                  boot_from_disk)
 from support import inventory
+from support.debugger import Debugger
 from support.disk import DEFAULT_LOADERS
 from support.pattern import first_difference, pattern
 
@@ -140,3 +141,19 @@ def test_the_clock_is_right_though_the_stall_is_not(steps, arch):
     line = re.search(r"^# clock: (.*)", steps["boot"].text, re.M)[1]
     assert re.match({"x86_64": "timed by the 8254|.*stall.*; 8254",
                      "aarch64": "as the CPU states"}[arch], line), line
+
+
+def test_a_stale_selector_is_not_loaded_again(open_lab):
+    """U-Boot 2025.01 leaves in FS a selector that now names its TSS. Here
+    the debugger does that to edk2, with a descriptor that it does not use."""
+    with open_lab("x86_64") as lab:
+        debugger = Debugger(lab, "--run=pci.config", "--finish=poweroff",
+                            cpu_count=1, memory_mib=256, nvme=False)
+        registers = debugger.guest.qmp.monitor("info registers")
+        gdt = int(re.search(r"GDT= +(\w+)", registers)[1], 16)
+        assert debugger.values("$fs", after=(
+            "set $fs = 8", f"set *(char *){gdt + 8 + 5:#x} = 0x8b")) == [8]
+        debugger.resume()
+        assert debugger.guest.wait_for_report().verdict is Verdict.PASSED
+        assert "Exception" not in debugger.guest.text
+        debugger.guest.wait_for_exit()

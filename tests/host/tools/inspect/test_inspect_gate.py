@@ -90,8 +90,8 @@ def test_nothing_harmful_is_allowed_on_a_recorded_machine(dump: Path) -> None:
     for verdict in found["gate"]:
         text, bar = texts[verdict["address"]], verdict["bar"]
         if verdict["allowed"]:
-            assert re.search(rf"\n\tRegion {bar}: Memory at \w.*, prefetchable",
-                             text)
+            assert re.search(
+                rf"\n\tRegion {bar}: Memory at \w.*, prefetchable", text)
             assert not re.search(rf"(table|PBA): BAR={bar}|Status: D[123]",
                                  text)
             # A ConnectX has its commands in BAR 0 alone.

@@ -31,11 +31,11 @@ STEPS = {
     "registers": "--bar=1234:11e8/0",
     "shared": f"--run=nvme.host-queue {NVME_GRANT}",
     # Only arm64 has that node.
-    "rename": "setenv fdt_addr 0x48000000; "
-              "fdt move $fdtcontroladdr $fdt_addr 0x100000; "
+    "rename": "setenv tree 0x48000000; fdt addr $fdtcontroladdr; "
+              "fdt move $fdtcontroladdr $tree 0x100000; "
               "fdt set /pcie@10000000 compatible vendor,some-pcie-host",
     "other-host": "--run=pci.inventory",
-    "restore": "setenv fdt_addr",
+    "restore": "setenv tree",
     "reset": "pci write.w 0.1.0 4 0; pci write.l 0.1.0 18 0; "
              "pci write.l 0.2.0 18 0",
     "unassigned": BLOCKS,
@@ -60,7 +60,8 @@ def perform(guest, step):
     if step.startswith("--"):
         step = (f"setenv bootargs --config=none --out=none --finish=return "
                 f"{step}; load virtio 0:1 0x44000000 "
-                f"{DEFAULT_LOADERS[guest.machine.arch]}; bootefi 0x44000000")
+                f"{DEFAULT_LOADERS[guest.machine.arch]}; "
+                "bootefi 0x44000000 $tree")
     guest.qemu.send(f"{step}; echo; echo DONE\n")
     guest.wait_for("^# PLUMB END" if "--takeover" in step else "^DONE$")
     return guest.text[start:]

@@ -63,6 +63,8 @@ static struct message where_else(const struct platform *platform)
                         "; firmware gave the bridge " PCI_ADDRESS_FORMAT " no bus" NEEDS_ASSIGNING,
                         PCI_ADDRESS_ARGS(platform->functions[i].address));
     }
+    if (platform->other_pci_hosts.text[0])
+        message_add(&text, "; Plumb cannot search behind %s", platform->other_pci_hosts.text);
     return text;
 }
 

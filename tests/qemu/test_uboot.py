@@ -35,7 +35,8 @@ STEPS = {
               "fdt move $fdtcontroladdr $tree 0x100000; "
               "fdt set /pcie@10000000 compatible vendor,some-pcie-host",
     "other-host": "--run=pci.inventory",
-    "restore": "setenv tree",
+    "out-of-sight": BLOCKS + " --dry-run",
+    "restore": "setenv tree $fdtcontroladdr",
     "reset": "pci write.w 0.1.0 4 0; pci write.l 0.1.0 18 0; "
              "pci write.l 0.2.0 18 0",
     "unassigned": BLOCKS,
@@ -135,6 +136,9 @@ def test_a_host_that_is_not_ecam_is_named(steps, arch):
     assert (arch == "aarch64") == bool(re.search(
         r"WARN machine not-ecam: .* pcie@10000000 \(vendor,some-pcie-host\)",
         steps["other-host"].text))
+    assert (arch == "aarch64") == (
+        "no PCI function has that ID; Plumb cannot search behind pcie@"
+        in steps["out-of-sight"].text)
 
 
 def test_the_clock_is_right_though_the_stall_is_not(steps, arch):

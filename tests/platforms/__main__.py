@@ -46,18 +46,20 @@ def faults_of(platform: Platform, cache: Path) -> list[Fault]:
         if (each.version, each.arch) == (emulator, platform.host.arch))]
 
 
-def read_log(command: Sequence[str]) -> bytes:
-    """Up to the end line. If that never comes, it ends with the reason."""
-    with Qemu(command) as machine:
+def record(command: Sequence[str], path: Path) -> bytes:
+    """Saves the log as it comes, up to its end line or why there is none."""
+    with Qemu(command) as machine, path.open("wb", buffering=0) as log:
         try:
-            if any(ktap.END.fullmatch(clean(line))
-                   for line in machine.lines(RUN_SECONDS)):
-                return machine.serial
+            for line in machine.lines(RUN_SECONDS):
+                log.write(line)
+                if ktap.END.fullmatch(clean(line)):
+                    return path.read_bytes()
             why = "the machine ended"
         except DeadlineError as error:
             why = str(error)
         machine.stop()
-        return machine.serial + f"\n{why}\n{machine.messages()}\n".encode()
+        log.write(f"\n{why}\n{machine.messages()}\n".encode())
+    return path.read_bytes()
 
 
 def run(platform: Platform, build: Path, cache: Path, log_path: Path) -> Row:
@@ -69,10 +71,9 @@ def run(platform: Platform, build: Path, cache: Path, log_path: Path) -> Row:
     print(f"  RUN     {platform.name}", flush=True)
     start = cpu_seconds()
     with tempfile.TemporaryDirectory(prefix="plumb-platform-") as folder:
-        log = read_log(host.command(Boot(
+        log = record(host.command(Boot(
             find_image(build, host.arch).resolve(), options, cache,
-            Path(folder))))
-    log_path.write_bytes(log)
+            Path(folder))), log_path)
     report = ktap.parse(log)
     for fault in faults:
         if any(map(fault.covers, report.names(ktap.Outcome.KNOWN))):

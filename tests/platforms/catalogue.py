@@ -86,7 +86,7 @@ KVM_GRANTS = (f"{WINDOW_GRANT}@0+64K", "--bar=1b36:0010/2@0+8K")
 NX_FIRMWARE = Claim("Booting", "edk2 with strict NX", passed("pci.config"))
 AS_GUEST = Claim("Booting", "as a guest", passed("pci.config"))
 TRAPPED_BAR = Claim("Store sequences", "a mapped BAR, and one that traps",
-                    r"mapping, \w+: it traps, and is left out")
+                    passed("wc.patterns.grant2"))
 INTEL_CLAIMS = (
     Claim("x86-64 CPUs", "the translation rules, except for keys",
           passed("mm.rules.5level")),
@@ -114,6 +114,11 @@ CATALOGUE = (
     Platform("kvm.x86_64", "KVM", NestedKvm("x86_64", 1),
              (*KVM_GRANTS, "--paging=4level", "--duration=0.05",
               "--timeout=4"), (AS_GUEST, TRAPPED_BAR)),
+    # Here each access to the APIC takes about as long as a profiler's tick.
+    Platform("kvm.x86_64.smp", "KVM", NestedKvm("x86_64", 2, "auto"),
+             ("--run=smp.*,profile.timer,profile.cpus", "--paging=4level",
+              "--duration=0.05"),
+             (Claim("x86-64 CPUs", "its APIC", passed("smp.signals")),)),
     Platform("kvm.aarch64", "KVM", NestedKvm("aarch64", 2),
              (*KVM_GRANTS, "--paging=4k", "--duration=0.05", "--timeout=90"),
              (AS_GUEST, TRAPPED_BAR,

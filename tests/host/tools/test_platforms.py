@@ -3,7 +3,7 @@
 import pytest
 
 from plumblib.log import ktap
-from tests.platforms.__main__ import read_log
+from tests.platforms.__main__ import record
 from tests.platforms.catalogue import (Claim, Fault, Platform, passed,
                                        table_cells)
 from tests.platforms.machines import Bochs
@@ -43,6 +43,8 @@ def test_only_the_expected_log_passes(old, new, objection):
     assert all(objection in each for each in found)
 
 
-def test_a_machine_that_hangs_is_stopped_and_its_log_says_so(monkeypatch):
+def test_a_machine_that_hangs_is_stopped_and_its_log_says_so(
+        monkeypatch, tmp_path):
     monkeypatch.setattr("tests.platforms.__main__.RUN_SECONDS", 0.05)
-    assert b"deadline of 0.05 s passed" in read_log(["sleep", "600"])
+    assert b"deadline of 0.05 s passed" in record(
+        ["sleep", "600"], tmp_path / "log")

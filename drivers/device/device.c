@@ -54,7 +54,7 @@ enum error device_stop_dma(struct device_claim *claim)
 static enum error check_combining(const struct device *device, unsigned bar, uint64_t offset,
                                   struct phys_range range)
 {
-    struct grant window = {device->function, bar, offset, range, false};
+    struct grant window = {device->function, bar, offset, range, .forced = false};
     struct message refusal = {0};
 
     if (!is_aligned(range.base.value | range.bytes, device->page_bytes))

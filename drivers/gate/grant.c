@@ -40,6 +40,7 @@ enum error grant_parse(const char *text, struct grant_request *request)
     }
     request->forced = scan_literal(&text, ":force");
     request->is_memory = !request->forced && scan_literal(&text, ":memory");
+    request->is_write_only = scan_literal(&text, ":write-only");
     return *text ? ERR_MALFORMED : OK;
 }
 
@@ -328,6 +329,7 @@ enum error grant_judge(const struct platform *platform, const struct uart_spec *
                        struct message *refusal)
 {
     grant->forced = request->forced;
+    grant->is_write_only = request->is_write_only;
     TRY(check_function(grant->function, refusal));
     TRY(check_bar(grant->function, request->bar, refusal));
     TRY(place_range(request, grant, refusal));

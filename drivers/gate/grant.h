@@ -6,7 +6,7 @@
 #include "drivers/pci/selector.h"
 #include "drivers/platform/platform.h"
 
-/* One --bar=DEVICE/N[@OFFSET+LENGTH][:memory|:force], as typed. */
+/* One --bar=DEVICE/N[@OFFSET+LENGTH][:memory|:force][:write-only], as typed. */
 struct grant_request {
     const char *text;
     struct pci_selector device;
@@ -16,6 +16,7 @@ struct grant_request {
     uint64_t bytes;
     bool forced;    /* past pci_denylisted() and the prefetchable bit, and past nothing else */
     bool is_memory; /* past the prefetchable bit alone */
+    bool is_write_only;
 };
 
 /* Part of a BAR that the operator gave up as scratch, and that the gate accepted. */
@@ -25,6 +26,7 @@ struct grant {
     uint64_t offset;
     struct phys_range range;
     bool forced;
+    bool is_write_only; /* tests must not read it */
 };
 
 /* Parses the value of --bar, which must outlive the request. ERR_MALFORMED or ERR_RANGE. */

@@ -53,14 +53,15 @@ static uint64_t time_bursts(const struct window *window, store_function *store, 
     }
     /* Orders the writes before the read, which cannot overtake them on the way to the device. */
     store_fence();
-    mmio_read64(window->start);
+    if (!window->is_write_only)
+        mmio_read64(window->start);
     /* Orders the read before the clock's. */
     load_fence();
 
     uint64_t ticks = clock_ticks() - start;
     cpu_irq_restore(irq_state);
     window_count(window, STATS_WRITE, bursts * burst_bytes / STORE_BLOCK_BYTES, STORE_BLOCK_BYTES);
-    window_count(window, STATS_READ, 1, sizeof(uint64_t));
+    window_count(window, STATS_READ, !window->is_write_only, sizeof(uint64_t));
     return ticks;
 }
 

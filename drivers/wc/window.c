@@ -16,6 +16,7 @@ enum error window_fit(struct window *window, const struct grant *grant, uint64_t
         .range = {paddr(start), min_u64(end - start, limit_bytes)},
         .bar_offset = grant->offset + (start - grant->range.base.value),
         .read_bytes = sizeof(uint64_t),
+        .is_write_only = grant->is_write_only,
         .stats = stats_source("window"),
     };
     return window->stats ? OK : ERR_NO_MEMORY;

@@ -9,8 +9,9 @@
 struct window {
     struct phys_range range;
     uint64_t bar_offset;
-    vaddr_t start;              /* 0 unless it is mapped */
-    unsigned read_bytes;        /* the width of each read: 1, 2, 4 or 8 */
+    vaddr_t start;       /* 0 unless it is mapped */
+    unsigned read_bytes; /* the width of each read: 1, 2, 4 or 8 */
+    bool is_write_only;
     struct stats_source *stats; /* a transfer is one block written, or one read */
 };
 

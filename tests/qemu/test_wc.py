@@ -114,6 +114,19 @@ def test_a_dry_run_gives_each_tests_range_and_writes_nothing(open_lab):
         assert lab.window.read_bytes() == bytes(WINDOW_BYTES)
 
 
+def test_a_write_only_window_is_written_and_never_read(open_lab):
+    with open_lab("aarch64") as lab:
+        report = lab.run("--run=wc.*", f"{WINDOW_GRANT}:write-only",
+                         "--wc-partial", cpu_count=2)
+        assert report.verdict is Verdict.PASSED
+        assert report.names(Outcome.PASS) == ["wc.throughput"]
+        for result in report.results:
+            assert "write-only" in f"{result.reason} {result.notes}"
+            assert not re.search(r"\breads=[1-9]", "\n".join(result.notes))
+        assert not first_difference(lab.window.read_bytes(), pattern(
+            report.result("wc.blocks"), 0, WINDOW_BYTES))
+
+
 def patched(lab, patches):
     """The image, with other code at the start of some functions."""
     elf = Elf(lab.elf)

@@ -27,10 +27,10 @@ static void measure_bursts(struct wc_trial *trial)
         wc_curve_add(&curve, burst, rate);
     }
 
-    /* A rate means nothing unless the data arrived. The longest burst is sure to have been written.
-     */
+    /* A rate means nothing unless the data arrived. The longest burst has surely been written. */
     struct window written = window_part(window, 0, burst / 4);
-    if (!wc_check(trial, trial->sequence->name, mismatch_find(&written, trial->key)))
+    if (!window->is_write_only &&
+        !wc_check(trial, trial->sequence->name, mismatch_find(&written, trial->key)))
         return;
     log_note("%s", curve.text);
 
@@ -59,7 +59,7 @@ static void give_hint(void *argument)
 
 TEST(wc_throughput, "wc.throughput", TEST_PER_GRANT)
 {
-    struct wc_trial *trial = wc_open(WC_WINDOW_BYTES);
+    struct wc_trial *trial = wc_open_for_writes(WC_WINDOW_BYTES);
     struct speeds *speeds = test_alloc(sizeof(*speeds), test_page_bytes());
 
     test_defer(give_hint, speeds);
@@ -67,6 +67,8 @@ TEST(wc_throughput, "wc.throughput", TEST_PER_GRANT)
     window_draw(&trial->window, trial->key, 0, speeds->image, trial->window.range.bytes);
     wc_each_sequence(trial, measure_bursts);
     wc_close(trial);
+    if (trial->window.is_write_only)
+        test_unchecked("the data of wc.throughput", "the grant is write-only");
 }
 
 static void report_latency(const struct wc_trial *trial, const char *which, uint64_t picoseconds)

@@ -22,7 +22,7 @@ static vaddr_t reserve_for(struct phys_range range)
     return vaddr_add(test_reserve(lead + range.bytes, alignment), lead);
 }
 
-struct wc_trial *wc_open(uint64_t limit_bytes)
+struct wc_trial *wc_open_for_writes(uint64_t limit_bytes)
 {
     const struct grant *grant = test_grant();
     struct window *window = &sweep.trial.window;
@@ -51,6 +51,13 @@ struct wc_trial *wc_open(uint64_t limit_bytes)
     log_pause_screen(holds_screen);
     sweep.place = reserve_for(window->range);
     return &sweep.trial;
+}
+
+struct wc_trial *wc_open(uint64_t limit_bytes)
+{
+    if (test_grant()->is_write_only)
+        test_skip("the grant is write-only, so nothing can be read back");
+    return wc_open_for_writes(limit_bytes);
 }
 
 const char *wc_mapping_name(const struct wc_trial *trial)
@@ -102,6 +109,8 @@ bool wc_check_order(const struct wc_trial *trial, struct order_fault fault)
 void wc_require_response(struct wc_trial *trial, enum page_type type)
 {
     wc_map(trial, type);
+    if (trial->window.is_write_only)
+        return;
 
     struct window block = window_part(&trial->window, 0, STORE_BLOCK_BYTES);
     REQUIRE(wc_check(trial, store_plain->name,
@@ -226,7 +235,8 @@ void wc_close(struct wc_trial *trial)
     if (test_has_failed())
         return;
     window_fill(&trial->window, store_plain->store, trial->key, WINDOW_ASCENDING);
-    wc_check(trial, store_plain->name, mismatch_find(&trial->window, trial->key));
+    if (!trial->window.is_write_only)
+        wc_check(trial, store_plain->name, mismatch_find(&trial->window, trial->key));
 }
 
 struct message wc_curve_start(const struct wc_trial *trial, const char *prefix, const char *x)

@@ -31,6 +31,9 @@ typedef void wc_step(struct wc_trial *trial);
  */
 struct wc_trial *wc_open(uint64_t limit_bytes);
 
+/* The same for a test that also has a use for a write-only grant, which wc_open() skips. */
+struct wc_trial *wc_open_for_writes(uint64_t limit_bytes);
+
 void wc_map(struct wc_trial *trial, enum page_type type);
 
 /* Checks the window's effective memory type on the running CPU. Any CPU may call it. */

@@ -16,16 +16,23 @@ static void admit_ignorance(void *argument)
                 "arrived");
 }
 
+static void write_blocks(const struct wc_trial *trial, const char *name, store_function *store)
+{
+    if (trial->window.is_write_only)
+        window_fill(&trial->window, store, trial->key, WINDOW_ASCENDING);
+    else
+        wc_check(trial, name, mismatch_write_and_find(&trial->window, store, trial->key));
+}
+
 static void check_blocks(struct wc_trial *trial)
 {
     log_note("writing the blocks with %s", trial->sequence->name);
-    wc_check(trial, trial->sequence->name,
-             mismatch_write_and_find(&trial->window, trial->sequence->store, trial->key));
+    write_blocks(trial, trial->sequence->name, trial->sequence->store);
 }
 
 TEST(wc_blocks, "wc.blocks", TEST_PER_GRANT)
 {
-    struct wc_trial *trial = wc_open(MAX_WINDOW_BYTES);
+    struct wc_trial *trial = wc_open_for_writes(MAX_WINDOW_BYTES);
 
     test_defer(admit_ignorance, NULL);
     trial->explains = true;
@@ -34,11 +41,12 @@ TEST(wc_blocks, "wc.blocks", TEST_PER_GRANT)
     wc_check_type(trial);
     if (test_options()->wc_sequences) {
         wc_step_through_sequences(trial, check_blocks);
-        return;
+    } else {
+        log_note("the block copy for drivers is %s", store_block_sequence()->name);
+        write_blocks(trial, store_block_sequence()->name, store_block);
     }
-    log_note("the block copy for drivers is %s", store_block_sequence()->name);
-    wc_check(trial, store_block_sequence()->name,
-             mismatch_write_and_find(&trial->window, store_block, trial->key));
+    if (trial->window.is_write_only)
+        test_skip("the pattern was written, but the grant is write-only: check it at the device");
 }
 
 struct intact {

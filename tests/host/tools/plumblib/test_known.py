@@ -1,5 +1,7 @@
 """`plumb run` excuses QEMU's own faults, and only where they exist."""
 
+import re
+
 import pytest
 
 from plumblib.vm import boots, known
@@ -61,3 +63,11 @@ def test_the_deadline_allows_for_a_soak(boot):
 def test_the_network_benchmark_drops_no_option(command):
     status, _, err = command("bench", "--net", "--qemu=-accel kvm")
     assert status == 2 and "no --qemu" in err
+
+
+@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+def test_the_changelog_gives_the_line_for_qemu_7_2(root, arch):
+    tests = [each.test for each in known.KNOWN_FAULTS
+             if (each.arch, each.version) == (arch, "7.2")]
+    assert re.search(rf"{arch}: +--known={re.escape(','.join(tests))}\n",
+                     (root / "CHANGELOG.md").read_text())

@@ -57,7 +57,6 @@ struct trap;
 
 /* See arch/alarm.h. */
 struct cpu_alarm {
-    uint64_t rearm_ticks[2]; /* how long setting the timer took, after the last two ticks */
     volatile bool running;
     volatile bool has_expired;
     volatile bool has_pmu;

@@ -10,9 +10,6 @@
 /* A timer may run fast. A tick that is early by 1/32 of the period counts, to save an interrupt. */
 #define EARLY_TICK_PARTS 32
 
-/* A tick needs about three accesses to the timer's hardware. This leaves time for other work. */
-#define LEAST_PERIOD_IN_REARMS 8
-
 #define JITTER_MULTIPLIER UINT64_C(6364136223846793005)
 
 #define SPINS_PER_SLEEP 64
@@ -237,30 +234,6 @@ enum error alarm_check_deadline(const struct trap *trap)
     return error == ERR_NOT_FOUND ? OK : error;
 }
 
-/*
- * Under nested hypervisors each access to the timer can take as long as a period, and ticks would
- * then leave no time for anything else. One slow access is ignored: the host may have been away.
- */
-static uint64_t bearable_period(const struct cpu *cpu, uint64_t period)
-{
-    const uint64_t *took = cpu->alarm.rearm_ticks;
-    uint64_t least = LEAST_PERIOD_IN_REARMS * min_u64(took[0], took[1]);
-
-    if (least <= period)
-        return period;
-    tick.missed += least / period - 1;
-    return least;
-}
-
-static void timed_rearm(struct cpu *cpu)
-{
-    uint64_t start = clock_ticks();
-
-    rearm(cpu);
-    cpu->alarm.rearm_ticks[1] = cpu->alarm.rearm_ticks[0];
-    cpu->alarm.rearm_ticks[0] = clock_ticks() - start;
-}
-
 /* The next tick is counted from the handler's end, so that no rate can starve the CPU. */
 void alarm_expired(const struct trap *trap)
 {
@@ -281,11 +254,11 @@ void alarm_expired(const struct trap *trap)
         if (now >= due + period)
             tick.missed += (now - due) / period;
         interrupt_run(tick.handler, trap);
-        cpu->alarm.due_ticks = clock_ticks() + next_interval(cpu, bearable_period(cpu, period));
+        cpu->alarm.due_ticks = clock_ticks() + next_interval(cpu, period);
     }
     if (is_overdue(now))
         interrupt_run(alarm_check_deadline, trap);
-    timed_rearm(cpu);
+    rearm(cpu);
 }
 
 void alarm_overflowed(const struct trap *trap)

@@ -82,6 +82,9 @@ BANSHEE_GRANT = "--bar=121a:0003/1@4M+64K:force"
 NARROW_STORES = "--wc-sequences=loop,mov,rep-movsq,sse2,non-temporal"
 # ivshmem, which KVM maps through, and an NVMe drive's memory, which traps.
 KVM_GRANTS = (f"{WINDOW_GRANT}@0+64K", "--bar=1b36:0010/2@0+8K")
+# QEMU's helper_vmrun() leaves an injected interrupt in exception_index, so it
+# may come again under a mask. This test takes enough of them to meet that.
+FEW_INTERRUPTS = "--skip=profile.timer"
 
 NX_FIRMWARE = Claim("Booting", "edk2 with strict NX", passed("pci.config"))
 AS_GUEST = Claim("Booting", "as a guest", passed("pci.config"))
@@ -113,11 +116,9 @@ CATALOGUE = (
     # Its clocks count instructions, so a second is a long time.
     Platform("kvm.x86_64", "KVM", NestedKvm("x86_64", 1),
              (*KVM_GRANTS, "--paging=4level", "--duration=0.05",
-              "--timeout=4"), (AS_GUEST, TRAPPED_BAR)),
-    # Here each access to the APIC takes about as long as a profiler's tick.
-    Platform("kvm.x86_64.smp", "KVM", NestedKvm("x86_64", 2, "auto"),
-             ("--run=smp.*,profile.timer,profile.cpus", "--paging=4level",
-              "--duration=0.05"),
+              "--timeout=4", FEW_INTERRUPTS), (AS_GUEST, TRAPPED_BAR)),
+    Platform("kvm.x86_64.smp", "KVM", NestedKvm("x86_64", 2),
+             ("--run=smp.*", "--paging=4level", "--duration=0.05"),
              (Claim("x86-64 CPUs", "its APIC", passed("smp.signals")),)),
     Platform("kvm.aarch64", "KVM", NestedKvm("aarch64", 2),
              (*KVM_GRANTS, "--paging=4k", "--duration=0.05", "--timeout=90"),

@@ -185,8 +185,6 @@ class NestedKvm(Host):
 
     arch: str
     cpu_count: int
-    # Those against speculation, which make each exit from the guest slower.
-    mitigations: str = "off"
 
     def _inner_command(self, boot: Boot, loader: str) -> list[str]:
         board = ("q35,smm=off" if self.arch == "x86_64"
@@ -249,8 +247,7 @@ class NestedKvm(Host):
                 "-serial", "stdio", "-smp", str(self.cpu_count), "-m", "2G",
                 "-kernel", str(root.one("boot/vmlinuz-*")),
                 "-initrd", str(self._initramfs(boot, root)),
-                "-append", f"console={console} quiet panic=-1 "
-                f"mitigations={self.mitigations}"]
+                "-append", f"console={console} quiet panic=-1 mitigations=off"]
 
     def versions(self, cache: Path) -> dict[str, str]:
         packages = LINUX[self.arch]

@@ -55,7 +55,10 @@ _start:
     pop %rdi
     pop %rbp
     pop %rcx
-    mov %rcx, %cr4
+    or $~CR4_OSFXSR_OSXMMEXCPT, %rcx
+    mov %cr4, %rdx
+    and %rcx, %rdx
+    mov %rdx, %cr4
     pop %rcx
     mov %rcx, %cr0
     ret

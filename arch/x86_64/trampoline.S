@@ -142,6 +142,7 @@ note64 x86_note_nmi64, BRIDGE_SAW_NMI
 note64 x86_note_check64, BRIDGE_SAW_MACHINE_CHECK
 
 /* Parked CPUs share a stack, as no handler returns. That also leaves further NMIs blocked. */
+    .type x86_park, @function
 label x86_park
     cli
     mov %rdi, %cr3

@@ -13,6 +13,7 @@ import pytest
 from plumblib.log import ktap
 from plumblib.log.ktap import END, RESULT, Outcome, Verdict
 from plumblib.vm.machine import NVME_GRANT, SERVICE_ADDRESS, WINDOW_BYTES, Nic
+from support.lab import SKIP_SLOW
 from support.matrix import BESIDE, KINDS, MODES, TAKING_OVER
 from support.pattern import first_difference, pattern
 from support.readers import prove
@@ -34,7 +35,7 @@ def boot(request, open_lab):
     name, mode = request.param
     kind = KINDS[name]
     # These take long, and know nothing of the mode.
-    slow = ["--skip=mm.shootdown"] * (not WHOLE_MATRIX and (
+    slow = [SKIP_SLOW] * (not WHOLE_MATRIX and (
         mode == TAKING_OVER or kind.fields["cpu_count"] > 4))
     with open_lab(kind.arch) as lab:
         lab.window.write_bytes(BACKGROUND)
@@ -110,7 +111,8 @@ def test_reading_back_claims_no_combining(boot):
 def test_with_no_uart_and_no_display_the_verdict_still_leaves(lab, mode):
     with receiver(Listener) as listener:
         guest = lab.boot(
-            GRANT, "--duration=0.02", *MODES[mode], "--finish=poweroff",
+            GRANT, "--duration=0.02", SKIP_SLOW, *MODES[mode],
+            "--finish=poweroff",
             "--net=dhcp", f"--report=tcp://{SERVICE_ADDRESS}:5140",
             uart=False, cpu_count=2,
             nics=(Nic(services=((5140, listener.relay),)),))

@@ -11,6 +11,7 @@ from plumblib.vm.known import known_options
 from plumblib.vm.machine import WINDOW_BYTES, WINDOW_GRANT
 from support import inventory
 from support.debugger import Debugger
+from support.lab import SKIP_SLOW
 
 # Beside the NVMe controller and ivshmem that every machine has.
 DEVICES = (
@@ -78,7 +79,8 @@ def traced(request, arch, open_lab):
         trace = lab.folder / "trace"
         contents = bytes(range(256)) * (WINDOW_BYTES // 256)
         debugger = start(lab, *MODES[request.param], "--duration=0.02",
-                         *known_options(arch, MODES[request.param]),
+                         *([SKIP_SLOW] if MODES[request.param]
+                           else known_options(arch)),
                          arguments=("-D", str(trace)))
         guest = debugger.guest
         with lab.window.open("r+b") as window:

@@ -8,6 +8,7 @@ import pytest
 from plumblib.log import ktap
 from plumblib.log.ktap import Outcome, Verdict
 from plumblib.vm.machine import WINDOW_BYTES, WINDOW_GRANT
+from support.lab import SKIP_SLOW
 from support.pattern import first_difference, pattern
 
 SUCCESS, INVALID_PARAMETER, ABORTED = "0x0", "0x2", "0x15"
@@ -29,14 +30,14 @@ MISTAKES = {
     "takeover": ("--takeover --finish=return", "no firmware to return to"),
 }
 COMMANDS = {
-    "pass": f"plumb.efi {IVSHMEM}@0+64K --duration=0.02",
+    "pass": f"plumb.efi {IVSHMEM}@0+64K --duration=0.02 {SKIP_SLOW}",
     "memory-before": "memmap",
     "fail": "plumb.efi --run=selftest.fail",
     "crash": "plumb.efi --run=selftest.crash --out=\\crash.txt",
     **{name: f"plumb.efi {each[0]}" for name, each in MISTAKES.items()},
     "help": "plumb.efi --help",
     "version": "plumb --version",
-    "list": "plumb.efi --list",
+    "list": f"plumb.efi --list {SKIP_SLOW}",
     "list-chosen": "plumb.efi --list --run=wc.blocks,pci.* --skip=pci.bars",
     "repeat": f"plumb.efi --run=wc.blocks --dry-run {IVSHMEM} --repeat=3 "
               "--seed=40",

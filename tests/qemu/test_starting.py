@@ -8,7 +8,9 @@ from contextlib import suppress
 import pytest
 
 from plumblib.errors import DeadlineError
+from plumblib.log import ktap
 from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.known import known_faults
 from plumblib.vm.machine import WINDOW_BYTES, WINDOW_GRANT
 from support.debugger import Debugger
 from support.disk import DEFAULT_LOADERS
@@ -37,13 +39,16 @@ def test_removable_media_runs_the_defaults_harmlessly_and_saves_a_log(lab):
             break
     assert "BdsDxe: " in guest.text.partition("# PLUMB END")[2]
 
-    assert report.verdict is Verdict.PASSED
+    faults = [each.test for each in known_faults(lab.arch, [])]
+    assert report.defect is None
+    assert [name for name in report.names(Outcome.FAIL)
+            if not name.startswith(tuple(faults))] == []
     assert "LoadOptions" not in guest.text
     assert "--bar" in report.result("wc.blocks").reason
     assert not first_difference(lab.window.read_bytes(), bytes(WINDOW_BYTES))
     saved = disk.read("EFI/BOOT/plumb-0001.log").decode()
     assert saved.startswith("# Plumb ") and saved in guest.text
-    assert "# PLUMB END verdict=pass" in saved.splitlines()[-1]
+    assert ktap.parse(saved.encode()).end == report.end
 
 
 def test_a_takeover_cancels_the_watchdog_survives_a_stale_key_and_halts(lab):

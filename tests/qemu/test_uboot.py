@@ -24,7 +24,7 @@ BLOCKS = f"--run=wc.blocks {WINDOW_GRANT}"
 
 # Each step is a command of U-Boot's, or the arguments for the image.
 STEPS = {
-    "boot": "boot",
+    "boot": "setenv boot_targets virtio0; boot",
     "default": "--run=pci.*",
     "dry": f"{BLOCKS} --dry-run",
     "boot-disk": "--bar=1af4:1001/4:force",

@@ -12,6 +12,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 WORKERS = 2
+# One more than the cores, as many boots spend time waiting.
+PYTEST_WORKERS = 3
 PROGRAM_DEADLINE_SECONDS = 300
 PYTEST_DEADLINE_SECONDS = 3600
 
@@ -104,7 +106,7 @@ def run_pytest(build: Path, third_party: Path) -> Tally:
     status = subprocess.run(
         ["timeout", "--foreground", "--signal=INT", "--kill-after=30",
          str(PYTEST_DEADLINE_SECONDS), sys.executable, "-m", "pytest", "-qq",
-         f"--numprocesses={WORKERS}", f"--junitxml={report}",
+         f"--numprocesses={PYTEST_WORKERS}", f"--junitxml={report}",
          # A file's tests share boots, so they stay with one worker.
          "--dist=loadfile"],
         env={**os.environ, "PLUMB_BUILD": str(build.resolve()),

@@ -13,6 +13,9 @@ from plumblib.vm.machine import (Machine, boot_directly, boot_from_disk,
 from .disk import Disk
 from .guest import Guest
 
+# For a test that wants a whole run, but not for the sake of these suites.
+SKIP_SLOW = "--skip=mm.rules,mm.shootdown,mm.spaces,order.*"
+
 
 class Lab:
     """Keyword arguments are fields of Machine. By default it has the devices

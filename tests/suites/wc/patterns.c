@@ -152,9 +152,11 @@ static void check_unaligned(struct wc_trial *trial)
         bool may_trap = !form->is_emulable && cpu_may_be_guest();
         struct attempt attempt = {.trial = trial, .form = form};
         struct fault fault;
+        struct message access = {0};
 
+        message_add(&access, "%s, %s", form->name, wc_mapping_name(trial));
         if (may_trap)
-            wc_announce(form->name);
+            wc_announce(access.text);
         if (cpu_probe(attempt_form, &attempt, &fault) == OK)
             CHECK(!attempt.fault.text[0], "%s mapping, %s: %s", wc_mapping_name(trial), form->name,
                   attempt.fault.text);

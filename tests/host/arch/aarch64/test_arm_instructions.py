@@ -14,7 +14,12 @@ HARMLESS = r"(bti|dgh|esb|paciasp|autiasp|xpaclri)\b|mrs \w+, id_aa64"
 AFTER_A_CHECK = {
     "sandbox_accesses": r"swp ", "arm_sandbox_enter": r"msr (pan|uao),",
     "store_st64b": r"st64b ", "world_open": r"m(rs|sr) .*\bpan\b",
-    "world_close": r"msr pan,", "tlb_invalidate": r"tlbi (r\w+|\w+os)\b"}
+    "world_close": r"msr pan,", "tlb_invalidate": r"tlbi (r\w+|\w+os)\b",
+    "casp": "casp ", **{
+        f"{name}_{bits}": f"{name}[bh]? " for bits in (8, 16, 32, 64)
+        for name in ("ldadd", "ldset", "ldclr", "ldeor", "swp", "cas")},
+    "swap_ww": "swpal ", "swap_wr": "swpal ",
+    "rcpc_rw": "ldapr ", "rcpc_rr": "ldapr "}
 
 MMU_OFF = ("arm_cpu_entry", "arm_switch_regime", "arm_try_hcr",
            "arm_store_physical", "arm_spin")

@@ -1,5 +1,4 @@
-/* Known faults of CPUs that bear on Plumb's own work or on a test. Each CPU is matched by itself.
- */
+/* Known faults of CPUs that bear on Plumb's own work or on a test. Each CPU is matched alone. */
 #pragma once
 
 #include "arch/lib/base.h"

@@ -4,8 +4,7 @@
 #include "arch/lib/error.h"
 #include "arch/lib/message.h"
 
-/* Passes on the result of a step that the options have no part in, and names the step if need be.
- */
+/* Passes on the result of a step that the options have no part in, and names a failed step. */
 static inline enum error problem_in(struct message *problem, const char *step, enum error error)
 {
     if (error != OK && !problem->text[0])

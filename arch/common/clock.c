@@ -81,8 +81,7 @@ enum error clock_init(enum error (*stall_us)(uint64_t microseconds))
     if (!chosen_hz)
         return error;
 
-    /* These timers have fixed rates, while a stall may rest on firmware's guess at the counter's.
-     */
+    /* These timers have fixed rates, while a stall may rest on a guess at the counter's. */
     timer_name = "ACPI timer";
     by_timer_hz = time_by(clock_hz_by_acpi_timer);
     if (!by_timer_hz && !agrees(by_stall_hz, stated_hz)) {

@@ -1,5 +1,4 @@
-/* Inside arch/: the steps that each architecture provides for entering and leaving Plumb's world.
- */
+/* Inside arch/: each architecture's steps for entering and leaving Plumb's world. */
 #pragma once
 
 #include "arch/cpu.h"
@@ -24,6 +23,5 @@ void world_restore_tables(struct cpu *cpu);
 void world_open(struct cpu *cpu);
 void world_close(struct cpu *cpu);
 
-/* Calls the function on the stack that ends at `top`, or on this one for 0. Backtraces end there.
- */
+/* Calls the function on the stack that ends at `top`, or on this one for 0. Backtraces end here. */
 void call_on_stack(cpu_function *function, void *argument, uintptr_t top, uintptr_t *old_sp);

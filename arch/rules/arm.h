@@ -1,5 +1,4 @@
-/* arm64's rules for stage 1 with 48-bit addresses: Arm ARM, "The AArch64 VMSA" and its pseudocode.
- */
+/* arm64's rules for stage 1 with 48-bit addresses: Arm ARM, "The AArch64 VMSA". */
 #pragma once
 
 #include "arch/rules/model.h"

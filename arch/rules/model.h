@@ -133,8 +133,7 @@ struct rules_field {
 
 struct rules_model {
     void (*list_factors)(const struct rules_cpu *cpu, struct rules_factors *factors);
-    /* Moves a case into that part, or out of the others. The new controls depend on the old alone.
-     */
+    /* Moves a case into that part, or out of the others. Only its controls decide the new ones. */
     void (*focus)(const struct rules_cpu *cpu, enum rules_part part, struct rules_case *each);
     /* Why this CPU has no case in that part, or NULL. */
     const char *(*lacks)(const struct rules_cpu *cpu, enum rules_part part);

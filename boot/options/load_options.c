@@ -61,8 +61,7 @@ static bool is_all_zero(struct span data)
     return true;
 }
 
-/* Looks for two hyphens and two letters, in any encoding that spells ASCII with zeros or without.
- */
+/* Looks for two hyphens and two letters, in ASCII that zeros may be spread through. */
 static bool holds_option(struct span data)
 {
     unsigned matched = 0;

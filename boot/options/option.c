@@ -211,8 +211,7 @@ static enum error parse_value(char *values, const struct option *option, const c
     return ERR_INVALID;
 }
 
-/* Finds an option that has run into the value, as when a space, a quote or a line end is missing.
- */
+/* Finds an option that has run into the value, as when a space or a quote is missing. */
 static const struct option *option_within(struct option_table table, const char *value)
 {
     for (const char *at = value; *at; at++) {

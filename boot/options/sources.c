@@ -144,8 +144,7 @@ static enum error read_all(struct options *options, struct message *problem)
     return error;
 }
 
-/* A file serves boots with different arguments, so only an argument that has no effect is refused.
- */
+/* A file serves many kinds of boot, so only an argument that has no effect is refused. */
 static enum error check_effects(const struct options *options, struct message *problem)
 {
     for (size_t i = 0; i < options->arguments.count; i++) {

@@ -14,8 +14,7 @@ static size_t end_of_run(const struct http_site *site, size_t number)
     return number < site->run_count ? site->runs[number].log_start : log_end();
 }
 
-/* A copy, as the log may reuse the place. What it has dropped already becomes a line that says so.
- */
+/* A copy, as the log may reuse the place. What it has dropped becomes a line that says so. */
 static void take_log_piece(struct http_exchange *exchange, size_t end)
 {
     size_t *position = &state_of(exchange)->run.position;

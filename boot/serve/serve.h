@@ -22,8 +22,7 @@ struct serve_host {
     void (*keep_alive)(void);
 };
 
-/* Starts to listen, if --serve asks for that. Notes where or why not, and returns whether it does.
- */
+/* Starts to listen, if --serve asks for that. Notes where or why not. True if it listens. */
 bool serve_open(const struct serve_host *host);
 
 /*

@@ -49,7 +49,8 @@ struct http_request {
     bool expects_continue;
 };
 
-/* The length of the head that the data starts with, blank line included; 0 if it is not all there.
+/*
+ * The length of the head that the data starts with, blank line included; 0 if it is not all there.
  */
 size_t http_head_bytes(const char *data, size_t bytes);
 

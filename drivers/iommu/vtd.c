@@ -1,5 +1,4 @@
-/* Intel VT-d in legacy mode (Virtualization Technology for Directed I/O, chapters 6, 7, 9 and 11).
- */
+/* Intel VT-d in legacy mode (its specification, chapters 6, 7, 9 and 11). */
 #include "drivers/iommu/unit.h"
 
 #define CAPABILITY 0x08

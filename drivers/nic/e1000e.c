@@ -119,8 +119,7 @@ static void release_mdio(void)
     put(EXTCNF_CTRL, get(EXTCNF_CTRL) & ~EXTCNF_MDIO_SW_OWNERSHIP);
 }
 
-/* The card's own firmware uses the PHY too. The bit reads back as set once software has its turn.
- */
+/* The card's own firmware uses the PHY too. The bit reads as set once it is our turn. */
 static bool acquire_mdio(void)
 {
     POLL (deadline_in_us(MDIO_LIMIT_US)) {

@@ -1,5 +1,4 @@
-/* Capability lists in a copy of configuration space: PCI Express Base Specification 5.0, 7.5-7.7.
- */
+/* Capability lists, from a function's copy: PCI Express Base Specification 5.0, 7.5-7.7. */
 #include "drivers/pci/express.h"
 
 #define STATUS 0x06

@@ -224,8 +224,7 @@ static enum error place(struct platform *platform, const struct need *need)
     return error;
 }
 
-/* A bridge is on a lower bus than what is behind it. The order is total, so it is always the same.
- */
+/* A bridge is on a lower bus than what is behind it. The order is total, and so repeatable. */
 static int compare_needs(const void *left, const void *right)
 {
     const struct need *a = left, *b = right;

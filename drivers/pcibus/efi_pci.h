@@ -4,8 +4,7 @@
 #include "drivers/pci/copy.h"
 #include "drivers/platform/platform.h"
 
-/* They take a second, as may a function to get ready (PCI Express Base Specification 5.0, 6.6.1).
- */
+/* They last the second that a function may take to get ready (PCI Express 5.0, 6.6.1). */
 #define PCI_RETRIES 100
 
 /* Copies a function's configuration space. While it is not ready, this uses up the retries. */

@@ -3,8 +3,7 @@
 
 #include "drivers/wc/window.h"
 
-/* Writes whole blocks from RAM, and pushes them out. It counts nothing, as it is there to be timed.
- */
+/* Writes whole blocks from RAM, and pushes them out. It is timed, so it counts nothing. */
 void timing_write_burst(store_function *store, vaddr_t destination, const void *source,
                         uint64_t bytes);
 

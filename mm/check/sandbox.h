@@ -56,8 +56,7 @@ bool sandbox_is_free(const struct sandbox *sandbox, vaddr_t address);
 /* A free address, unless the half has next to none. */
 vaddr_t sandbox_random_address(const struct sandbox *sandbox, bool upper, uint64_t alignment);
 
-/* `count` empty entries for the address, below the tables that they need. NULL if there are none.
- */
+/* `count` empty entries for the address, below the tables that they need. NULL if none fit. */
 uint64_t *sandbox_entries(struct sandbox *sandbox, vaddr_t address, unsigned level, size_t count);
 
 /* An entry for `level` whose tables lead the address to the leaf, and are in no tree. Or 0. */

@@ -30,6 +30,5 @@ struct shootdown {
     size_t batch_count;
 };
 
-/* Runs about that many rounds on a new stage, or none if it did not fit. Call cells_write() first.
- */
+/* Runs about that many rounds on a new stage, if one fits. Call cells_write() first. */
 void shootdown_run(struct shootdown *run, const struct tlb_form *form, uint64_t rounds);

@@ -24,8 +24,7 @@ static bool take(const struct search *search, struct phys_range range, uint64_t 
     return true;
 }
 
-/* Goes into the range in steps that double, as some of it has been allocated since it was listed.
- */
+/* Goes into the range in steps that double, as some may have been allocated meanwhile. */
 static bool take_within(const struct search *search, struct phys_range range, uint64_t bit,
                         uint64_t value)
 {

@@ -1,5 +1,4 @@
-/* Chooses the cases: each factor alone, every pair, samples, and a walk through the whole product.
- */
+/* Chooses the cases: each factor alone, every pair, samples, and then the whole product. */
 #pragma once
 
 #include "arch/lib/random.h"
@@ -54,8 +53,7 @@ bool sweep_singles(struct sweep *sweep);
 /* The pairs of values that sweep_singles() leaves out, each with a random access. */
 bool sweep_pairs(struct sweep *sweep);
 
-/* Cases with few enough factors that each often decides the outcome. A group shares its controls.
- */
+/* Cases with few enough factors that each often decides the outcome. A group shares controls. */
 bool sweep_samples(struct sweep *sweep, unsigned groups, unsigned group_cases);
 
 /* The product of all factors that bear on rights is cut into groups, which this many cover. */

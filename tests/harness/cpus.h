@@ -16,8 +16,7 @@ unsigned test_require_cpus(void);
     for (struct cpu *cpu = cpus[0].next; cpu; cpu = cpu->next) \
         if (smp_is_online(cpu))
 
-/* Starts the function on another CPU, and later waits for it. If it ends early, so does the test.
- */
+/* These start a function on another CPU, and wait for it. If it ends early, so does the test. */
 void test_post(struct cpu *cpu, cpu_function *function, void *argument);
 void test_join(struct cpu *cpu);
 

@@ -12,6 +12,5 @@
 void criteria_judge(const struct run *run, size_t index, const struct ending *earlier,
                     struct ending *ending);
 
-/* Records, in a few lines, what the run has not checked and why. There is an ending for each case.
- */
+/* Records what the run has not checked and why. There is an ending for each case. */
 void criteria_record_unchecked(const struct run *run, const struct ending *endings);

@@ -61,8 +61,7 @@ const struct run_options *test_options(void);
 /* Returns the grant of a TEST_PER_GRANT case. Skips the test if there is none. */
 const struct grant *test_grant(void);
 
-/* Returns the grant of a TEST_PER_DEVICE case, or NULL. tests/harness/devices.h takes the device.
- */
+/* Returns the grant of a TEST_PER_DEVICE case, or NULL. devices.h takes the device. */
 const struct device_grant *test_device_grant(void);
 
 /* For a test that has requests refused on purpose: PCI errors then warn, and do not fail it. */

@@ -3,6 +3,7 @@
 SOAK_LOOKUPS ?= 100000000
 SOAK_BOOTS ?= 200
 SOAK_RUNS ?= 100
+REBUILD_TEST := test_a_clone_elsewhere_builds_and_packages_the_same
 SOAK_PROGRAMS := $(HOST)/asan/test_mm_threads $(HOST)/tsan/test_mm_threads
 
 # gcc 12's sanitizers crash under newer kernels' wider randomisation.
@@ -17,7 +18,8 @@ matrix: setup-test
 
 soak: setup-test
 	@$(MAKE) soak-lookups
-	@$(MAKE) soak-boots
+	@$(MAKE) soak-boots all
+	$(Q)PLUMB_WHOLE_REBUILD=1 $(LONG_PYTEST) tests/host/tools/test_build.py::$(REBUILD_TEST)
 
 soak-lookups: $(SOAK_PROGRAMS)
 	$(Q)for program in $^; do \

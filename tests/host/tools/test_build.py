@@ -137,6 +137,9 @@ def test_a_relocation_that_start_up_cannot_apply_is_refused(
         pe.convert(Elf(broken))
 
 
+WHOLE_REBUILD = "PLUMB_WHOLE_REBUILD" in os.environ
+
+
 def clone_working_tree(root, build, tmp_path):
     """Through a repository of its own, so that uncommitted work is tested."""
     origin, clone = tmp_path / "origin", tmp_path / "clone"
@@ -159,6 +162,13 @@ def test_a_clone_elsewhere_builds_and_packages_the_same(
     def make_copy(*arguments):
         return make(copy, tmp_path / "cache", "BUILD=out", *arguments)
 
+    # `make soak` has the clone compile everything, and not just mm/.
+    for variant in () if WHOLE_REBUILD else (*ARCHES, "host/plain"):
+        make_copy(f"out/{variant}/flags")
+        shutil.copytree(
+            build / variant / "obj", copy / "out" / variant / "obj",
+            copy_function=shutil.copy,
+            ignore=shutil.ignore_patterns("mm", "*.d"))
     make_copy("dist")
     archive, = copy.glob("out/plumb-*.tar.gz")
     # From this tree's build, at another time and in another zone.

@@ -118,8 +118,7 @@ static NOINLINE void read_null(struct chain *chain)
     capture(chain);
 }
 
-/* Has the action fault, walks from the handler, and gives the index of the interrupted instruction.
- */
+/* Has the action fault, walks from the handler, and gives the interrupted frame's index. */
 static size_t walk_across_fault(struct chain *chain)
 {
     size_t interrupted = 0;

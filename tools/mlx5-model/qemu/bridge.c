@@ -298,8 +298,7 @@ void bridge_close(void)
 {
     struct timespec deadline;
 
-    /* The lock stays taken if QEMU was ended in the middle of a stop. Then there is no last line.
-     */
+    /* The lock stays taken if QEMU was ended in the middle of a stop. There is then no end. */
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += CLOSE_SECONDS;
     if (pthread_mutex_timedlock(&lock, &deadline))

@@ -173,8 +173,7 @@ static void check_is_stopped(const struct dma_buffer *buffer)
     assert_false(REGISTER(0x1c) & 1);
 }
 
-/* As firmware's driver leaves it: enabled. Doorbells are 8 bytes apart, and queues hold 4 entries.
- */
+/* As firmware's driver leaves it: enabled. Doorbells are 8 bytes apart; queues hold 4. */
 static int start(void **state)
 {
     static struct host_io io = {.read = on_read, .write = on_write, .fence = on_fence};

@@ -36,6 +36,19 @@ enum memory_effect memory_type_explain(enum page_type type, paddr_t address, str
     return attribute.effect;
 }
 
+void memory_type_suspect(paddr_t address, struct message *cause)
+{
+    (void)address;
+    message_add(cause, "%s",
+                cpu_may_be_guest()
+                    ? "a hypervisor's second stage that makes the BAR Device, as KVM's did before "
+                      "Linux 6.9"
+                    : "cores or an interconnect that do not gather stores");
+}
+
+/* Device-nGnRE allows an early acknowledgement. */
+const bool memory_uncached_stores_overlap = true;
+
 bool cpu_may_be_guest(void)
 {
     return !arm_at_el2();

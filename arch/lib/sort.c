@@ -57,3 +57,11 @@ void sort(void *items, size_t count, size_t item_bytes, int (*compare)(const voi
         sink(&heap, 0, count);
     }
 }
+
+int sort_compare_u64(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+
+    return (a > b) - (a < b);
+}

@@ -21,6 +21,23 @@ enum memory_effect memory_type_explain(enum page_type type, paddr_t address, str
     return effective == X86_UC ? MEMORY_UNCACHED : MEMORY_OTHER;
 }
 
+/* The SDM lets the PAT's WC win over any MTRR, but a hypervisor may copy the MTRR to its tables. */
+void memory_type_suspect(paddr_t address, struct message *cause)
+{
+    bool mtrr_is_uncached = mtrr_type(&x86_mtrrs, address) == X86_UC;
+
+    if (cpu_may_be_guest())
+        message_add(cause, "the hypervisor's second stage, which makes the BAR uncached%s",
+                    mtrr_is_uncached ? ", perhaps after the MTRRs (UC here)" : "");
+    else if (mtrr_is_uncached)
+        message_add(cause, "an MTRR (UC here) that the PAT does not override, or a hypervisor "
+                           "that hides itself");
+    else
+        message_add(cause, "the second stage of a hypervisor that hides itself");
+}
+
+const bool memory_uncached_stores_overlap = false;
+
 bool cpu_may_be_guest(void)
 {
     return x86_features.hypervisor;

@@ -7,6 +7,8 @@
 #define BANNER_SIZE 3
 /* Left free at the bottom, for the log's last lines and a prompt. */
 #define SPARE_ROWS 4
+#define MARGIN 3
+#define WRAP_INDENT 4
 
 struct panel {
     struct screen *screen;
@@ -20,7 +22,7 @@ static void draw(struct panel *panel, const char *text, struct screen_style styl
 {
     struct message line = {0};
 
-    message_add(&line, "%s%s", style.size > 1 ? " " : "   ", text);
+    message_add(&line, "%*s%s", style.size > 1 ? 1 : MARGIN, "", text);
     if (panel->error == OK)
         panel->error = screen_draw(panel->screen, panel->row, line.text, strlen(line.text), style);
     panel->row += style.size;
@@ -37,6 +39,51 @@ static void draw_detail(struct panel *panel, const char *text, enum colour ink)
         draw_plain(panel, text, ink);
     else
         panel->left_out++;
+}
+
+/* Breaks the text at spaces, and indents the rows after the first. */
+static void draw_wrapped(struct panel *panel, const char *text, enum colour ink)
+{
+    for (int indent = 0; *text; indent = WRAP_INDENT) {
+        size_t room = panel->screen->columns - MARGIN - indent, length = strnlen(text, room);
+        struct message line = {0};
+
+        for (size_t end = length; text[length] && end > room / 2; end--) {
+            if (text[end] == ' ') {
+                length = end;
+                break;
+            }
+        }
+        message_add(&line, "%*s%.*s", indent, "", (int)length, text);
+        draw_detail(panel, line.text, ink);
+        text += length + (text[length] == ' ');
+    }
+}
+
+/* They take at most half of the rows if there is a failure to show. */
+static void draw_bar_answers(struct panel *panel, const struct results *results)
+{
+    static const char *const questions[] = {"data intact", "memory type in effect", "writes whole"};
+    static const enum colour inks[] = {[BAR_UNKNOWN] = COLOUR_YELLOW,
+                                       [BAR_YES] = COLOUR_GREEN,
+                                       [BAR_NO] = COLOUR_RED,
+                                       [BAR_TRAPPED] = COLOUR_RED};
+    unsigned end_row = panel->end_row;
+    size_t cursor = 0;
+
+    if (results->counts[OUTCOME_FAIL] && panel->row < end_row)
+        panel->end_row -= (end_row - panel->row) / 2;
+    for (const struct record *each; (each = results_next(results, RECORD_BAR_ANSWER, &cursor));) {
+        struct message heading = {0}, line = {0};
+
+        message_add(&heading, "BAR %s", each->name);
+        if (BAR_QUESTION_OF(each) == BAR_DATA_INTACT)
+            draw_detail(panel, heading.text, COLOUR_WHITE);
+        message_add(&line, "  %s: %s; %s", questions[BAR_QUESTION_OF(each)],
+                    bar_answer_names[BAR_ANSWER_OF(each)], each->text);
+        draw_wrapped(panel, line.text, inks[BAR_ANSWER_OF(each)]);
+    }
+    panel->end_row = end_row;
 }
 
 static void draw_banner(struct panel *panel, const struct results *results)
@@ -80,7 +127,8 @@ static void draw_records(struct panel *panel, const struct results *results, enu
             continue;
         message_add(&line, "%s%s%s%s", prefix, record->name, record->text[0] ? ": " : "",
                     record->text);
-        draw_detail(panel, line.text, ink);
+        (kind == RECORD_TEST || kind == RECORD_USAGE_ERROR ? draw_wrapped
+                                                           : draw_detail)(panel, line.text, ink);
     }
 }
 
@@ -106,6 +154,7 @@ enum error verdict_draw(struct screen *screen, unsigned first_row,
 
     draw_banner(&panel, results);
     draw_records(&panel, results, RECORD_USAGE_ERROR, "plumb", COLOUR_YELLOW);
+    draw_bar_answers(&panel, results);
     draw_records(&panel, results, RECORD_TEST, "", COLOUR_RED);
     draw_records(&panel, results, RECORD_ANSWER, "", COLOUR_GREEN);
     draw_records(&panel, results, RECORD_UNCHECKED, "not checked: ", COLOUR_WHITE);

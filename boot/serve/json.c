@@ -84,6 +84,14 @@ static void add_finding(struct piece *piece, const struct record *finding)
     add_string(piece, ", \"why\": ", finding->text);
 }
 
+static void add_bar_answer(struct piece *piece, const struct record *answer)
+{
+    add_string(piece, "\"bar\": ", answer->name);
+    add_string(piece, ", \"question\": ", bar_question_names[BAR_QUESTION_OF(answer)]);
+    add_string(piece, ", \"answer\": ", bar_answer_names[BAR_ANSWER_OF(answer)]);
+    add_string(piece, ", \"evidence\": ", answer->text);
+}
+
 /* The arrays that follow the summary. */
 static const struct {
     const char *name;
@@ -93,6 +101,7 @@ static const struct {
     {"tests", RECORD_TEST, add_test},
     {"metrics", RECORD_METRIC, add_metric},
     {"warnings", RECORD_WARNING, add_finding},
+    {"bars", RECORD_BAR_ANSWER, add_bar_answer},
     {"not_checked", RECORD_UNCHECKED, add_finding},
 };
 

@@ -1,6 +1,7 @@
 /* What a test reports beside its outcome: metrics, warnings and answers. */
 #include <string.h>
 
+#include "tests/harness/bar_answers.h"
 #include "tests/harness/limits.h"
 #include "tests/harness/quiet.h"
 #include "tests/harness/recorder.h"
@@ -78,6 +79,8 @@ void test_answer(const char *question, const char *answer, const char *format, .
     va_start(arguments, format);
     message_vadd(&text, format, arguments);
     va_end(arguments);
+
+    bool is_repeated = bar_answers_offer(answer, text.text);
     add((struct record){RECORD_ANSWER, .name = name.text, .text = text.text,
-                        .value = strcmp(answer, "yes") == 0});
+                        .value = !is_repeated && strcmp(answer, "yes") == 0});
 }

@@ -39,6 +39,10 @@ void ktap_print_record(const struct record *record)
     case RECORD_ANSWER:
         log_note("%s: %s", record->name, record->text);
         break;
+    case RECORD_BAR_ANSWER:
+        log_note("BAR %s %s=%s: %s", record->name, bar_question_names[BAR_QUESTION_OF(record)],
+                 bar_answer_names[BAR_ANSWER_OF(record)], record->text);
+        break;
     case RECORD_UNCHECKED:
         log_note("not checked: %s: %s", record->name, record->text);
         break;

@@ -9,6 +9,9 @@
 #define COMMON_EIGHTHS 7
 #define TEXT_BYTES_PER_TEST 128
 
+const char *const bar_question_names[] = {"data-intact", "type-in-effect", "writes-whole"};
+const char *const bar_answer_names[] = {"unknown", "yes", "no", "trapped"};
+
 /* A writer reserves a slot and its text, fills both, and sets the slot's kind last. */
 static struct {
     struct record *slots;
@@ -78,7 +81,7 @@ static const char *copy_text(char *to, const char *from, size_t length)
 static bool keep(const struct record *record)
 {
     bool is_vital = record->outcome == OUTCOME_FAIL || record->kind == RECORD_UNCHECKED ||
-                    record->kind == RECORD_USAGE_ERROR;
+                    record->kind == RECORD_BAR_ANSWER || record->kind == RECORD_USAGE_ERROR;
     size_t eighths = is_vital ? 8 : COMMON_EIGHTHS;
     size_t name = strnlen(record->name, LOG_LINE_BYTES - 1);
     size_t text = strnlen(record->text, LOG_LINE_BYTES - 1);

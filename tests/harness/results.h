@@ -30,6 +30,7 @@ enum record_kind {
     RECORD_METRIC,
     RECORD_WARNING,
     RECORD_ANSWER, /* to a question about the machine, such as whether writes combine */
+    RECORD_BAR_ANSWER,
     RECORD_UNCHECKED,
     RECORD_USAGE_ERROR,
 };
@@ -39,7 +40,8 @@ enum record_kind {
  *   test       the test's      a skip's or failure's cause duration in ns
  *   metric     its ID          its unit                    thousandths of that
  *   warning    SUBJECT KIND    what is wrong
- *   answer     QUESTION=ANSWER the evidence                1 for a yes
+ *   answer     QUESTION=ANSWER the evidence                1 for a yes that is not also a BAR's
+ *   BAR answer the grant       the evidence                see BAR_VALUE()
  *   unchecked  what was not    why not
  *   usage      empty           what is wrong
  */
@@ -51,6 +53,30 @@ struct record {
     const char *text;
     uint64_t value;
 };
+
+/* What the verdict says of each granted BAR. */
+enum bar_question {
+    BAR_DATA_INTACT,
+    BAR_TYPE_IN_EFFECT,
+    BAR_WRITES_WHOLE,
+    BAR_QUESTION_COUNT,
+};
+
+enum bar_answer {
+    BAR_UNKNOWN,
+    BAR_YES,
+    BAR_NO,
+    BAR_TRAPPED,
+    BAR_ANSWER_COUNT,
+};
+
+#define BAR_VALUE(question, answer) ((uint64_t)(question)*BAR_ANSWER_COUNT + (answer))
+#define BAR_QUESTION_OF(record) ((record)->value / BAR_ANSWER_COUNT)
+#define BAR_ANSWER_OF(record) ((record)->value % BAR_ANSWER_COUNT)
+
+/* As the log and JSON spell them, such as "data-intact" and "yes". */
+extern const char *const bar_question_names[BAR_QUESTION_COUNT];
+extern const char *const bar_answer_names[BAR_ANSWER_COUNT];
 
 /* A copy stays as the results were at that moment. */
 struct results {

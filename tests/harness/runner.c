@@ -7,6 +7,7 @@
 #include "arch/trap.h"
 #include "mm/live.h"
 #include "tests/harness/attempt.h"
+#include "tests/harness/bar_answers.h"
 #include "tests/harness/context.h"
 #include "tests/harness/cpus.h"
 #include "tests/harness/criteria.h"
@@ -61,7 +62,9 @@ static struct ending run_case(size_t index, const char *name, uint64_t round, en
         return cut_short(context_stop_key());
 
     quiet_set(quiet);
+    bar_answers_begin_case(&run->plan.cases[index]);
     struct ending ending = attempt_case(run, &run->plan.cases[index], round);
+    bar_answers_end_case(&ending);
     quiet_set(QUIET_NEVER);
 
     if (context_stop_key())
@@ -197,6 +200,7 @@ static enum error begin(const struct run *run)
     /* The server may have mapped the window since the last run, with another memory type. */
     if (mm_active())
         TRY(mm_release_scratch());
+    TRY(bar_answers_begin(run));
     TRY(limits_begin(run->options));
     return pci_errors_prepare(run);
 }
@@ -214,10 +218,12 @@ void runner_run(const struct run *run)
             soak();
         else
             run_rounds();
+        bar_answers_record();
         criteria_record_unchecked(run, state.endings);
         attempts_end(run);
     }
     limits_end();
+    bar_answers_end();
     free(state.endings);
     free(state.soaked);
     if (error != OK)

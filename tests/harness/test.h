@@ -54,6 +54,11 @@ bool test_has_warned(const char *subject, const char *kind);
 void test_answer(const char *question, const char *answer, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
+/* For the verdict on a TEST_PER_GRANT case's BAR: that many bytes read back right, or some wrong.
+ */
+void test_found_data_intact(uint64_t bytes);
+void test_found_wrong_data(const char *diagnosis);
+
 /* The rest is for the boot CPU. What a test takes is given back when it ends, however it ends. */
 const struct platform *test_platform(void);
 const struct run_options *test_options(void);

@@ -86,10 +86,17 @@ KVM_GRANTS = (f"{WINDOW_GRANT}@0+64K", "--bar=1b36:0010/2@0+8K")
 # may come again under a mask. This test takes enough of them to meet that.
 FEW_INTERRUPTS = "--skip=profile.timer"
 
+# Not a fault of KVM's: the drive is emulated.
+EMULATED_BAR = Fault("wc.effective.grant2", "the drive's memory traps",
+                     "the BAR is trapped: .* in 2 of the 2 pages")
+
 NX_FIRMWARE = Claim("Booting", "edk2 with strict NX", passed("pci.config"))
 AS_GUEST = Claim("Booting", "as a guest", passed("pci.config"))
 TRAPPED_BAR = Claim("Store sequences", "a mapped BAR, and one that traps",
                     passed("wc.patterns.grant2"))
+TRAPS_TOLD = Claim(
+    "`wc.effective`", "`trapped` for an emulated BAR, not for a mapped one",
+    r"(?s)\+0x10000 type-in-effect=unknown.*\+0x2000 type-in-effect=trapped")
 INTEL_CLAIMS = (
     Claim("x86-64 CPUs", "the translation rules, except for keys",
           passed("mm.rules.5level")),
@@ -116,14 +123,16 @@ CATALOGUE = (
     # Its clocks count instructions, so a second is a long time.
     Platform("kvm.x86_64", "KVM", NestedKvm("x86_64", 1),
              (*KVM_GRANTS, "--paging=4level", "--duration=0.05",
-              "--timeout=4", FEW_INTERRUPTS), (AS_GUEST, TRAPPED_BAR)),
+              "--timeout=4", FEW_INTERRUPTS),
+             (AS_GUEST, TRAPPED_BAR, TRAPS_TOLD), (EMULATED_BAR,)),
     Platform("kvm.x86_64.smp", "KVM", NestedKvm("x86_64", 2),
              ("--run=smp.*", "--paging=4level", "--duration=0.05"),
              (Claim("x86-64 CPUs", "its APIC", passed("smp.signals")),)),
     Platform("kvm.aarch64", "KVM", NestedKvm("aarch64", 2),
              (*KVM_GRANTS, "--paging=4k", "--duration=0.05", "--timeout=90"),
-             (AS_GUEST, TRAPPED_BAR,
-              Claim("arm64 CPUs", "its PSCI and GIC", passed("smp.signals")))),
+             (AS_GUEST, TRAPPED_BAR, TRAPS_TOLD,
+              Claim("arm64 CPUs", "its PSCI and GIC", passed("smp.signals"))),
+             (EMULATED_BAR,)),
 )
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from plumblib.errors import DeadlineError
 from plumblib.log import ktap
-from plumblib.log.ktap import Outcome, Verdict
+from plumblib.log.ktap import Outcome
 from plumblib.vm.known import known_faults
 from plumblib.vm.machine import WINDOW_BYTES, WINDOW_GRANT
 from support.debugger import Debugger

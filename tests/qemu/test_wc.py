@@ -13,8 +13,8 @@ from support.debugger import Debugger
 from support.pattern import first_difference, pattern
 
 TESTS = [f"wc.{name}" for name in (
-    "blocks", "cpus", "handoff", "integrity", "latency", "ordering", "partial",
-    "patterns", "throughput", "unaligned", "widths")]
+    "blocks", "cpus", "effective", "handoff", "integrity", "latency",
+    "ordering", "partial", "patterns", "throughput", "unaligned", "widths")]
 MAPPINGS = ("uncached", "combining")
 # Those that QEMU's `max` has.
 SEQUENCES = {
@@ -103,6 +103,24 @@ def test_neither_data_nor_timing_claims_combining(boot):
             "unknown"] * judges
 
 
+def test_an_emulator_is_told_by_its_lack_of_caches(boot):
+    text = notes(boot.report, "wc.effective")
+    assert f"no trap in {WINDOW_BYTES // 4096} pages" in text
+    assert re.findall(r"effective=(\w+): flushing", text) == ["unknown"]
+
+
+def test_the_log_ends_with_three_answers_for_each_bar(boot):
+    answers = re.findall(r"^BAR \S+ ([a-z-]+=\w+): (.*)",
+                         "\n".join(boot.report.notes), re.MULTILINE)
+    assert [each for each, _ in answers] == [
+        f"{question}={answer}" for data in ("yes", "no")
+        for question, answer in (("data-intact", data),
+                                 ("type-in-effect", "unknown"),
+                                 ("writes-whole", "unknown"))]
+    assert answers[0][1] == "2 MiB of 2 MiB read back as written"
+    assert answers[3][1].startswith("wc.blocks: combining mapping, ")
+
+
 def test_a_dry_run_gives_each_tests_range_and_writes_nothing(open_lab):
     with open_lab("aarch64") as lab:
         report = lab.run("--run=wc.*", "--dry-run", WINDOW_GRANT)
@@ -119,7 +137,7 @@ def test_a_write_only_window_is_written_and_never_read(open_lab):
         report = lab.run("--run=wc.*", f"{WINDOW_GRANT}:write-only",
                          "--wc-partial", cpu_count=2)
         assert report.verdict is Verdict.PASSED
-        assert report.names(Outcome.PASS) == ["wc.throughput"]
+        assert report.names(Outcome.PASS) == ["wc.effective", "wc.throughput"]
         for result in report.results:
             assert "write-only" in f"{result.reason} {result.notes}"
             assert not re.search(r"\breads=[1-9]", "\n".join(result.notes))

@@ -37,7 +37,6 @@ static char *run_log;
 static inline int run_reset(void **state)
 {
     memset(&machine, 0, sizeof(machine));
-    memset(tests, 0, sizeof(tests));
     options = (struct run_options){.repeat = 1, .timeout_us = RUN_TIMEOUT_US};
     ram = (struct phys_range){paddr(2 * MIB), 2 * MIB};
     run = (struct run){.options = &options,
@@ -45,8 +44,10 @@ static inline int run_reset(void **state)
                        .layout = &layout,
                        .format = paging_formats[0],
                        .plan.cases = cases};
-    for (size_t i = 0; i < RUN_MAX_CASES; i++)
+    for (size_t i = 0; i < RUN_MAX_CASES; i++) {
         cases[i] = (struct plan_case){.name = {(char)('a' + i)}, .format = run.format};
+        tests[i] = (struct test){.name = cases[i].name};
+    }
     return board_clear(state);
 }
 

@@ -48,8 +48,7 @@ static void require(const struct wc_trial *trial, bool intact)
 {
     const struct work *work = trial->context;
 
-    REQUIRE(CHECK(intact, "%s mapping, %s: %s", wc_mapping_name(trial), work->sequence_name,
-                  work->exam.fault.text));
+    REQUIRE(wc_check_data(trial, work->sequence_name, intact ? "" : work->exam.fault.text));
 }
 
 static void use_sequence(struct work *work, const struct store_sequence *sequence)
@@ -99,6 +98,7 @@ static void report_coverage(const struct wc_trial *trial)
     log_note(
         "address bits 0x%" PRIx64 " work; every word of %s is intact, after bursts of up to %s",
         work->lines, size_text(covered).text, size_text(work->march->longest_burst_bytes).text);
+    test_found_data_intact(covered);
     test_metric("wc.patterns.covered", covered / KIB * 100000 / (bytes / KIB), "percent");
     if (work->exam.cut_short)
         test_unchecked("some data patterns and long runs of writes",
@@ -158,8 +158,7 @@ static void check_unaligned(struct wc_trial *trial)
         if (may_trap)
             wc_announce(access.text);
         if (cpu_probe(attempt_form, &attempt, &fault) == OK)
-            CHECK(!attempt.fault.text[0], "%s mapping, %s: %s", wc_mapping_name(trial), form->name,
-                  attempt.fault.text);
+            wc_check_data(trial, form->name, attempt.fault.text);
         else
             wc_judge_trap(trial, form->name, &fault, may_trap);
     }

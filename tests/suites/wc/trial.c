@@ -88,22 +88,36 @@ void wc_check_type(const struct wc_trial *trial)
         log_note("memory type of the %s mapping: %s", wc_mapping_name(trial), why.text);
 }
 
+bool wc_check_data(const struct wc_trial *trial, const char *detail, const char *fault)
+{
+    struct message text = {0};
+
+    if (fault[0]) {
+        message_add(&text, "%s mapping, %s: %s", wc_mapping_name(trial), detail, fault);
+        test_found_wrong_data(text.text);
+    }
+    return CHECK(!fault[0], "%s", text.text);
+}
+
 bool wc_check(const struct wc_trial *trial, const char *detail, struct mismatch mismatch)
 {
-    bool intact = CHECK(mismatch.kind == MISMATCH_NONE, "%s mapping, %s: %s",
-                        wc_mapping_name(trial), detail, mismatch_describe(&mismatch).text);
+    bool intact = mismatch.kind == MISMATCH_NONE;
 
+    if (intact)
+        test_found_data_intact(mismatch.read_words * sizeof(uint64_t));
+    wc_check_data(trial, detail, intact ? "" : mismatch_describe(&mismatch).text);
     REQUIRE(mismatch.kind != MISMATCH_ALL_ONES);
     return intact;
 }
 
 bool wc_check_order(const struct wc_trial *trial, struct order_fault fault)
 {
-    return CHECK(!fault.what,
-                 "%s mapping, %s: %s, at offset 0x%" PRIx64 ": expected 0x%" PRIx64
-                 ", actual 0x%" PRIx64,
-                 wc_mapping_name(trial), trial->sequence->name, fault.what ? fault.what : "",
-                 fault.bar_offset, fault.expected, fault.actual);
+    struct message text = {0};
+
+    if (fault.what)
+        message_add(&text, "%s, at offset 0x%" PRIx64 ": expected 0x%" PRIx64 ", actual 0x%" PRIx64,
+                    fault.what, fault.bar_offset, fault.expected, fault.actual);
+    return wc_check_data(trial, trial->sequence->name, text.text);
 }
 
 void wc_require_response(struct wc_trial *trial, enum page_type type)

@@ -70,6 +70,9 @@ void wc_each_sequence(struct wc_trial *trial, wc_step *step);
 /* As in "wc.latency.uncached" and "wc.cpus.combining.avx". */
 struct message wc_id(const struct wc_trial *trial, const char *prefix);
 
+/* Fails the test, and the BAR's data, unless `fault` is empty. Gives whether it is. */
+bool wc_check_data(const struct wc_trial *trial, const char *detail, const char *fault);
+
 /* Gives whether there was no mismatch. Ends the test if the device no longer answers. */
 bool wc_check(const struct wc_trial *trial, const char *detail, struct mismatch mismatch);
 

@@ -26,6 +26,9 @@ PARTICULAR = re.compile(
 # These notes are about the lab's receivers.
 DELIVERY = ("report",)
 COMBINING = re.compile(r"combining=(yes|no|unknown)\b:? ?(.*)")
+BAR_ANSWER = re.compile(r"BAR (\S+) ([a-z-]+)=([a-z]+): (.*)")
+QUESTIONS = {"data-intact": "data intact", "writes-whole": "writes whole",
+             "type-in-effect": "memory type in effect"}
 PROFILE_NOTES = ("FOLDED ", "FAULTED ")
 
 
@@ -34,6 +37,18 @@ class Combining:
     test: str
     answer: str
     evidence: str
+
+
+@dataclass(frozen=True)
+class BarAnswer:
+    bar: str
+    question: str
+    answer: str
+    evidence: str
+
+    @property
+    def in_words(self) -> str:
+        return QUESTIONS.get(self.question, self.question)
 
 
 class Record:
@@ -62,6 +77,10 @@ class Record:
         self.combining = [
             Combining(test, match[1], match[2]) for test, note in notes
             if (match := COMBINING.match(note))]
+        self.bars: dict[str, list[BarAnswer]] = {}
+        for match in filter(None, map(BAR_ANSWER.fullmatch, report.notes)):
+            self.bars.setdefault(match[1], []).append(
+                BarAnswer(*match.groups()))
 
     def _read_header(self, notes: Iterable[str]) -> None:
         values: dict[str, list[str]] = {}

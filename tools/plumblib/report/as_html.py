@@ -58,6 +58,14 @@ def folded_text(summary: Sequence[Cell], lines: Sequence[str],
                tag("pre", "\n".join(lines)), **attributes)
 
 
+def bars(record: Record) -> Iterator[Element]:
+    for bar, answers in record.bars.items():
+        yield tag("p", bar, kind="code")
+        yield from table([], (
+            (each.in_words, tag("b", each.answer, kind=each.answer),
+             each.evidence) for each in answers), ["question", "answer", ""])
+
+
 def failures(record: Record) -> Iterator[Element]:
     for name, notes in record.troubles():
         state = "never ended" if name == record.unfinished else "failed"
@@ -205,7 +213,7 @@ def recovered(record: Record) -> Iterator[Element]:
 
 
 SECTIONS = (
-    ("Failures", failures), ("Warnings", warnings),
+    ("Granted BARs", bars), ("Failures", failures), ("Warnings", warnings),
     ("Not checked", not_checked), ("Results", results), ("Soak", soak),
     ("Machine", machine),
     ("PCIe tree", pci_tree), ("Write combining", combining),

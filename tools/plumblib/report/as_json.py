@@ -45,6 +45,8 @@ def describe(record: Record) -> dict[str, object]:
         "planned": report.plan,
         "counts": counts,
         "end_fields": report.end.fields if report.end else {},
+        "bars": [asdict(each) for answers in record.bars.values()
+                 for each in answers],
         "not_checked": [asdict(each) for each in record.gaps],
         "inventory": record.inventory,
         "results": [

@@ -41,6 +41,9 @@ def soak_rows(record: Record) -> list[tuple[str, str, str]]:
 
 
 def sections(record: Record) -> Iterator[tuple[str, Sequence[str]]]:
+    for bar, answers in record.bars.items():
+        yield f"BAR {bar}", columns(
+            (each.in_words, each.answer, each.evidence) for each in answers)
     yield "Machine", columns(identity(record))
     yield "PCI", columns(
         ("  " * depth + each.address, each.get("function", "id"),

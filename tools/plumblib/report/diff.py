@@ -36,7 +36,9 @@ def outcomes(record: Record) -> dict[str, str]:
     return {
         **{each.name: each.outcome.value for each in record.report.results},
         **({record.unfinished: "never ended"} if record.unfinished else {}),
-        **{f"{each.test}.combining": each.answer for each in record.combining}}
+        **{f"{each.test}.combining": each.answer for each in record.combining},
+        **{f"{bar}.{each.question}": each.answer
+           for bar, answers in record.bars.items() for each in answers}}
 
 
 def inventory(record: Record, other: Record) -> dict[str, str]:

@@ -25,10 +25,12 @@ table { border-collapse: collapse }
 th, td { text-align: left; vertical-align: baseline; padding: 2px 20px 2px 0 }
 th, .note, .skip { color: var(--faint); font-weight: normal }
 td.code { white-space: pre }
+td.question { white-space: nowrap }
+td.answer { width: 9ch }
 td.number { text-align: right; font-variant-numeric: tabular-nums }
 td svg { width: 400px; display: block; transform: translateY(2px) }
 .passed, .pass, .yes { color: var(--good) }
-.failed, .fail, .no { color: var(--bad) }
+.failed, .fail, .no, .trapped { color: var(--bad) }
 .incomplete, .usage, .unknown, .known, .warning { color: var(--odd) }
 .badge { font-weight: bold; border: 1.5px solid; border-radius: 4px;
   padding: 0 7px; margin-right: 8px }

@@ -396,7 +396,7 @@ CASE(a_run_is_followed_to_its_end_and_has_results_of_its_own)
                 "\"reason\": \"why not\"},\n"
                 "  {\"number\": 3, \"name\": \"three\", \"result\": \"pass\"}],\n\"metrics\": [\n"
                 "  {\"id\": \"m.a\", \"value\": 0.375, \"unit\": \"ns\"}],\n"
-                "\"warnings\": [],\n\"not_checked\": []}\n");
+                "\"warnings\": [],\n\"bars\": [],\n\"not_checked\": []}\n");
     ask(GET("/results.json?run=1"));
     assert_contains(client.received, "\"run\": 1, \"verdict\": \"pass\", \"planned\": 1,");
 }

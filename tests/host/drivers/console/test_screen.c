@@ -169,4 +169,27 @@ CASE(failures_get_their_cause_as_far_as_they_fit)
     assert_string_equal(text_at(14, 1), "footer");
 }
 
+CASE(a_bars_answers_lead_and_wrap_but_leave_room_for_a_failure)
+{
+    struct results results;
+    struct message evidence = {0};
+
+    for (unsigned i = 0; i < framebuffer.screen.columns / 5; i++)
+        message_add(&evidence, " word");
+    expect_fresh_log();
+    recorder_begin(&results, 1);
+    record_test("a", OUTCOME_FAIL, "one");
+    for (unsigned i = 0; i < 3 * BAR_QUESTION_COUNT; i++)
+        recorder_add((struct record){RECORD_BAR_ANSWER, .name = "01.0/2",
+                                     .text = i ? "why" : evidence.text + 1,
+                                     .value = BAR_VALUE(i % 3, i ? BAR_TRAPPED : BAR_YES)});
+    recorder_end();
+    draw_verdict(&results, "Plumb: FAILED", COLOUR_RED);
+    assert_string_equal(text_at(5, 1), "BAR 01.0/2");
+    assert_contains(text_at(6, 1), "data intact: yes; word word");
+    assert_int_equal(strncmp(text_at(7, 1), "word word", 9), 0);
+    assert_string_equal(text_at(8, 1), "memory type in effect: trapped; why");
+    assert_string_equal(text_at(9, 1), "a: one");
+}
+
 FIXTURE(.setup = start);

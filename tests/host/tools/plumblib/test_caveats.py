@@ -34,6 +34,34 @@ def test_each_format_qualifies_the_pass(command, form):
         assert text in out
 
 
+BAR = "0000:00:01.0/2@0x0+0x1000"
+ANSWERED = KNOWN.replace("# not checked", "".join(
+    f"# BAR {BAR} {each}\n" for each in (
+        "data-intact=yes: all of it", "type-in-effect=trapped: <slow>",
+        "writes-whole=unknown: no counter")) + "# not checked")
+
+
+def test_reports_lead_with_three_answers_for_each_bar(command):
+    assert command("report", log=ANSWERED)[1].splitlines()[2:6] == [
+        f"BAR {BAR}",
+        "  data intact            yes      all of it",
+        "  memory type in effect  trapped  <slow>",
+        "  writes whole           unknown  no counter"]
+    page = command("report", "--format=html", log=ANSWERED)[1]
+    assert re.search("<h3>(.*?)</h3>", page)[1] == "Granted BARs"
+    assert re.search('in effect.*?class="trapped".*?&lt;slow&gt;', page)
+    run, = json.loads(
+        command("report", "--format=json", log=ANSWERED)[1])["runs"]
+    assert run["bars"][1] == {"bar": BAR, "question": "type-in-effect",
+                              "answer": "trapped", "evidence": "<slow>"}
+
+
+def test_diff_shows_a_changed_answer(command):
+    log = ANSWERED + ANSWERED.replace("effect=trapped", "effect=yes")
+    assert re.search(rf"{re.escape(BAR)}\.type-in-effect +trapped -> yes",
+                     command("diff", log=log)[1])
+
+
 def test_skips_are_grouped_where_the_image_gives_no_summary(command):
     names = "wc.a", "wc.b", "mm.a", "mm.b.round2", "nvme.a"
     log = "KTAP version 1\n1..6\n" + "".join(

@@ -126,6 +126,9 @@ void cpu_describe(char *text, size_t bytes);
 /* The running CPU's APIC ID or MPIDR affinity. */
 uint64_t cpu_hardware_id(void);
 
+/* An ID shifted right by this is its socket's number. Negative where IDs do not tell. */
+int cpu_socket_shift(void);
+
 /* What cpu_count will be after cpus_init(). */
 unsigned cpus_count(const struct machine *machine);
 

@@ -12,10 +12,13 @@ enum psci_conduit {
     PSCI_HVC,
 };
 
+#define MACHINE_NO_UID UINT64_MAX
+
 struct machine_cpu {
     uint64_t id;             /* APIC ID, or the four affinity fields of MPIDR in place */
     paddr_t release_address; /* of its spin table, or 0 */
     paddr_t redistributor;   /* its own GICv3 redistributor, or 0 if it lies in a region */
+    uint64_t uid; /* from a GICC record, by which other ACPI tables name it; or MACHINE_NO_UID */
 };
 
 #define GIC_FRAME_BYTES (64 * KIB) /* a redistributor has two, or four in a GICv4 */

@@ -82,3 +82,9 @@ uint64_t cpu_hardware_id(void)
 {
     return READ_REGISTER(mpidr_el1) & MPIDR_AFFINITY;
 }
+
+/* The architecture does not say which affinity level, if any, is a socket. */
+int cpu_socket_shift(void)
+{
+    return -1;
+}

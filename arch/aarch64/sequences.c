@@ -1,10 +1,10 @@
 /*
- * The arm64 side of arch/store.h. ST64B has no enable for Plumb to set: SCTLR_ELx.EnALS and
- * HCRX_EL2.EnALS govern only lower levels. If a hypervisor has left it off, store_probe() finds
+ * The arm64 side of arch/store.h and load.h. ST64B has no enable for Plumb to set: SCTLR_ELx.EnALS
+ * and HCRX_EL2.EnALS govern only lower levels. If a hypervisor has left it off, store_probe() finds
  * out.
  */
 #include "arch/aarch64/registers.h"
-#include "arch/store.h"
+#include "arch/load.h"
 
 #define HAS_LS64 1U
 
@@ -22,6 +22,22 @@ _Static_assert(COUNT_OF(store_sequences) <= STORE_MAX_SEQUENCES, "");
 
 const struct store_sequence *const store_plain = &store_sequences[1];
 const struct store_sequence store_split = {"split", store_str_split, .is_emulable = true};
+
+load_function load_ldr, load_ldp, load_ld1, load_ldnp;
+void load_begin_stream(vaddr_t source);
+
+const struct load_sequence load_sequences[] = {
+    {"ldr", load_ldr, &store_sequences[1], NULL, 0},
+    {"ldp", load_ldp, &store_sequences[2], NULL, 0},
+    {"ld1", load_ld1, &store_sequences[3], NULL, 0},
+    {"ldnp", load_ldnp, &store_sequences[2], load_begin_stream, 0},
+};
+const size_t load_sequence_count = COUNT_OF(load_sequences);
+
+bool load_is_available(const struct load_sequence *sequence)
+{
+    return !sequence->needs;
+}
 
 bool store_is_available(const struct store_sequence *sequence)
 {

@@ -59,7 +59,7 @@ void cpus_init(const struct machine *machine, void *memory)
 
     cpus = memory;
     cpu_count = 0;
-    add_cpu((struct machine_cpu){.id = cpu_hardware_id()}, &next_stack);
+    add_cpu((struct machine_cpu){.id = cpu_hardware_id(), .uid = MACHINE_NO_UID}, &next_stack);
     for (size_t i = 0; i < machine->cpu_count; i++) {
         if (machine->cpus[i].id == cpus[0].described.id)
             cpus[0].described = machine->cpus[i];

@@ -8,7 +8,6 @@
 #include "arch/x86_64/mtrr.h"
 #include "arch/x86_64/registers.h"
 
-#define LEAF_TOPOLOGY 0xb
 #define LEAF_BRAND 0x80000002
 
 #define MORE_EDX_CAPABILITIES BIT(29)
@@ -22,15 +21,20 @@
 struct x86_features x86_features;
 struct mtrr_state x86_mtrrs;
 
-struct cpuid x86_cpuid(uint32_t leaf)
+struct cpuid x86_cpuid_subleaf(uint32_t leaf, uint32_t subleaf)
 {
     struct cpuid result;
 
     __asm__ volatile("cpuid"
                      : "=a"(result.eax), "=b"(result.ebx), "=c"(result.ecx), "=d"(result.edx)
-                     : "a"(leaf), "c"(0)
+                     : "a"(leaf), "c"(subleaf)
                      : "memory");
     return result;
+}
+
+struct cpuid x86_cpuid(uint32_t leaf)
+{
+    return x86_cpuid_subleaf(leaf, 0);
 }
 
 static enum x86_vendor read_vendor(void)

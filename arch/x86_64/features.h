@@ -5,13 +5,15 @@
 
 #define LEAF_FEATURES 1
 #define LEAF_MORE_FEATURES 7
+#define LEAF_TOPOLOGY 0xb
 
 struct cpuid {
     uint32_t eax, ebx, ecx, edx;
 };
 
-/* The instruction, for subleaf 0. On the host a test defines it. */
+/* The instruction, for subleaf 0 or for any. On the host a test defines them. */
 struct cpuid x86_cpuid(uint32_t leaf);
+struct cpuid x86_cpuid_subleaf(uint32_t leaf, uint32_t subleaf);
 
 /* All zeros for a leaf that the CPU lacks, where the instruction itself would give junk. */
 struct cpuid read_cpuid(uint32_t leaf);

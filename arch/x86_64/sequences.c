@@ -1,14 +1,16 @@
-/* The x86-64 side of arch/store.h (Intel SDM volume 1, "Managing State Using XSAVE"). */
+/* The x86-64 side of arch/store.h and load.h (Intel SDM volume 1, "Managing State Using XSAVE"). */
 #include "arch/x86_64/sequences.h"
 
-#include "arch/store.h"
+#include "arch/load.h"
 #include "arch/x86_64/features.h"
 #include "arch/x86_64/registers.h"
 
 #define LEAF_STATE 0xd
 
+#define FEATURES_ECX_SSE4_1 BIT(19)
 #define FEATURES_ECX_XSAVE BIT(26)
 #define FEATURES_ECX_AVX BIT(28)
+#define MORE_EBX_AVX2 BIT(5)
 #define MORE_EBX_AVX512F BIT(16)
 #define MORE_ECX_MOVDIR64B BIT(28)
 
@@ -21,7 +23,9 @@
 #define HAS_AVX 1U
 #define HAS_AVX512 2U
 #define HAS_MOVDIR64B 4U
-#define IS_DETECTED 8U
+#define HAS_SSE4_1 8U
+#define HAS_AVX2 16U
+#define IS_DETECTED 32U
 
 store_function store_loop, store_mov, store_mov_split, store_rep_movsq, store_sse2,
     store_non_temporal, store_avx, store_avx512, store_movdir64b;
@@ -42,6 +46,23 @@ _Static_assert(COUNT_OF(store_sequences) <= STORE_MAX_SEQUENCES, "");
 const struct store_sequence *const store_plain = &store_sequences[1];
 const struct store_sequence store_split = {"split", store_mov_split, .is_emulable = true};
 
+load_function load_mov, load_rep_movsb, load_rep_movsq, load_sse2, load_avx, load_avx512,
+    load_stream16, load_stream32, load_stream64;
+void load_begin_stream(vaddr_t source);
+
+const struct load_sequence load_sequences[] = {
+    {"mov", load_mov, &store_sequences[1], NULL, 0},
+    {"rep-movsb", load_rep_movsb, &store_sequences[2], NULL, 0},
+    {"rep-movsq", load_rep_movsq, &store_sequences[2], NULL, 0},
+    {"sse2", load_sse2, &store_sequences[3], NULL, 0},
+    {"avx", load_avx, &store_sequences[5], NULL, HAS_AVX},
+    {"avx512", load_avx512, &store_sequences[6], NULL, HAS_AVX512},
+    {"stream16", load_stream16, &store_sequences[4], load_begin_stream, HAS_SSE4_1},
+    {"stream32", load_stream32, &store_sequences[5], load_begin_stream, HAS_SSE4_1 | HAS_AVX2},
+    {"stream64", load_stream64, &store_sequences[6], load_begin_stream, HAS_SSE4_1 | HAS_AVX512},
+};
+const size_t load_sequence_count = COUNT_OF(load_sequences);
+
 /* store_block() reads this. The boot CPU may set it, and any CPU that lacks MOVDIR64B clears it. */
 atomic_bool x86_block_is_direct;
 
@@ -56,6 +77,10 @@ static unsigned detect_features(void)
         found |= HAS_AVX;
     if (found & HAS_AVX && more.ebx & MORE_EBX_AVX512F && (state & XCR0_AVX512) == XCR0_AVX512)
         found |= HAS_AVX512;
+    if (features.ecx & FEATURES_ECX_SSE4_1)
+        found |= HAS_SSE4_1;
+    if (found & HAS_AVX && more.ebx & MORE_EBX_AVX2)
+        found |= HAS_AVX2;
     if (more.ecx & MORE_ECX_MOVDIR64B)
         found |= HAS_MOVDIR64B;
     return found;
@@ -109,6 +134,11 @@ void x86_sequences_close(struct cpu *cpu)
 }
 
 bool store_is_available(const struct store_sequence *sequence)
+{
+    return !(sequence->needs & ~cpu_self()->private.store_features);
+}
+
+bool load_is_available(const struct load_sequence *sequence)
 {
     return !(sequence->needs & ~cpu_self()->private.store_features);
 }

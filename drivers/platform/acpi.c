@@ -16,7 +16,6 @@
 /* 5.2.6 */
 #define SIGNATURE_BYTES 4
 #define HEADER_LENGTH 4
-#define HEADER_REVISION 8
 #define HEADER_OEM 10
 
 /* 5.2.9 */
@@ -61,7 +60,7 @@ static enum error parse_fadt(struct platform *platform, struct span table)
     uint64_t flags = span_le(table, FADT_ARM_BOOT_FLAGS, 2);
 
     if (platform->machine.psci == PSCI_ABSENT && (flags & FADT_PSCI_COMPLIANT) &&
-        span_le(table, HEADER_REVISION, 1) >= FADT_FIRST_ARM_REVISION)
+        span_le(table, ACPI_HEADER_REVISION, 1) >= FADT_FIRST_ARM_REVISION)
         platform->machine.psci = flags & FADT_PSCI_USE_HVC ? PSCI_HVC : PSCI_SMC;
     if (!platform->machine.acpi_timer_port)
         platform->machine.acpi_timer_port = timer_port(table);
@@ -118,6 +117,7 @@ static const struct table_parser {
     {"GTDT", acpi_parse_gtdt},     {"MCFG", parse_mcfg},          {"SPCR", acpi_parse_spcr},
     {"DMAR", acpi_parse_iommus},   {"IORT", acpi_parse_iommus},   {"IVRS", acpi_parse_iommus},
     {"WDAT", acpi_parse_watchdog}, {"WDDT", acpi_parse_watchdog}, {"WDRT", acpi_parse_watchdog},
+    {"SRAT", acpi_parse_srat},     {"PPTT", acpi_parse_pptt},
 };
 
 static const struct table_parser *find_parser(const void *signature)

@@ -3,8 +3,6 @@
 #include "drivers/platform/acpi_tables.h"
 
 #define MADT_RECORDS 44
-#define RECORD_LENGTH 1
-#define RECORD_HEADER_BYTES 2
 
 #define CPU_ENABLED BIT(0)
 
@@ -33,6 +31,7 @@
 #define X2APIC_BYTES 12
 
 #define GICC 0x0b
+#define GICC_UID 8
 #define GICC_FLAGS 12
 #define GICC_PMU_IRQ 20
 #define GICC_ADDRESS 32
@@ -50,28 +49,13 @@
 #define GICR_LENGTH 12
 #define GICR_BYTES 16
 
-/* Gives the record at *offset and steps past it. A bad length ends the list. */
-static bool next_record(struct span table, size_t *offset, struct span *record)
-{
-    *record = span_part(table, *offset, span_le(table, *offset + RECORD_LENGTH, 1));
-    if (record->bytes < RECORD_HEADER_BYTES)
-        return false;
-    *offset += record->bytes;
-    return true;
-}
-
-static bool record_is(struct span record, uint8_t type, size_t min_bytes)
-{
-    return record.data[0] == type && record.bytes >= min_bytes;
-}
-
 /* An ID of all ones is the broadcast address, which firmware leaves in unused records. */
 static enum error add_apic(struct platform *platform, uint64_t id, uint64_t broadcast,
                            uint64_t flags)
 {
     if (!(flags & CPU_ENABLED) || id == broadcast)
         return OK;
-    return platform_add_cpu(platform, (struct machine_cpu){.id = id});
+    return platform_add_cpu(platform, (struct machine_cpu){.id = id, .uid = MACHINE_NO_UID});
 }
 
 static enum error add_gicc(struct platform *platform, struct span record)
@@ -80,6 +64,7 @@ static enum error add_gicc(struct platform *platform, struct span record)
     struct machine_cpu cpu = {
         .id = span_le(record, GICC_MPIDR, 8) & MPIDR_AFFINITY,
         .redistributor = paddr(span_le(record, GICC_REDISTRIBUTOR, 8)),
+        .uid = span_le(record, GICC_UID, 4),
     };
 
     if (!(span_le(record, GICC_FLAGS, 4) & CPU_ENABLED))
@@ -95,20 +80,20 @@ static enum error parse_record(struct platform *platform, struct span record)
 {
     struct machine_gic *gic = &platform->machine.gic;
 
-    if (record_is(record, LOCAL_APIC, LOCAL_APIC_BYTES))
+    if (acpi_record_is(record, LOCAL_APIC, LOCAL_APIC_BYTES))
         return add_apic(platform, span_le(record, LOCAL_APIC_ID, 1), UINT8_MAX,
                         span_le(record, LOCAL_APIC_FLAGS, 4));
-    if (record_is(record, X2APIC, X2APIC_BYTES))
+    if (acpi_record_is(record, X2APIC, X2APIC_BYTES))
         return add_apic(platform, span_le(record, X2APIC_ID, 4), UINT32_MAX,
                         span_le(record, X2APIC_FLAGS, 4));
-    if (record_is(record, GICC, GICC_BYTES))
+    if (acpi_record_is(record, GICC, GICC_BYTES))
         return add_gicc(platform, record);
-    if (record_is(record, GICR, GICR_BYTES)) {
+    if (acpi_record_is(record, GICR, GICR_BYTES)) {
         struct phys_range region = {paddr(span_le(record, GICR_ADDRESS, 8)),
                                     span_le(record, GICR_LENGTH, 4)};
         return platform_add_redistributors(platform, region);
     }
-    if (record_is(record, GICD, GICD_BYTES) && !gic->distributor.value) {
+    if (acpi_record_is(record, GICD, GICD_BYTES) && !gic->distributor.value) {
         gic->distributor = paddr(span_le(record, GICD_ADDRESS, 8));
         gic->version = (unsigned)span_le(record, GICD_VERSION, 1);
     }
@@ -122,20 +107,20 @@ static struct machine_pit_route find_pit_route(struct span table)
     struct span record;
     uint64_t gsi = 0;
 
-    for (size_t offset = MADT_RECORDS; next_record(table, &offset, &record);) {
-        if (record_is(record, OVERRIDE, OVERRIDE_BYTES) && span_le(record, OVERRIDE_BUS, 1) == 0 &&
-            span_le(record, OVERRIDE_IRQ, 1) == 0) {
+    for (size_t offset = MADT_RECORDS; acpi_next_record(table, &offset, &record);) {
+        if (acpi_record_is(record, OVERRIDE, OVERRIDE_BYTES) &&
+            span_le(record, OVERRIDE_BUS, 1) == 0 && span_le(record, OVERRIDE_IRQ, 1) == 0) {
             gsi = span_le(record, OVERRIDE_GSI, 4);
             route.active_low =
                 bit_field(span_le(record, OVERRIDE_FLAGS, 2), 1, 0) == POLARITY_ACTIVE_LOW;
             break;
         }
     }
-    for (size_t offset = MADT_RECORDS; next_record(table, &offset, &record);) {
+    for (size_t offset = MADT_RECORDS; acpi_next_record(table, &offset, &record);) {
         uint64_t address = span_le(record, IO_APIC_ADDRESS, 4);
         uint64_t first_gsi = span_le(record, IO_APIC_FIRST_GSI, 4);
 
-        if (record_is(record, IO_APIC, IO_APIC_BYTES) && address && first_gsi <= gsi &&
+        if (acpi_record_is(record, IO_APIC, IO_APIC_BYTES) && address && first_gsi <= gsi &&
             (!route.ioapic.value || gsi - first_gsi < route.pin)) {
             route.ioapic = paddr(address);
             route.pin = (unsigned)(gsi - first_gsi);
@@ -165,9 +150,9 @@ enum error acpi_parse_madt(struct platform *platform, struct span table)
         log_note("ACPI: ignored a second MADT");
         return OK;
     }
-    while (error == OK && next_record(table, &offset, &record))
+    while (error == OK && acpi_next_record(table, &offset, &record))
         error = parse_record(platform, record);
-    if (error == OK && span_le(table, offset + RECORD_LENGTH, 1))
+    if (error == OK && span_le(table, offset + ACPI_RECORD_LENGTH, 1))
         log_note("ACPI: the MADT breaks off at offset 0x%x", (unsigned)offset);
 
     if (machine->gic.distributor.value && !machine->gic.version)

@@ -33,6 +33,12 @@ enum error platform_add_cpu(struct platform *platform, struct machine_cpu cpu)
     return OK;
 }
 
+enum error platform_add_place(struct cpu_places *places, struct cpu_place place)
+{
+    APPEND(places->items, places->count, TOPOLOGY_MAX_PLACES, place);
+    return OK;
+}
+
 struct listed_cpu {
     struct machine_cpu cpu;
     size_t position;

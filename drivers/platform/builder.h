@@ -16,6 +16,7 @@
 void *with_room_for_one_more(void *items, size_t count, size_t item_bytes);
 
 enum error platform_add_cpu(struct platform *platform, struct machine_cpu cpu);
+enum error platform_add_place(struct cpu_places *places, struct cpu_place place);
 
 /* Keeps the first CPU with each ID, and their order. */
 enum error platform_drop_duplicate_cpus(struct platform *platform);

@@ -41,6 +41,19 @@ static void note_ignored(const struct dt_node *node, const char *property)
     log_note(SOURCE ": ignored %.32s: no usable %s", node->name, property);
 }
 
+/* A CPU beyond the limit has no node, and is still usable. */
+static enum error parse_numa_node(struct topology *topology, const struct dt_node *cpu, uint64_t id)
+{
+    struct span cell = dt_property(cpu, "numa-node-id");
+
+    if (cell.bytes != DT_CELL_BYTES || topology->nodes.count == TOPOLOGY_MAX_PLACES)
+        return OK;
+    topology->node_source = "the " SOURCE;
+    return platform_add_place(
+        &topology->nodes,
+        (struct cpu_place){.cpu = id, .number = (uint32_t)span_be(cell, 0, DT_CELL_BYTES)});
+}
+
 static enum error parse_cpu(struct platform *platform, const struct dt_node *node)
 {
     struct phys_range reg;
@@ -50,7 +63,7 @@ static enum error parse_cpu(struct platform *platform, const struct dt_node *nod
         return OK;
     }
 
-    struct machine_cpu cpu = {.id = reg.base.value & MPIDR_AFFINITY};
+    struct machine_cpu cpu = {.id = reg.base.value & MPIDR_AFFINITY, .uid = MACHINE_NO_UID};
     struct span release = dt_property(node, "cpu-release-addr");
     if (dt_has_string(node, "enable-method", "spin-table") && release.bytes <= sizeof(uint64_t))
         cpu.release_address = paddr(span_be(release, 0, release.bytes));
@@ -59,6 +72,7 @@ static enum error parse_cpu(struct platform *platform, const struct dt_node *nod
         note_ignored(node, "cpu-release-addr");
         return OK;
     }
+    TRY(parse_numa_node(&platform->topology, node, cpu.id));
     return platform_add_cpu(platform, cpu);
 }
 

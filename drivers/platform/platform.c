@@ -107,6 +107,8 @@ void platform_free(struct platform *platform)
     free(platform->functions);
     free(platform->machine.cpus);
     free(platform->machine.gic.redistributor_regions);
+    free(platform->topology.nodes.items);
+    free(platform->topology.sockets.items);
     free(platform->ecam);
     free(platform->apertures);
     free(platform->no_map);

@@ -7,6 +7,7 @@
 #include "drivers/platform/dma_map.h"
 #include "drivers/platform/memmap.h"
 #include "drivers/platform/sbsa_watchdog.h"
+#include "drivers/platform/topology.h"
 
 #define PLATFORM_MAX_CPUS 65536
 #define PLATFORM_MAX_RANGES                                              \
@@ -36,6 +37,7 @@ struct platform {
     struct message name;      /* the maker and the product; may be empty */
     struct message firmware;
     struct machine machine;
+    struct topology topology;
     struct uart_spec console; /* of kind UART_NONE if firmware names no usable one */
     struct ecam_window *ecam;
     size_t ecam_count;

@@ -53,12 +53,15 @@ static void trace_word(struct mismatch *mismatch, const struct window *window, u
 }
 
 static void scan_block(struct mismatch *mismatch, const struct window *window, uint64_t key,
-                       mismatch_expectation *expect, uint64_t start)
+                       mismatch_expectation *expect, const uint64_t *copy, uint64_t start)
 {
     uint64_t expected[STORE_BLOCK_WORDS];
     uint64_t actual[STORE_BLOCK_WORDS];
 
-    window_read_block(window, start, actual);
+    if (copy)
+        memcpy(actual, copy + start / WORD_BYTES, sizeof(actual));
+    else
+        window_read_block(window, start, actual);
     mismatch->read_words += STORE_BLOCK_WORDS;
     for (size_t i = 0; i < STORE_BLOCK_WORDS; i++)
         expected[i] = expect(window, key, start + i * WORD_BYTES);
@@ -79,8 +82,12 @@ static void scan_block(struct mismatch *mismatch, const struct window *window, u
     }
 }
 
-/* Finds only the kinds of mismatch that need no knowledge of the window's earlier contents. */
-static struct mismatch scan(const struct window *window, uint64_t key, mismatch_expectation *expect)
+/*
+ * Finds only the kinds of mismatch that need no knowledge of the window's earlier contents. It
+ * reads the copy if there is one, and otherwise the window.
+ */
+static struct mismatch scan(const struct window *window, uint64_t key, mismatch_expectation *expect,
+                            const uint64_t *copy)
 {
     struct mismatch mismatch = {0};
     struct deadline deadline = {0};
@@ -89,7 +96,7 @@ static struct mismatch scan(const struct window *window, uint64_t key, mismatch_
          start += STORE_BLOCK_BYTES) {
         bool was_intact = !mismatch.bad_words;
 
-        scan_block(&mismatch, window, key, expect, start);
+        scan_block(&mismatch, window, key, expect, copy, start);
         if (!was_intact)
             mismatch.cut_short =
                 start + STORE_BLOCK_BYTES < window->range.bytes && deadline_passed(deadline);
@@ -133,7 +140,7 @@ static void classify_over_complement(struct mismatch *mismatch, uint64_t key, bo
 struct mismatch mismatch_find_expecting(const struct window *window, uint64_t key,
                                         mismatch_expectation *expect)
 {
-    struct mismatch mismatch = scan(window, key, expect);
+    struct mismatch mismatch = scan(window, key, expect, NULL);
 
     classify_over_complement(&mismatch, key, false);
     return mismatch;
@@ -142,6 +149,35 @@ struct mismatch mismatch_find_expecting(const struct window *window, uint64_t ke
 struct mismatch mismatch_find(const struct window *window, uint64_t key)
 {
     return mismatch_find_expecting(window, key, whole_pattern);
+}
+
+struct mismatch mismatch_find_in_copy(const struct window *window, uint64_t key,
+                                      const uint64_t *copy)
+{
+    struct mismatch loaded = scan(window, key, whole_pattern, copy);
+    if (!loaded.bad_words)
+        return loaded;
+
+    struct mismatch held = mismatch_find(window, key);
+    if (held.kind != MISMATCH_NONE)
+        return held;
+
+    size_t first = first_bad_index(&loaded);
+    if (loaded.actual[first] == ~loaded.expected[first])
+        loaded.kind = MISMATCH_STALE;
+    else if (loaded.kind != MISMATCH_MISPLACED)
+        loaded.kind = MISMATCH_CORRUPT;
+    loaded.in_guard = false;
+    return loaded;
+}
+
+struct mismatch mismatch_of_part(struct mismatch mismatch)
+{
+    mismatch.in_guard = false;
+    mismatch.cut_short = true;
+    if (mismatch.kind == MISMATCH_REJECTED)
+        mismatch.kind = MISMATCH_DROPPED;
+    return mismatch;
 }
 
 /*
@@ -158,7 +194,7 @@ struct mismatch mismatch_write_and_find(const struct window *window, store_funct
         return first;
     window_fill(window, store, key, WINDOW_DESCENDING);
 
-    struct mismatch second = scan(window, key, whole_pattern);
+    struct mismatch second = scan(window, key, whole_pattern, NULL);
     if (second.kind != MISMATCH_NONE)
         return second;
     if (first.bad_words && (!second.bad_words || block_offset(&first) < block_offset(&second)))
@@ -197,6 +233,9 @@ static void add_cause(struct message *text, const struct mismatch *mismatch)
     case MISMATCH_CORRUPT:
         message_add(text, "corrupt: bits 0x%016" PRIx64 " are wrong",
                     mismatch->actual[first] ^ mismatch->expected[first]);
+        break;
+    case MISMATCH_STALE:
+        message_add(text, "stale: the load gave old data, although the device holds the new");
         break;
     case MISMATCH_UNEXPLAINED:
         message_add(text, "unexplained: lost or changed, over contents that were not known");

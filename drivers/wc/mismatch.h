@@ -11,6 +11,7 @@ enum mismatch_kind {
     MISMATCH_TORN,        /* some of a block's bytes did */
     MISMATCH_MISPLACED,   /* a word holds what was written to another */
     MISMATCH_CORRUPT,     /* a word holds what was never written */
+    MISMATCH_STALE,       /* a load gave old data, although the device holds the new */
     MISMATCH_UNEXPLAINED, /* dropped, torn or corrupt: what the block held before is not known */
 };
 
@@ -44,6 +45,17 @@ typedef uint64_t mismatch_expectation(const struct window *window, uint64_t key,
 struct mismatch mismatch_find(const struct window *window, uint64_t key);
 struct mismatch mismatch_find_expecting(const struct window *window, uint64_t key,
                                         mismatch_expectation *expect);
+
+/*
+ * Checks a copy in RAM that some other loads made of such a window. If the copy is wrong, this
+ * reads the window itself, and gives that mismatch if there is one: the loads are then not to
+ * blame.
+ */
+struct mismatch mismatch_find_in_copy(const struct window *window, uint64_t key,
+                                      const uint64_t *copy);
+
+/* Adjusts what was found in a part of what was written, which has no guards and is not all. */
+struct mismatch mismatch_of_part(struct mismatch mismatch);
 
 /* Writes and checks the complement, so that old data cannot pass for new, and then the pattern. */
 struct mismatch mismatch_write_and_find(const struct window *window, store_function *store,

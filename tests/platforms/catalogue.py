@@ -77,6 +77,9 @@ BANSHEE_WRITES = Fault(
 BANSHEE_READS = Fault(
     "wc.unaligned", "its graphics card answers only some lengths of read",
     "wrong data in a read")
+BANSHEE_LOADS = Fault(
+    "wc.reads", "its graphics card answers no read of over 8 bytes",
+    r"mapping, (sse2|avx|avx512|stream\d+) loads: ")
 
 BANSHEE_GRANT = "--bar=121a:0003/1@4M+64K:force"
 NARROW_STORES = "--wc-sequences=loop,mov,rep-movsq,sse2,non-temporal"
@@ -115,11 +118,13 @@ CATALOGUE = (
                                  + passed("mm.rules.pan-code.4k")))),
     # Without keys, so that BOCHS_KEYS hides none of the other rules.
     Platform("bochs.intel", "Bochs", Bochs("sapphire_rapids", "pku pks"),
-             (BANSHEE_GRANT,), INTEL_CLAIMS, (BANSHEE_WRITES, BANSHEE_READS)),
+             (BANSHEE_GRANT,), INTEL_CLAIMS,
+             (BANSHEE_WRITES, BANSHEE_READS, BANSHEE_LOADS)),
     Platform("bochs.keys", "Bochs", Bochs("sapphire_rapids"),
              ("--run=mm.rules.4level,mm.user",), (), (BOCHS_KEYS,)),
     Platform("bochs.amd", "Bochs", Bochs("ryzen"),
-             (BANSHEE_GRANT, NARROW_STORES), (), (BANSHEE_READS,)),
+             (BANSHEE_GRANT, NARROW_STORES), (),
+             (BANSHEE_READS, BANSHEE_LOADS)),
     # Its clocks count instructions, so a second is a long time.
     Platform("kvm.x86_64", "KVM", NestedKvm("x86_64", 1),
              (*KVM_GRANTS, "--paging=4level", "--duration=0.05",

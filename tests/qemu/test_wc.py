@@ -13,14 +13,26 @@ from support.debugger import Debugger
 from support.pattern import first_difference, pattern
 
 TESTS = [f"wc.{name}" for name in (
-    "blocks", "cpus", "effective", "handoff", "integrity", "latency",
-    "ordering", "partial", "patterns", "throughput", "unaligned", "widths")]
+    "blocks", "cpus", "effective", "handoff", "integrity", "latency", "matrix",
+    "ordering", "partial", "patterns", "reads", "throughput", "unaligned",
+    "widths")]
 MAPPINGS = ("uncached", "combining")
 # Those that QEMU's `max` has.
 SEQUENCES = {
     "x86_64": ["loop", "mov", "rep-movsq", "sse2", "non-temporal", "avx"],
     "aarch64": ["loop", "str", "stp", "st1"],
 }
+LOADS = {
+    "x86_64": ["mov", "rep-movsb", "rep-movsq", "sse2", "avx", "stream16",
+               "stream32"],
+    "aarch64": ["ldr", "ldp", "ld1", "ldnp"],
+}
+# The boot CPU is not in the first node, and the last node has no CPU.
+NODES = ("-object", "memory-backend-ram,id=ram,size=4G",
+         "-numa", "node,cpus=2,memdev=ram", "-numa", "node,cpus=0-1",
+         "-numa", "node", "-smp", "sockets=3,cores=1")
+# So that a loaded host leaves time for every burst.
+NO_HURRY = "--timeout=3000"
 EMPTY = ("-device", "pci-testdev,membar=1M")
 EMPTY_GRANT = "--bar=1b36:0005/2@0+64K"
 
@@ -34,8 +46,8 @@ def boot(arch, open_lab):
     """A sound window, and as the second a BAR with nothing behind it."""
     with open_lab(arch) as lab:
         report = lab.run(
-            "--run=wc.*", "--wc-partial", WINDOW_GRANT, EMPTY_GRANT,
-            cpu_count=3, extra_arguments=EMPTY)
+            "--run=wc.*", "--wc-partial", WINDOW_GRANT, EMPTY_GRANT, NO_HURRY,
+            cpu_count=3, extra_arguments=(*EMPTY, *NODES))
         yield SimpleNamespace(arch=arch, report=report,
                               window=lab.window.read_bytes())
 
@@ -74,7 +86,7 @@ def test_each_sequence_goes_through_each_mapping(boot):
 
 
 @pytest.mark.parametrize("name, points", [
-    ("wc.throughput", [64, 256, 1024, 4096, 16384, 65536]),
+    ("wc.throughput", [*(64 << 2 * n for n in range(8)), WINDOW_BYTES]),
     ("wc.cpus", [1, 2, 3])])
 def test_there_is_a_curve_for_each(boot, name, points):
     curves = re.findall(r"^CURVE id=(\S+) x=\w+ unit=MB/s (.*)$",
@@ -94,6 +106,40 @@ def test_latencies_are_ranked_and_the_observer_saw_the_writer(boot):
                  for rank in ("min", "median", "p99")]
         assert ranks == sorted(ranks)
     assert values["wc.handoff.observed"] >= 2 * len(SEQUENCES[boot.arch])
+
+
+def metric_names(report, prefix):
+    return [each.name.removeprefix(prefix) for each in report.metrics
+            if each.name.startswith(prefix)]
+
+
+def test_each_load_has_a_rate_and_no_curve_has_a_cliff(boot):
+    assert metric_names(boot.report, "wc.reads.") == [
+        f"{mapping}.{load}"
+        for mapping in MAPPINGS for load in LOADS[boot.arch]]
+    assert "WARN" not in notes(boot.report, "wc.throughput")
+
+
+def rows_of(report):
+    return re.findall(r"^(\w+) has (\d+) of .* on CPU (\d+)",
+                      notes(report, "wc.matrix"), re.MULTILINE)
+
+
+def test_the_matrix_has_a_row_for_each_node_with_cpus(boot):
+    assert "by node, from the SRAT" in notes(boot.report, "wc.matrix")
+    assert rows_of(boot.report) == [("node0", "1", "2"), ("node1", "2", "0")]
+    assert metric_names(boot.report, "wc.matrix.") == [
+        f"node{node}.{mapping}.{measure}" for node in (0, 1)
+        for mapping in MAPPINGS for measure in ("write", "latency")]
+
+
+def test_without_nodes_the_rows_are_sockets(lab):
+    report = lab.run(
+        "--run=wc.matrix", WINDOW_GRANT, cpu_count=4, memory_mib=256,
+        nvme=False, extra_arguments=("-smp", "sockets=2,cores=2"))
+    source = {"x86_64": "CPUID", "aarch64": "the PPTT"}[lab.arch]
+    assert f"by socket, from {source}" in notes(report, "wc.matrix")
+    assert rows_of(report) == [("socket0", "2", "0"), ("socket1", "2", "2")]
 
 
 def test_neither_data_nor_timing_claims_combining(boot):
@@ -168,8 +214,13 @@ def test_a_trap_is_excused_only_where_a_hypervisor_may_be(
         open_lab, board, outcome):
     with open_lab("aarch64") as lab:
         report = lab.run(
-            "--run=wc.integrity", WINDOW_GRANT, board_options=board,
-            image=patched(lab, {"store_stp": UNDEFINED}))
+            "--run=wc.integrity,wc.reads", WINDOW_GRANT, board_options=board,
+            image=patched(lab, {"store_stp": UNDEFINED,
+                                "load_ldp": UNDEFINED}))
+    assert report.result("wc.reads").outcome is outcome
+    assert len(re.findall("mapping, ldp loads: .*undefined",
+                          notes(report, "wc.reads"), re.I)) == 2
+    assert len(metric_names(report, "wc.reads.")) == 6
     text = notes(report, "wc.integrity")
     assert report.result("wc.integrity").outcome is outcome
     assert len(re.findall("mapping, stp: .*undefined", text, re.I)) == 2
@@ -181,6 +232,7 @@ def test_each_test_names_a_sequence_that_writes_nothing(open_lab):
         report = lab.run(
             "--run=wc.*", "--wc-sequences=str,st1", WINDOW_GRANT, cpu_count=2,
             image=patched(lab, {"store_st1": RETURN, "store_stp": UNDEFINED}))
+    assert metric_names(report, "wc.reads.combining.") == ["ldr", "ld1"]
     failed = report.names(Outcome.FAIL)
     assert failed == ["wc.blocks", "wc.cpus", "wc.handoff", "wc.integrity",
                       "wc.ordering", "wc.patterns", "wc.throughput"]
@@ -191,8 +243,10 @@ def test_each_test_names_a_sequence_that_writes_nothing(open_lab):
 
 def test_a_core_that_reads_registers_with_ldar_reads_unaligned_data(open_lab):
     with open_lab("aarch64") as lab:
-        report = lab.run("--run=wc.unaligned", WINDOW_GRANT, cpu="cortex-a57",
-                         cpu_count=1, nvme=False)
+        report = lab.run("--run=wc.unaligned,wc.reads", WINDOW_GRANT,
+                         cpu="cortex-a57", cpu_count=1, nvme=False)
+    assert metric_names(report, "wc.reads.") == [
+        f"combining.{load}" for load in LOADS["aarch64"]]
     text = notes(report, "wc.unaligned")
     assert report.result("wc.unaligned").outcome is Outcome.PASS
     assert "traps" not in text

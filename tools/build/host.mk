@@ -16,7 +16,7 @@ IMAGE_ONLY := boot/efi/syscalls.c arch/common/alarm.c arch/common/cpus.c arch/co
 # The parts of each architecture that touch no register, or only through a test's model.
 PURE_SOURCES := $(call sources,arch/*/calls.c arch/*/cause.c arch/*/models.c arch/x86_64/mtrr.c \
     $(addprefix arch/x86_64/,apic.c features.c ioapic.c launch.c machine_check.c pit.c) \
-    arch/x86_64/tlb_forms.c arch/aarch64/redistributor.c \
+    arch/x86_64/tlb_forms.c arch/x86_64/topology.c arch/aarch64/redistributor.c \
     $(addprefix arch/$(shell uname -m)/,atomics.c ordering.c))
 HOST_CORE := $(filter-out $(IMAGE_ONLY),$(PORTABLE_SOURCES)) $(PURE_SOURCES) \
     $(call sources,arch/host/*.c)

@@ -20,8 +20,16 @@ static void report_ranges(struct output *output, const char *key, const struct p
     output_close(output);
 }
 
-static void report_cpus(struct output *output, const struct machine *machine)
+static void report_place(struct output *output, const char *key, uint64_t number)
 {
+    if (number != TOPOLOGY_NOWHERE)
+        output_decimal(output, key, number);
+}
+
+static void report_cpus(struct output *output, const struct platform *platform)
+{
+    const struct machine *machine = &platform->machine;
+
     output_open_list(output, "cpus");
     for (size_t i = 0; i < machine->cpu_count; i++) {
         const struct machine_cpu *cpu = &machine->cpus[i];
@@ -32,6 +40,8 @@ static void report_cpus(struct output *output, const struct machine *machine)
             output_hex(output, "release_address", cpu->release_address.value);
         if (cpu->redistributor.value)
             output_hex(output, "redistributor", cpu->redistributor.value);
+        report_place(output, "node", topology_find(&platform->topology.nodes, cpu));
+        report_place(output, "socket", topology_find(&platform->topology.sockets, cpu));
         output_close(output);
     }
     output_close(output);
@@ -180,7 +190,7 @@ void report_machine(struct output *output, const struct platform *platform)
 {
     const struct machine *machine = &platform->machine;
 
-    report_cpus(output, machine);
+    report_cpus(output, platform);
     report_ecam(output, platform);
     if (platform->aperture_count)
         report_apertures(output, platform);

@@ -117,7 +117,9 @@ def test_no_other_code_touches_wide_vector_state(build):
     code = functions("x86_64", build / "x86_64/plumb.elf")
     assert {name for name, body in code.items() if any(
         re.match(r"v(?!m(call|mcall)|er[rw])|xrstor", each.text)
-        for each in body)} == {"store_avx", "store_avx512"}
+        for each in body)} == {
+            "store_avx", "store_avx512", "load_avx", "load_avx512",
+            "load_stream32", "load_stream64"}
 
 
 # On arm64, store_block() reads a register that a process cannot.

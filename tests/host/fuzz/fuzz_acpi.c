@@ -55,6 +55,11 @@ static const struct span tables[] = {
           U32(0), U32(0xffff), U32(0), U32(48), U32(0),
           6, U16(68), 3, U32(0), U32(1), U32(28), U32(0), U32(1), U32(48),
           U32(0), U32(0), U32(8), U32(48), U32(1), U64(0x40000000), U64(0x10000), U32(0)),
+    TABLE('S', 'R', 'A', 'T', [8] = 3, [48] = 0, 16, 1, 2, U32(1), [64] =
+          2, 24, U16(0), U32(2), U32(0x100), U32(1), [88] = 3, 18, U32(1), U32(0), U32(1), U32(0)),
+    TABLE('P', 'P', 'T', 'T', [36] = 0, 20, U16(0), U32(1), U32(0), U32(0), U32(0),
+          0, 20, U16(0), U32(2), U32(36), U32(1), U32(0),
+          0, 20, U16(0), U32(10), U32(56), U32(0), U32(0)),
 };
 
 static const uint8_t smbios[] = {
@@ -133,6 +138,8 @@ static bool try_table(struct platform *platform, struct span input)
     if (error == OK) {
         assert_int_equal(acpi_parse_table(platform, table, input.bytes), OK);
         assert_int_equal(platform->machine.cpu_count, first.machine.cpu_count);
+        assert_int_equal(platform->topology.nodes.count, first.topology.nodes.count);
+        assert_int_equal(platform->topology.sockets.count, first.topology.sockets.count);
         assert_int_equal(platform->ecam_count, first.ecam_count);
         assert_int_equal(platform->dma.scope_count, first.dma.scope_count);
         assert_int_equal(platform->console.address, first.console.address);

@@ -12,7 +12,7 @@ enum form {
     FORM_COUNT,
 };
 
-/* What blob_build_board() lacks: a GICv2, PSCI, a PL011, a PMU and an SMMU with its devices. */
+/* What blob_build_board() lacks: a node, a GICv2, PSCI, a PL011, a PMU, an SMMU and its devices. */
 static void build_other_board(void)
 {
     blob_start();
@@ -20,6 +20,13 @@ static void build_other_board(void)
     BLOB_CELLS("interrupt-parent", 1);
     blob_begin("chosen");
     blob_text("linux,stdout-path", "/uart");
+    blob_end();
+    blob_begin("cpus");
+    BLOB_CELLS("#size-cells", 0);
+    blob_begin("cpu@1");
+    BLOB_CELLS("reg", 0, 1);
+    BLOB_CELLS("numa-node-id", 1);
+    blob_end();
     blob_end();
     blob_begin("psci");
     blob_text("compatible", "arm,psci-1.0");

@@ -111,9 +111,23 @@ static void check_route(const struct platform *platform, const struct dma_scope 
     assert_int_not_equal(route.address_bits, 0);
 }
 
+/* The grouping that is chosen has a name, and a place for some CPU. */
+static void check_grouping(const struct platform *platform)
+{
+    const struct machine *machine = &platform->machine;
+    struct grouping grouping = topology_choose(&platform->topology, machine, -1);
+    bool is_used = !machine->cpu_count;
+
+    for (size_t i = 0; i < machine->cpu_count; i++)
+        is_used |= topology_group_of(&grouping, &machine->cpus[i]) != TOPOLOGY_NOWHERE;
+    assert_true(is_used);
+    assert_int_equal(!grouping.kind, !grouping.source);
+}
+
 void fuzz_finish_snapshot(struct platform *platform)
 {
     assert_snapshot_is_sound(platform);
+    check_grouping(platform);
     /* Plumb stores to these, and a misaligned store would fault. */
     assert_true(is_aligned(platform->sbsa_watchdog.refresh.value, sizeof(uint32_t)));
     for (size_t i = 0; i < platform->machine.cpu_count; i++)

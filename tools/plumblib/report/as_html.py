@@ -12,7 +12,7 @@ from ..log.folded import Stacks, entries
 from ..log.ktap import Outcome, Result, Verdict
 from ..log.measurements import REPETITION, Curve, number
 from ..log.record import Record, own_notes
-from . import charts, flame
+from . import charts, flame, heat
 from .as_text import identity, plain_metrics, soak_rows, tally
 from .style import STYLE
 
@@ -177,6 +177,31 @@ def throughput(record: Record) -> Iterator[Element]:
     return figures(each for each in record.curves if each.x != "pages")
 
 
+def heat_cell(cell: heat.Cell | None) -> Element:
+    if not cell:
+        return tag("td", "not measured", kind="note")
+    return tag("td", cell.value, tag("small", cell.comparison),
+               kind=f"heat{cell.level}")
+
+
+def locality(record: Record) -> Iterator[Element]:
+    grid = heat.read(record)
+    if not grid.rows:
+        return
+    bars = Counter(column.bar for column in grid.columns)
+    yield tag("div", tag(
+        "table",
+        tag("tr", tag("th"), *(tag("th", bar, kind="bar", colspan=str(count))
+                               for bar, count in bars.items())),
+        tag("tr", tag("th"), *(tag("th", each.measure, tag("small", each.unit))
+                               for each in grid.columns)),
+        *(tag("tr", tag("th", row),
+              *(heat_cell(each.cell(row)) for each in grid.columns))
+          for row in grid.rows)), kind="scroll")
+    yield tag("p", *(f"{each}. " for each in grid.groupings), heat.LEGEND,
+              kind="note")
+
+
 def reach(record: Record) -> Iterator[Element]:
     return figures(each for each in record.curves if each.x == "pages")
 
@@ -217,7 +242,8 @@ SECTIONS = (
     ("Not checked", not_checked), ("Results", results), ("Soak", soak),
     ("Machine", machine),
     ("PCIe tree", pci_tree), ("Write combining", combining),
-    ("Throughput", throughput), ("TLB reach", reach), ("Profile", profile),
+    ("Throughput", throughput), ("Nodes and BARs", locality),
+    ("TLB reach", reach), ("Profile", profile),
     ("Metrics", metrics), ("Recovered from an earlier run", recovered))
 
 

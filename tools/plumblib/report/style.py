@@ -57,6 +57,17 @@ figcaption { font-weight: 600 }
 .legend span { display: inline-block; margin-right: 14px; font-size: 12px }
 .legend i { display: inline-block; width: 14px; height: 4px;
   margin: 0 5px 2px 0 }
+.locality th, .locality td { padding: 4px 12px; text-align: right;
+  white-space: nowrap; border: 2px solid var(--page);
+  font-variant-numeric: tabular-nums; print-color-adjust: exact }
+.locality .bar { text-align: center; color: var(--ink); font-weight: 600;
+  border-bottom-color: var(--rule) }
+.locality small { display: block }
+.heat0 { background: var(--panel) }
+.heat1 { background: #fde5c3; color: #000 }
+.heat2 { background: #f6b26b; color: #000 }
+.heat3 { background: #b84f0a; color: #fff; font-weight: bold }
+.heat4 { background: #6b2504; color: #fff; font-weight: bold }
 .flame svg { width: 100%; height: auto; border-radius: 4px }
 .flame g:hover rect { stroke: #000 }
 """

@@ -232,7 +232,7 @@ static uint64_t read_slowly(uint64_t offset, uint64_t value)
 
     (void)offset;
     host_clock_skew_ns += (number < 20 ? 5 : number % 100 == 50 ? 1 : 2) * UINT64_C(1000000000);
-    return number == 7 ? ~value : value;
+    return window_model.reads == 7 ? ~value : value;
 }
 
 CASE(latencies_are_ranked_and_each_read_is_checked)
@@ -248,6 +248,8 @@ CASE(latencies_are_ranked_and_each_read_is_checked)
     assert_int_equal((latency.median + second / 2) / second, 2);
     assert_int_equal((latency.percentile_99 + second / 2) / second, 5);
     assert_int_equal(latency.wrong_reads, 1);
+    assert_int_equal(latency.mismatch.offset, MODEL_BAR_OFFSET + 6 * 37 * STORE_BLOCK_BYTES);
+    assert_int_not_equal(latency.mismatch.kind, MISMATCH_NONE);
     model_expect_counted();
 }
 

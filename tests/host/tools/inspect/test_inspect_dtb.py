@@ -52,6 +52,18 @@ def test_cpus_are_enabled_and_unique(tmp_path: Path) -> None:
                              {"id": 0, "release_address": 0x2000000d8}]
 
 
+def test_a_cpus_node_is_one_cell(tmp_path: Path) -> None:
+    found = parse(tmp_path, """
+        cpus {
+            #address-cells = <1>; #size-cells = <0>;
+            cpu@0 { reg = <0>; numa-node-id = <3>; };
+            cpu@1 { reg = <1>; numa-node-id = <0>; };
+            cpu@2 { reg = <2>; numa-node-id = <0 1>; };
+            cpu@3 { reg = <3>; };
+        };""")
+    assert [cpu.get("node") for cpu in found["cpus"]] == [3, 0, None, None]
+
+
 @pytest.mark.parametrize("model, method, conduit", [
     ("arm,psci-1.0", "smc", "smc"), ("arm,psci-0.2", "hvc", "hvc"),
     ("arm,psci", "smc", None), ("arm,psci-1.0", "svc", None)])

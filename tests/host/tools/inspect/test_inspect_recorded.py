@@ -58,6 +58,31 @@ def test_acpi_agrees_with_iasl(folder: Path, tmp_path: Path) -> None:
         assert console.get("source") != "SPCR"
 
 
+def nodes_by_iasl(madt: str, srat: str) -> dict[int, int]:
+    ids = dict(zip(fields(madt, "Processor UID"), fields(madt, "ARM MPIDR")))
+    nodes: dict[int, int] = {}
+    for record in srat.split("Subtable Type")[1:]:
+        cpus = fields(record, "Apic ID") + [
+            ids[uid] for uid in fields(record, "Processor UID") if uid in ids]
+        if cpus and fields(record, "Enabled") == [1]:
+            nodes.setdefault(cpus[0], fields(
+                record, r"Proximity Domain(?: Low\(8\))?")[0])
+    return nodes
+
+
+@pytest.mark.parametrize("folder", recordings("acpi"))
+def test_nodes_agree_with_iasl(folder: Path, tmp_path: Path) -> None:
+    if not (folder / "SRAT.dat").exists():
+        assert all("node" not in cpu
+                   for cpu in inspect("acpi", folder)["cpus"])
+        return
+    madt, srat = (disassemble(folder / f"{name}.dat", tmp_path)
+                  for name in ("APIC", "SRAT"))
+    nodes = nodes_by_iasl(madt, srat)
+    assert [cpu["node"] for cpu in inspect("acpi", folder)["cpus"]] == [
+        nodes[each] for each in enabled_cpus(madt)]
+
+
 @pytest.mark.parametrize("folder", recordings("acpi"))
 def test_watchdogs_agree_with_iasl(folder: Path, tmp_path: Path) -> None:
     gtdt = disassemble(folder / "GTDT.dat", tmp_path)

@@ -118,7 +118,7 @@ def test_html_has_every_part_and_needs_nothing_else(report):
     page = Page(source)
     assert re.findall("<h3>(.*?)</h3>", source) == [
         heading for heading, _ in as_html.SECTIONS
-        if heading not in ("Granted BARs", "Soak")]
+        if heading not in ("Granted BARs", "Soak", "Nodes and BARs")]
     for text in "└─ 0000:01:00.0", "846 of 1016", "burst: 30 samples, 75.0%":
         assert text in page.text
     assert not page.all("script")

@@ -123,6 +123,23 @@ const char *cpu_choose_e2h(bool on);
 /* One line on the CPU model and the mode that firmware left it in. */
 void cpu_describe(char *text, size_t bytes);
 
+enum cpu_vendor {
+    CPU_OTHER_VENDOR,
+    CPU_INTEL,
+    CPU_AMD,
+};
+
+/* As CPUID gives it. All zeros on arm64. */
+struct cpu_model {
+    enum cpu_vendor vendor;
+    unsigned family;
+    unsigned number;
+    bool is_efficiency_core;
+};
+
+/* The running CPU's, for drivers of model-specific registers. */
+struct cpu_model cpu_model(void);
+
 /* The running CPU's APIC ID or MPIDR affinity. */
 uint64_t cpu_hardware_id(void);
 

@@ -27,6 +27,7 @@ struct store_sequence {
     store_function *store;
     bool is_baseline;     /* loads and stores alternate, as in a compiled loop */
     bool is_single_write; /* by definition, so it shows nothing about the memory type */
+    bool is_non_temporal; /* it uses a combining buffer even for RAM */
     bool is_emulable;     /* by every hypervisor, should the destination trap */
     unsigned needs;       /* CPU features, in the architecture's own bits */
 };

@@ -180,6 +180,9 @@ static enum error prepare_testbed(struct message *problem)
                        wanted->map_output(survey, dry_run, layout, problem)));
     for (size_t i = 0; i < grants->bar_count && !dry_run; i++)
         TRY(problem_in(problem, "cannot enable a granted BAR", grant_enable(&grants->bars[i])));
+    for (size_t i = 0; i < grants->counter_count && !dry_run; i++)
+        TRY(problem_in(problem, "cannot enable a counter's BAR",
+                       grant_enable(&grants->counters[i].place)));
     if (wanted->take_devices && !dry_run)
         TRY(problem_in(problem, "firmware does not let go of a device",
                        wanted->take_devices(grants)));

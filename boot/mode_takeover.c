@@ -75,7 +75,8 @@ static enum error take_devices(const struct grants *grants)
     for (size_t i = 0; i < grants->device_count; i++) {
         struct efi_device device;
 
-        if (!pci_is_direct(grants->devices[i].function))
+        if (!pci_is_direct(grants->devices[i].function) &&
+            grants->devices[i].driver != &grant_port_driver)
             TRY(efi_device_take(&device, grants->devices[i].function));
     }
     return OK;

@@ -29,6 +29,7 @@ enum error run_plan(const struct survey *survey, const struct options *options, 
         .test_count = (size_t)(__stop_plumb_tests - __start_plumb_tests),
         .formats = survey->formats,
         .format_count = survey->format_count,
+        .grants = survey->grants.bars,
         .grant_count = survey->grants.bar_count,
         .devices = survey->grants.devices,
         .device_count = survey->grants.device_count,
@@ -77,12 +78,20 @@ static void describe_grants(const struct grants *grants)
                  grant->range.bytes, grant->range.base.value);
         if (!grant->function->bars[grant->bar].cpu.bytes)
             log_note("grant %zu: a dry run cannot size this BAR, so it may be smaller", i + 1);
+        if (grant->spared_bytes)
+            log_note("grant %zu: it is %s shorter than --bar says, to keep clear of --wc-counter",
+                     i + 1, size_text(grant->spared_bytes).text);
     }
     for (size_t i = 0; i < grants->device_count; i++) {
         const struct device_grant *device = &grants->devices[i];
 
-        log_note("device: " PCI_ADDRESS_FORMAT " for the %s driver, with registers in BAR %u",
-                 PCI_ADDRESS_ARGS(device->function->address), device->driver->name, device->bar);
+        if (device->driver == &grant_port_driver)
+            log_note("device: " PCI_ADDRESS_FORMAT " for its count of writes",
+                     PCI_ADDRESS_ARGS(device->function->address));
+        else
+            log_note("device: " PCI_ADDRESS_FORMAT " for the %s driver, with registers in BAR %u",
+                     PCI_ADDRESS_ARGS(device->function->address), device->driver->name,
+                     device->bar);
     }
 }
 

@@ -66,6 +66,8 @@ static enum error scan_ecam(struct platform *platform, const struct options *opt
         TRY(scan_for(platform, &options->bars[i].device));
     for (size_t i = 0; i < options->device_count; i++)
         TRY(scan_for(platform, &options->devices[i].device));
+    for (size_t i = 0; i < options->counter_count; i++)
+        TRY(scan_for(platform, &options->counters[i].place.device));
     for (size_t i = 0; i < options->tests.expectation_count; i++)
         TRY(scan_for(platform, &options->tests.expectations[i].device));
     efi_pci_suspect_volumes(platform);
@@ -94,7 +96,8 @@ static enum error judge_grants(struct survey *survey, const struct options *opti
     if (grant_resolve(&survey->platform, uart, options->bars, grants->bar_count, grants->bars,
                       problem) != OK ||
         grant_resolve_devices(&survey->platform, uart, drivers, options->devices,
-                              grants->device_count, grants->devices, problem) != OK)
+                              grants->device_count, grants->devices, problem) != OK ||
+        grant_resolve_counters(&survey->platform, uart, options->counters, grants, problem) != OK)
         return ERR_INVALID;
     return OK;
 }
@@ -109,8 +112,10 @@ static enum error resolve_grants(struct survey *survey, const struct options *op
         .bar_count = options->bar_count,
         .devices = calloc(options->device_count + 1, sizeof(*grants->devices)),
         .device_count = options->device_count,
+        .counters = calloc(options->counter_count + 1, sizeof(*grants->counters)),
+        .counter_count = options->counter_count,
     };
-    if (!grants->bars || !grants->devices)
+    if (!grants->bars || !grants->devices || !grants->counters)
         return problem_in(problem, "cannot record the grants", ERR_NO_MEMORY);
     return judge_grants(survey, options, problem);
 }
@@ -144,8 +149,12 @@ enum error survey_size_grants(struct survey *survey, const struct options *optio
 
     for (size_t i = 0; i < grants->bar_count && error == OK; i++)
         error = grant_size_bars(&survey->platform, grants->bars[i].function);
-    for (size_t i = 0; i < grants->device_count && error == OK; i++)
-        error = grant_size_bars(&survey->platform, grants->devices[i].function);
+    for (size_t i = 0; i < grants->device_count && error == OK; i++) {
+        if (grants->devices[i].driver != &grant_port_driver)
+            error = grant_size_bars(&survey->platform, grants->devices[i].function);
+    }
+    for (size_t i = 0; i < grants->counter_count && error == OK; i++)
+        error = grant_size_bars(&survey->platform, grants->counters[i].place.function);
     TRY(problem_in(problem, "cannot size a granted function", error));
     return judge_grants(survey, options, problem);
 }

@@ -13,6 +13,11 @@
 struct arm_features arm_features;
 bool arm_guards_device_loads;
 
+struct cpu_model cpu_model(void)
+{
+    return (struct cpu_model){0};
+}
+
 erratum_set errata_detect(void)
 {
     erratum_set errata = arm_errata_of(READ_REGISTER(midr_el1));

@@ -6,6 +6,7 @@
 
 struct host_io *host_io;
 void (*host_flush_cache)(vaddr_t start, uint64_t bytes);
+void (*host_begin_block)(size_t sequence);
 
 void mmu_flush_cache(vaddr_t start, uint64_t bytes)
 {
@@ -34,10 +35,22 @@ static void store_halves(vaddr_t destination, const void *source)
     store_words(destination, source, STORE_BLOCK_WORDS / 2, STORE_BLOCK_WORDS);
 }
 
+#define SEQUENCE(function, index)                                 \
+    static void function(vaddr_t destination, const void *source) \
+    {                                                             \
+        if (host_begin_block)                                     \
+            host_begin_block(index);                              \
+        store_block(destination, source);                         \
+    }
+
+SEQUENCE(store_as_loop, 0)
+SEQUENCE(store_as_plain, 1)
+SEQUENCE(store_as_single, 2)
+
 const struct store_sequence store_sequences[] = {
-    {"loop", store_block, .is_baseline = true, .is_emulable = true},
-    {"plain", store_block, .is_emulable = true},
-    {"single", store_block, .is_single_write = true},
+    {"loop", store_as_loop, .is_baseline = true, .is_emulable = true},
+    {"plain", store_as_plain, .is_emulable = true},
+    {"single", store_as_single, .is_single_write = true},
 };
 const size_t store_sequence_count = COUNT_OF(store_sequences);
 

@@ -8,9 +8,11 @@
 #include "arch/x86_64/mtrr.h"
 #include "arch/x86_64/registers.h"
 
+#define LEAF_HYBRID 0x1a
 #define LEAF_BRAND 0x80000002
 
 #define MORE_EDX_CAPABILITIES BIT(29)
+#define HYBRID_ATOM 0x20
 
 #define MSR_MICROCODE 0x8b
 #define MSR_MTRR_CAPABILITIES 0xfe
@@ -37,21 +39,29 @@ struct cpuid x86_cpuid(uint32_t leaf)
     return x86_cpuid_subleaf(leaf, 0);
 }
 
-static enum x86_vendor read_vendor(void)
+static enum cpu_vendor read_vendor(void)
 {
     struct cpuid name = x86_cpuid(0);
     const uint32_t words[] = {name.ebx, name.edx, name.ecx};
 
     if (memcmp(words, "GenuineIntel", sizeof(words)) == 0)
-        return X86_INTEL;
-    return memcmp(words, "AuthenticAMD", sizeof(words)) == 0 ? X86_AMD : X86_OTHER_VENDOR;
+        return CPU_INTEL;
+    return memcmp(words, "AuthenticAMD", sizeof(words)) == 0 ? CPU_AMD : CPU_OTHER_VENDOR;
+}
+
+struct cpu_model cpu_model(void)
+{
+    struct cpu_model model = x86_decode_model(read_vendor(), x86_cpuid(LEAF_FEATURES).eax);
+
+    model.is_efficiency_core = bit_field(read_cpuid(LEAF_HYBRID).eax, 31, 24) == HYBRID_ATOM;
+    return model;
 }
 
 erratum_set errata_detect(void)
 {
     struct x86_model model = {.vendor = read_vendor(), .signature = x86_cpuid(LEAF_FEATURES).eax};
 
-    if (model.vendor == X86_INTEL) {
+    if (model.vendor == CPU_INTEL) {
         /* CPUID puts the revision into the register (Intel SDM, "Determining the Signature"). */
         write_msr(MSR_MICROCODE, 0);
         x86_cpuid(LEAF_FEATURES);

@@ -35,7 +35,7 @@ const struct store_sequence store_sequences[] = {
     {"mov", store_mov, .is_emulable = true},
     {"rep-movsq", store_rep_movsq, .is_emulable = true},
     {"sse2", store_sse2, .needs = 0},
-    {"non-temporal", store_non_temporal, .needs = 0},
+    {"non-temporal", store_non_temporal, .is_non_temporal = true},
     {"avx", store_avx, .needs = HAS_AVX},
     {"avx512", store_avx512, .needs = HAS_AVX512},
     {"movdir64b", store_movdir64b, .is_single_write = true, .needs = HAS_MOVDIR64B},

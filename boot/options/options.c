@@ -108,6 +108,7 @@ PARSER(machine_expectation_parse, struct machine_expectation)
 PARSER(read_device, struct device_request)
 PARSER(read_binding, struct device_request)
 PARSER(grant_parse, struct grant_request)
+PARSER(grant_parse_counter, struct counter_request)
 PARSER(pci_expectation_parse, struct pci_expectation)
 PARSER(store_parse_names, unsigned)
 PARSER(console_parse, struct console_request)
@@ -206,6 +207,10 @@ static const struct option table[] = {
      "barN=SIZE[:prefetchable], id=VVVV:DDDD after an address and count=N after an ID, such as "
      "01:00.0,width=16,speed=32",
      LIST(tests.expectations, tests.expectation_count, pci_expectation_parse), FOR_RUN},
+    {"wc-counter", "DEVICE/N+OFFSET", "a register that counts a window's writes",
+     "DEVICE/N+OFFSET[,width=4|8][,counts=writes|whole] with DEVICE as [SSSS:]BB:DD.F or VVVV:DDDD "
+     "and N from 0 to 5, such as 03:00.0/0+0x40",
+     LIST(counters, counter_count, grant_parse_counter)},
     {"wc-min-rate", "RATE", "the least rate that counts as combining",
      "a fraction up to 1 or a percentage, such as 0.9 or 90", VALUE(tests.least_rate, read_rate),
      GIVEN(tests.least_rate_given), FOR_RUN},
@@ -349,6 +354,7 @@ void options_log_help(void)
         "",
         "DEVICE is [SSSS:]BB:DD.F or VVVV:DDDD, as in lspci.",
         "--bar needs :memory at its end if the BAR is not prefetchable.",
+        "--wc-counter may end in [,width=4|8][,counts=writes|whole].",
         "TERM is width=LANES, speed=GT/S, barN=SIZE, id=VVVV:DDDD or count=N.",
         "SPEC is io:PORT, mmio:ADDRESS, pl011:ADDRESS, pci:DEVICE[/N][@OFFSET] or none.",
         "Its mmio and pci forms may end in [,stride=N][,width=N].",

@@ -5,7 +5,7 @@
 #include "boot/options/arguments.h"
 #include "boot/options/console_choice.h"
 #include "boot/options/option.h"
-#include "drivers/gate/grant.h"
+#include "drivers/gate/counters.h"
 #include "drivers/http/settings.h"
 #include "drivers/net/settings.h"
 #include "tests/harness/run_options.h"
@@ -52,6 +52,8 @@ struct options {
     size_t bar_count;
     struct device_request *devices;
     size_t device_count;
+    struct counter_request *counters;
+    size_t counter_count;
     bool assign_pci;
 
     struct net_settings net;

@@ -324,9 +324,9 @@ static enum error check_persistence(const struct grant *grant, struct message *r
                   error == OK ? "is" : "may be");
 }
 
-enum error grant_judge(const struct platform *platform, const struct uart_spec *console,
-                       const struct grant_request *request, struct grant *grant,
-                       struct message *refusal)
+enum error grant_judge_register(const struct platform *platform, const struct uart_spec *console,
+                                const struct grant_request *request, struct grant *grant,
+                                struct message *refusal)
 {
     grant->forced = request->forced;
     grant->is_write_only = request->is_write_only;
@@ -334,7 +334,14 @@ enum error grant_judge(const struct platform *platform, const struct uart_spec *
     TRY(check_bar(grant->function, request->bar, refusal));
     TRY(place_range(request, grant, refusal));
     TRY(check_power(grant->function, refusal));
-    TRY(check_machine(platform, console, grant->range, refusal));
+    return check_machine(platform, console, grant->range, refusal);
+}
+
+enum error grant_judge(const struct platform *platform, const struct uart_spec *console,
+                       const struct grant_request *request, struct grant *grant,
+                       struct message *refusal)
+{
+    TRY(grant_judge_register(platform, console, request, grant, refusal));
 
     /* Gives both reasons at once, so that following the advice on one does not hit the other. */
     enum error error = grant_check_msix(grant, refusal);
@@ -437,10 +444,16 @@ static enum error check_every_bar(const struct platform *platform, const struct 
     return OK;
 }
 
+const struct pci_driver grant_port_driver = {.name = "designware"};
+
 enum error grant_judge_device(const struct platform *platform, const struct uart_spec *console,
                               struct driver_list drivers, const struct device_request *request,
                               struct device_grant *grant, struct message *refusal)
 {
+    if (!request->driver && pci_designware_counters(grant->function)) {
+        grant->driver = &grant_port_driver;
+        return check_power(grant->function, refusal);
+    }
     TRY(check_function(grant->function, refusal));
     TRY(find_driver(drivers, request, grant, refusal));
     TRY(check_bar(grant->function, grant->bar, refusal));

@@ -27,6 +27,11 @@ struct grant {
     struct phys_range range;
     bool forced;
     bool is_write_only; /* tests must not read it */
+
+    /* See drivers/gate/counters.h. What counts its writes may be NULL. */
+    const struct counter_grant *counter;
+    const struct pci_function *port;
+    uint64_t spared_bytes; /* were cut off the range, to keep it clear of a counter */
 };
 
 /* Parses the value of --bar, which must outlive the request. ERR_MALFORMED or ERR_RANGE. */
@@ -45,6 +50,11 @@ enum error grant_resolve(const struct platform *platform, const struct uart_spec
 enum error grant_judge(const struct platform *platform, const struct uart_spec *console,
                        const struct grant_request *request, struct grant *grant,
                        struct message *refusal);
+
+/* The same for a register that is only read, which no denylist or MSI-X table forbids. */
+enum error grant_judge_register(const struct platform *platform, const struct uart_spec *console,
+                                const struct grant_request *request, struct grant *grant,
+                                struct message *refusal);
 
 /*
  * Turns on memory decoding for the granted function, which writes its configuration space and needs
@@ -72,12 +82,18 @@ struct device_grant {
     unsigned ordinal; /* among that driver's devices, from 0 */
 };
 
+/* Stands for the driver of a root port that is granted for its counters. Firmware keeps the port.
+ */
+extern const struct pci_driver grant_port_driver;
+
 /* All that the gate accepted for one boot. */
 struct grants {
     struct grant *bars;
     size_t bar_count;
     struct device_grant *devices;
     size_t device_count;
+    struct counter_grant *counters;
+    size_t counter_count;
 };
 
 struct driver_list {

@@ -129,6 +129,8 @@ static enum error fetch_extended_body(struct copier *copier, size_t offset, uint
     switch (id) {
     case PCI_EXTENDED_AER:
         return fetch_aer(copier, offset);
+    case PCI_EXTENDED_VENDOR:
+        return pci_may_be_designware(copier->function) ? fetch(copier, offset, 8) : OK;
     case PCI_EXTENDED_SRIOV:
         return fetch(copier, offset, 0x40);
     case PCI_EXTENDED_RESIZABLE_BAR:

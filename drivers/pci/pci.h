@@ -155,6 +155,7 @@ enum error pci_bridge_buses(const struct pci_function *function, struct pci_brid
 #define PCI_CAPABILITY_MSIX 0x11
 #define PCI_CAPABILITY_ENHANCED_ALLOCATION 0x14
 #define PCI_EXTENDED_AER 0x01
+#define PCI_EXTENDED_VENDOR 0x0b
 #define PCI_EXTENDED_ARI 0x0e
 #define PCI_EXTENDED_SRIOV 0x10
 #define PCI_EXTENDED_RESIZABLE_BAR 0x15
@@ -190,6 +191,12 @@ bool pci_capability_fits(const struct pci_function *function, size_t offset, siz
 /* The offset of the first capability with that ID, or 0. */
 uint16_t pci_capability_find(const struct pci_function *function, uint8_t id);
 uint16_t pci_extended_capability_find(const struct pci_function *function, uint16_t id);
+
+/* Whether the vendor is one whose root ports may have DesignWare's counters. */
+bool pci_may_be_designware(const struct pci_function *function);
+
+/* The offset of the capability with those counters, if this is such a root port; or 0. */
+uint16_t pci_designware_counters(const struct pci_function *function);
 
 /* In the power capability: 0 to 3 for D0 to D3. */
 #define PCI_POWER_CONTROL 4

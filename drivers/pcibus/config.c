@@ -82,6 +82,12 @@ static bool ecam_agrees(const struct platform *platform, const struct pci_functi
            value == pci_config_u32(function, offset);
 }
 
+bool pci_config_has_ecam(const struct platform *platform, const struct pci_function *function)
+{
+    return ecam_agrees(platform, function, PCI_IDS) &&
+           ecam_agrees(platform, function, PCI_REVISION_AND_CLASS);
+}
+
 /* A window that is not quite ECAM may lead to another function, or to no configuration space. */
 static enum error choose_route(const struct platform *platform, const struct pci_function *function,
                                size_t offset, enum route *route)
@@ -89,8 +95,7 @@ static enum error choose_route(const struct platform *platform, const struct pci
     static bool noted;
 
     *route = described_route(platform, function, offset);
-    if (*route == ROUTE_ECAM && !(ecam_agrees(platform, function, PCI_IDS) &&
-                                  ecam_agrees(platform, function, PCI_REVISION_AND_CLASS))) {
+    if (*route == ROUTE_ECAM && !pci_config_has_ecam(platform, function)) {
         if (!noted)
             log_note(PCI_ADDRESS_FORMAT ": ECAM does not show what firmware found, so it is not "
                                         "used for such functions",
@@ -114,6 +119,25 @@ enum error pci_config_read32(const struct platform *platform, const struct pci_f
     if (route == ROUTE_FIRMWARE)
         return efi_pci_read32(function, offset, value);
     *value = pci_ports_read32(function->address, offset);
+    return OK;
+}
+
+enum error pci_config_write32(const struct platform *platform, const struct pci_function *function,
+                              size_t offset, uint32_t value)
+{
+    enum route route;
+    vaddr_t space;
+
+    TRY(choose_route(platform, function, offset, &route));
+    if (route == ROUTE_FIRMWARE)
+        return efi_pci_write32(function, offset, value);
+    if (route == ROUTE_ECAM) {
+        TRY(ecam_locate(platform, function->address, &space));
+        mmio_write32(vaddr_add(space, offset), value);
+    } else {
+        select_by_port(function->address, offset);
+        port_write32(PORT_DATA, value);
+    }
     return OK;
 }
 

@@ -25,6 +25,14 @@ MUST_CHECK enum error pci_config_read32(const struct platform *platform,
                                         const struct pci_function *function, size_t offset,
                                         uint32_t *value);
 
+/* The same to write it, for a function that the gate has granted. */
+MUST_CHECK enum error pci_config_write32(const struct platform *platform,
+                                         const struct pci_function *function, size_t offset,
+                                         uint32_t value);
+
+/* Whether ECAM shows the function. Any CPU may then read and write it. */
+bool pci_config_has_ecam(const struct platform *platform, const struct pci_function *function);
+
 /*
  * Sets and clears bits of the command register, for a function that the gate has granted. It writes
  * 16 bits, as a dword would clear the error bits beside them, and nothing if no bit changes.

@@ -389,14 +389,23 @@ static enum error read_dword(void *argument)
     return efi_check("Pci.Read", read_config(io, access->offset, sizeof(uint32_t), access->value));
 }
 
-static enum error write_word(void *argument)
+static enum error write_config(const struct config_access *access, EFI_PCI_IO_PROTOCOL_WIDTH width)
 {
-    const struct config_access *access = argument;
     EFI_PCI_IO_PROTOCOL *io;
 
     TRY(efi_pci_io(access->function->firmware_handle, &io));
-    return efi_check("Pci.Write", io->Pci.Write(io, EfiPciIoWidthUint16, (UINT32)access->offset, 1,
-                                                access->value));
+    return efi_check("Pci.Write",
+                     io->Pci.Write(io, width, (UINT32)access->offset, 1, access->value));
+}
+
+static enum error write_word(void *access)
+{
+    return write_config(access, EfiPciIoWidthUint16);
+}
+
+static enum error write_dword(void *access)
+{
+    return write_config(access, EfiPciIoWidthUint32);
 }
 
 enum error efi_pci_read32(const struct pci_function *function, size_t offset, uint32_t *value)
@@ -407,4 +416,9 @@ enum error efi_pci_read32(const struct pci_function *function, size_t offset, ui
 enum error efi_pci_write16(const struct pci_function *function, size_t offset, uint16_t value)
 {
     return efi_call(write_word, &(struct config_access){function, offset, &value});
+}
+
+enum error efi_pci_write32(const struct pci_function *function, size_t offset, uint32_t value)
+{
+    return efi_call(write_dword, &(struct config_access){function, offset, &value});
 }

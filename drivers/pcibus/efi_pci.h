@@ -39,3 +39,4 @@ enum error efi_pci_restore(void);
 bool efi_pci_serves(const struct pci_function *function);
 enum error efi_pci_read32(const struct pci_function *function, size_t offset, uint32_t *value);
 enum error efi_pci_write16(const struct pci_function *function, size_t offset, uint16_t value);
+enum error efi_pci_write32(const struct pci_function *function, size_t offset, uint32_t value);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #define Z_95 1.959964
-#define RELIABLE_RATE (SCORE_CERTAIN * 9 / 10)
 #define MAX_LISTED_CPUS 24
 
 /* By Newton's method, from above: the image links no maths library. */
@@ -52,7 +51,7 @@ struct score score_total(const struct score_table *table, size_t column, size_t 
     return total;
 }
 
-static struct score better_way(const struct score_row *row, size_t column)
+struct score score_better_way(const struct score_row *row, size_t column)
 {
     struct score best = row->scores[column][0];
 
@@ -79,7 +78,7 @@ static bool combines(const struct score_table *table, const struct score_row *ro
                      uint64_t least_rate)
 {
     for (size_t column = 0; column < table->sequence_count; column++) {
-        struct score score = better_way(row, column);
+        struct score score = score_better_way(row, column);
 
         if (counts(table, column) && score.hits && score_rate(score).rate >= least_rate)
             return true;
@@ -92,7 +91,7 @@ static bool control_holds(const struct score_table *table, struct message *evide
     size_t column = SCORE_CONTROL(SCORE_UNCACHED);
 
     for (size_t i = 0; i < table->row_count; i++) {
-        struct score score = better_way(&table->rows[i], column);
+        struct score score = score_better_way(&table->rows[i], column);
 
         if (!table->rows[i].took_part || (score.attempts && !score.hits))
             continue;
@@ -138,7 +137,7 @@ static uint64_t worst_rate(const struct score_table *table, size_t column)
     uint64_t worst = UINT64_MAX;
 
     for (size_t i = 0; i < table->row_count; i++) {
-        struct score score = better_way(&table->rows[i], column);
+        struct score score = score_better_way(&table->rows[i], column);
 
         if (score.attempts)
             worst = min_u64(worst, score_rate(score).rate);
@@ -146,7 +145,7 @@ static uint64_t worst_rate(const struct score_table *table, size_t column)
     return worst;
 }
 
-static void add_rate(struct message *message, uint64_t rate)
+void score_add_rate(struct message *message, uint64_t rate)
 {
     message_add(message, "%" PRIu64 ".%" PRIu64 "%%", rate / 1000, rate / 100 % 10);
 }
@@ -164,11 +163,11 @@ static void describe_sequences(const struct score_table *table, struct message *
             continue;
         if (best == SIZE_MAX || rate + table->sequences[best].is_baseline > worst_rate(table, best))
             best = column;
-        if (rate < RELIABLE_RATE)
+        if (rate < SCORE_RELIABLE)
             message_add(&unreliable, " %s", table->sequences[column].name);
     }
     message_add(evidence, "the best sequence is %s, at ", table->sequences[best].name);
-    add_rate(evidence, worst_rate(table, best));
+    score_add_rate(evidence, worst_rate(table, best));
     message_add(evidence, " on its worst CPU; unreliable, below 90%% on some CPU:%s",
                 unreliable.text[0] ? unreliable.text : " none");
 }
@@ -184,7 +183,7 @@ static bool positive_control_scored(const struct score_table *table)
     return false;
 }
 
-static const char *likely_causes(const struct score_table *table, bool all, bool any_hit)
+const char *score_likely_causes(const struct score_table *table, bool all, bool any_hit)
 {
     if (any_hit)
         return "cores that drain their buffers early, or interruptions such as SMIs";
@@ -195,6 +194,13 @@ static const char *likely_causes(const struct score_table *table, bool all, bool
                "whole";
     return "a hypervisor that makes the BAR uncached, cores that do not combine, or a root complex "
            "or switch that splits writes";
+}
+
+const char *combining_name(enum combining verdict)
+{
+    static const char *const names[] = {"unknown", "no", "yes"};
+
+    return names[verdict];
 }
 
 enum combining score_judge(const struct score_table *table, uint64_t least_rate,
@@ -232,10 +238,10 @@ enum combining score_judge(const struct score_table *table, uint64_t least_rate,
     }
     message_add(evidence, "no sequence %s", any_hit ? "reached " : "scored");
     if (any_hit)
-        add_rate(evidence, least_rate);
+        score_add_rate(evidence, least_rate);
     message_add(evidence, " on CPU%s%s%s (%zu of %zu); likely causes: %s", failures > 1 ? "s" : "",
                 failing.text, failures > MAX_LISTED_CPUS ? " ..." : "", failures, taking_part,
-                likely_causes(table, failures == taking_part, any_hit));
+                score_likely_causes(table, failures == taking_part, any_hit));
     message_add(evidence, "%s%s", singles.text[0] ? "; " : "", singles.text);
     return COMBINING_NO;
 }

@@ -6,6 +6,8 @@
 
 /* Rates are in thousandths of a percent. */
 #define SCORE_CERTAIN 100000
+/* A driver that counts on combining needs nearly every write whole. */
+#define SCORE_RELIABLE (SCORE_CERTAIN * 9 / 10)
 
 struct score {
     uint64_t hits;
@@ -18,6 +20,9 @@ struct score_rate {
 };
 
 struct score_rate score_rate(struct score score);
+
+/* Appends it as a percentage. */
+void score_add_rate(struct message *message, uint64_t rate);
 
 /* Attempts made in different ways, such as in bursts and paced. The better rate counts. */
 #define SCORE_WAYS 2
@@ -47,6 +52,8 @@ struct score_table {
 
 const char *score_column_name(const struct score_table *table, size_t column);
 
+struct score score_better_way(const struct score_row *row, size_t column);
+
 /* Over all CPUs. */
 struct score score_total(const struct score_table *table, size_t column, size_t way);
 
@@ -55,6 +62,12 @@ enum combining {
     COMBINING_NO,
     COMBINING_YES,
 };
+
+/* "unknown", "no" or "yes". */
+const char *combining_name(enum combining verdict);
+
+/* Of a "no": whether `all` the CPUs failed, and whether any that failed had a hit. */
+const char *score_likely_causes(const struct score_table *table, bool all, bool any_hit);
 
 /* Whether the fenced control scored. That a card never joins its halves is unconfirmed. */
 bool score_fence_was_crossed(const struct score_table *table);

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -49,7 +50,8 @@ def list_missed(faults: Sequence[Fault], bench: Bench) -> list[Fault]:
     missed = []
     for fault in faults:
         control = controls[fault.arch, fault.machine]
-        outcome = judge(fault, bench.boot(
+        own = replace(bench, options=[*fault.options, *bench.options])
+        outcome = judge(fault, own.boot(
             fault.name, fault.arch, fault.machine, fault.soak_seconds,
             lambda report: fault.finding(report, control)), control)
         if isinstance(outcome, Finding):

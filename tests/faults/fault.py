@@ -3,7 +3,7 @@
 import enum
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +47,10 @@ class Fault:
     # Written from the architecture's manual, with no sight of the tests.
     blind: bool = False
     soak_seconds: int = 0
+    # For the image, beyond those of its machine.
+    options: Sequence[str] = ()
+    # A pattern for a note of the test that must find it.
+    says: str = ""
 
     def finding(self, report: Report, control: Report) -> Finding | None:
         """The first sign of this fault that the control does not have."""
@@ -56,7 +60,8 @@ class Fault:
                 continue
             cause = next((match[1] for match in map(
                 FAILURE.fullmatch, result.notes) if match), result.reason)
-            if not cause.startswith(ALL_SKIPPED):
+            if not cause.startswith(ALL_SKIPPED) and re.search(
+                    self.says, "\n".join(result.notes)):
                 return Finding(Grade.FAILURE, result.name, cause)
         if self.grade is Grade.WARNING:
             expected = dict(warnings(control))

@@ -1,5 +1,6 @@
 #include "tests/harness/pci_errors.h"
 
+#include "drivers/gate/counters.h"
 #include "drivers/pcibus/config.h"
 #include "drivers/pcibus/watch.h"
 #include "tests/harness/test.h"
@@ -15,6 +16,10 @@ static bool is_named(const struct run *run, const struct pci_function *function)
     }
     for (size_t i = 0; i < run->grants.device_count; i++) {
         if (run->grants.devices[i].function == function)
+            return true;
+    }
+    for (size_t i = 0; i < run->grants.counter_count; i++) {
+        if (run->grants.counters[i].place.function == function)
             return true;
     }
     for (size_t i = 0; i < run->options->expectation_count; i++) {

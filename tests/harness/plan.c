@@ -185,6 +185,26 @@ static size_t find(struct pattern_list list, const struct plan_case *item,
     return NO_RANK;
 }
 
+bool test_request_has_driver(const struct test_request *request, const char *driver)
+{
+    for (size_t i = 0; i < request->device_count; i++) {
+        if (strcmp(request->devices[i].driver->name, driver) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_needed(const struct plan_case *item, const struct plan_request *request)
+{
+    if (!item->test->is_needed)
+        return false;
+
+    bool has_grant = item->test->cases == TEST_PER_GRANT && request->grant_count;
+    return item->test->is_needed(
+        &(struct test_request){request->options, has_grant ? &request->grants[item->grant] : NULL,
+                               request->grant_count, request->devices, request->device_count});
+}
+
 /* Decides whether the case runs, when, and how its outcome counts. */
 static void place(struct plan_case *item, const struct plan_request *request)
 {
@@ -195,8 +215,8 @@ static void place(struct plan_case *item, const struct plan_request *request)
     item->rank = skipped ? NO_RANK : by_default ? 0 : find(options->run, item, chooses);
     item->chosen = item->rank != NO_RANK;
     item->known = find(options->known, item, matches) != NO_RANK;
-    item->required = (!skipped && find(options->require, item, chooses) != NO_RANK) ||
-                     (item->test->is_needed && item->test->is_needed(options));
+    item->required =
+        (!skipped && find(options->require, item, chooses) != NO_RANK) || is_needed(item, request);
     if (item->required && !item->chosen)
         item->rank = options->run.count + 1;
     if (item->test->runs_last && item->rank != NO_RANK)

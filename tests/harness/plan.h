@@ -33,6 +33,7 @@ struct plan_request {
     size_t test_count;
     const struct paging_format *const *formats; /* the first is the run's own */
     size_t format_count;
+    const struct grant *grants;
     size_t grant_count;
     const struct device_grant *devices;
     size_t device_count;

@@ -2,8 +2,19 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
-struct run_options;
+/* What the operator asked for, as one case of a test sees it. */
+struct test_request {
+    const struct run_options *options;
+    const struct grant *grant; /* of a TEST_PER_GRANT case, or NULL */
+    size_t grant_count;
+    const struct device_grant *devices;
+    size_t device_count;
+};
+
+/* Whether --device or --bind gave that driver a device. */
+bool test_request_has_driver(const struct test_request *request, const char *driver);
 
 enum test_cases {
     TEST_ONCE,
@@ -17,9 +28,9 @@ struct test {
     const char *name;
     enum test_cases cases;
     const char *drivers; /* their names, with commas between */
-    /* Optional: whether an option needs this test. It then runs whatever is chosen, and may not
+    /* Optional: whether an option needs this case. It then runs whatever is chosen, and may not
      * skip. */
-    bool (*is_needed)(const struct run_options *options);
+    bool (*is_needed)(const struct test_request *request);
     bool runs_last; /* it judges what the others have found */
 };
 

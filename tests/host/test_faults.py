@@ -63,6 +63,13 @@ def test_only_a_new_sign_of_the_right_grade_is_a_find(grade, lines, expected):
     assert fault.finding(report(lines), report(CONTROL)) == expected
 
 
+def test_a_fault_may_require_the_words_that_find_it():
+    failed = report("# RUN a\n# FAIL why\n# combining=no: why\nnot ok 1 a\n")
+    for says, found in ("combining=no", True), ("combining=unknown", False):
+        fault = replace(SAMPLE, says=says)
+        assert bool(fault.finding(failed, report(CONTROL))) == found
+
+
 def test_a_failure_is_no_find_unless_the_fault_acted():
     boot = Boot(report("not ok 1 a\n"), False, "why")
     assert judge(SAMPLE, boot, report(CONTROL)) == "nothing provoked it (why)"

@@ -13,9 +13,9 @@ from support.debugger import Debugger
 from support.pattern import first_difference, pattern
 
 TESTS = [f"wc.{name}" for name in (
-    "blocks", "cpus", "effective", "handoff", "integrity", "latency", "matrix",
-    "ordering", "partial", "patterns", "reads", "throughput", "unaligned",
-    "widths")]
+    "blocks", "counters", "cpus", "effective", "handoff", "integrity",
+    "latency", "matrix", "ordering", "partial", "patterns", "reads",
+    "throughput", "unaligned", "widths")]
 MAPPINGS = ("uncached", "combining")
 # Those that QEMU's `max` has.
 SEQUENCES = {
@@ -53,7 +53,9 @@ def boot(arch, open_lab):
 
 
 def test_every_test_passes_and_leaves_the_pattern(boot):
-    assert boot.report.names(Outcome.PASS) == TESTS
+    assert boot.report.names(Outcome.PASS) == [
+        name for name in TESTS if name != "wc.counters"]
+    assert "--wc-counter" in boot.report.result("wc.counters").reason
     assert not first_difference(boot.window, pattern(
         boot.report.result("wc.blocks"), 0, WINDOW_BYTES))
 
@@ -144,7 +146,8 @@ def test_without_nodes_the_rows_are_sockets(lab):
 
 def test_neither_data_nor_timing_claims_combining(boot):
     for result in boot.report.results:
-        judges = result.name.split(".")[1] in ("blocks", "throughput")
+        judges = result.name.split(".")[1] in (
+            "blocks", "counters", "throughput")
         assert re.findall(r"combining=(\w+)", "\n".join(result.notes)) == [
             "unknown"] * judges
 
@@ -185,10 +188,25 @@ def test_a_write_only_window_is_written_and_never_read(open_lab):
         assert report.verdict is Verdict.PASSED
         assert report.names(Outcome.PASS) == ["wc.effective", "wc.throughput"]
         for result in report.results:
-            assert "write-only" in f"{result.reason} {result.notes}"
+            assert "write-only" in f"{result.reason} {result.notes}" or (
+                result.reason.startswith("nothing here counts"))
             assert not re.search(r"\breads=[1-9]", "\n".join(result.notes))
         assert not first_difference(lab.window.read_bytes(), pattern(
             report.result("wc.blocks"), 0, WINDOW_BYTES))
+
+
+def test_a_counter_in_the_window_is_spared_and_must_count(open_lab):
+    """Its 64 KiB page holds the rest of the grant's first 64 KiB too."""
+    with open_lab("aarch64") as lab:
+        report = lab.run("--run=wc.blocks", f"{WINDOW_GRANT}@0+256K",
+                         "--wc-counter=1af4:1110/2+0x1040,width=8",
+                         "--paging=64k", "--cpu=1", cpu_count=2)
+        assert report.names(Outcome.PASS) == ["wc.blocks"]
+        assert report.names(Outcome.FAIL) == ["wc.counters"]
+        assert "combining=unknown: the --wc-counter register is stuck" in (
+            notes(report, "wc.counters"))
+        window = lab.window.read_bytes()
+        assert window[:0x10000] == bytes(0x10000) != window[0x10000:0x20000]
 
 
 def patched(lab, patches):

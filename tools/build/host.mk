@@ -31,7 +31,7 @@ HOST_SOURCES := $(sort $(HOST_CORE) $(INSPECT_SOURCES) $(TEST_SOURCES) $(TEST_SU
 
 # These two variants serve few programs, so their archives leave out what those cannot need.
 plain_UNUSED := boot/% tests/% mm/check/% mm/rules/% vendor/lwip/% \
-    $(foreach folder,device http iommu net nic wc,drivers/$(folder)/%)
+    $(foreach folder,counters device http iommu net nic wc,drivers/$(folder)/%)
 tsan_UNUSED := $(filter-out arch/% mm/% drivers/console/% drivers/perf/% tests/harness/% \
     tests/host/mm/% $(wildcard tests/host/*.c),$(HOST_SOURCES)) mm/check/% mm/rules/% vendor/%
 members = $(filter-out $($(1)_UNUSED),$(2))

@@ -14,7 +14,7 @@ LAYERS = """
     boot boot/serve boot/output boot/options boot/efi
     tests/suites/* tests/suites tests/harness
     drivers/http drivers/net drivers/nic
-    drivers/mlx5 drivers/nvme drivers/edu drivers/wc
+    drivers/mlx5 drivers/nvme drivers/edu drivers/counters drivers/wc
     drivers/device drivers/iommu drivers/gate
     drivers/pcibus drivers/platform drivers/pci
     drivers/efi drivers/perf drivers/console

@@ -20,6 +20,9 @@ extern struct host_io *host_io;
 /* If set, stands for mmu_flush_cache(), so that a model can have a cache. */
 extern void (*host_flush_cache)(vaddr_t start, uint64_t bytes);
 
+/* If set, is told which of store_sequences[] makes the next eight writes. */
+extern void (*host_begin_block)(size_t sequence);
+
 /* Those of store_sequences[], for a usage message. */
 #define STORE_SEQUENCE_NAMES "loop, plain, single"
 

@@ -41,7 +41,7 @@ CASE(arm_cores_match_by_implementer_part_and_revision)
     }
 }
 
-static erratum_set x86(enum x86_vendor vendor, uint32_t signature, uint32_t microcode,
+static erratum_set x86(enum cpu_vendor vendor, uint32_t signature, uint32_t microcode,
                        uint64_t capabilities)
 {
     return x86_errata_of(&(struct x86_model){vendor, signature, microcode, capabilities});
@@ -53,20 +53,20 @@ CASE(microcode_ends_the_invlpg_erratum)
                                         {0xb0671, 0x118}, {0xb06a2, 0x4117}, {0xb06f2, 0x2e}};
 
     for (size_t i = 0; i < COUNT_OF(fixes); i++) {
-        assert_int_equal(x86(X86_INTEL, fixes[i][0], fixes[i][1] - 1, SAFE_RESIZE),
+        assert_int_equal(x86(CPU_INTEL, fixes[i][0], fixes[i][1] - 1, SAFE_RESIZE),
                          HAS(INVLPG_GLOBAL));
-        assert_int_equal(x86(X86_INTEL, fixes[i][0], fixes[i][1], SAFE_RESIZE), 0);
-        assert_int_equal(x86(X86_OTHER_VENDOR, fixes[i][0], 0, 0), 0);
+        assert_int_equal(x86(CPU_INTEL, fixes[i][0], fixes[i][1], SAFE_RESIZE), 0);
+        assert_int_equal(x86(CPU_OTHER_VENDOR, fixes[i][0], 0, 0), 0);
     }
 }
 
 CASE(x86_families_and_models_take_their_extensions)
 {
-    assert_int_equal(x86(X86_INTEL, 0x50654, 0x2007006, 0), HAS(PAGE_RESIZE)); /* Skylake */
-    assert_int_equal(x86(X86_INTEL, 0x806f8, 0, SAFE_RESIZE), 0);              /* Sapphire Rapids */
-    assert_int_equal(x86(X86_INTEL, 0x50671, 0, SAFE_RESIZE), HAS(STRAY_USAGE));
-    assert_int_equal(x86(X86_AMD, 0x100f42, 0, 0), HAS(PAGE_RESIZE)); /* family 0x10 */
-    assert_int_equal(x86(X86_AMD, 0xa00f11, 0, 0), 0);                /* Milan */
+    assert_int_equal(x86(CPU_INTEL, 0x50654, 0x2007006, 0), HAS(PAGE_RESIZE)); /* Skylake */
+    assert_int_equal(x86(CPU_INTEL, 0x806f8, 0, SAFE_RESIZE), 0);              /* Sapphire Rapids */
+    assert_int_equal(x86(CPU_INTEL, 0x50671, 0, SAFE_RESIZE), HAS(STRAY_USAGE));
+    assert_int_equal(x86(CPU_AMD, 0x100f42, 0, 0), HAS(PAGE_RESIZE)); /* family 0x10 */
+    assert_int_equal(x86(CPU_AMD, 0xa00f11, 0, 0), 0);                /* Milan */
 }
 
 CASE(an_erratum_of_any_cpu_is_present_and_has_its_words)

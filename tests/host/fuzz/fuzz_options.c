@@ -67,6 +67,7 @@ static void prepare(struct fuzz_corpus *corpus)
              SECRET),
         "--takeover --finish=reset --console=mmio:0x9000000,stride=4,width=4 \"--out=my log\"",
         "--profile=250 --profile-source=pmu --cpu=1 --wc-min-rate=90% --wc-sequences=plain,loop",
+        "--bar=03:00.0/2 --wc-counter=03:00.0/0+0x40,width=8,counts=whole",
         "--paging=16k --e2h=on --unwind=scan --config=none --console=io:0x3f8 --list",
         "--exclude=0x80000000+1M --exclude=4G+4K --device=8086:10d3 --bar=0:3.0/0:force",
     };

@@ -219,7 +219,7 @@ CASE(a_required_test_joins_the_plan_but_for_a_skip)
     assert_refused(ERR_INVALID, "--known=absent: matches no test");
 }
 
-static bool always(const struct run_options *unused)
+static bool always(const struct test_request *unused)
 {
     (void)unused;
     return true;

@@ -2,14 +2,14 @@
 #include "tests/harness/limits.h"
 #include "tests/harness/test.h"
 
-static bool has_limits(const struct run_options *options)
+static bool has_limits(const struct test_request *request)
 {
-    return options->limit_count > 0;
+    return request->options->limit_count > 0;
 }
 
 TEST(metrics_limits, "metrics.limits", .is_needed = has_limits, .runs_last = true)
 {
-    if (!has_limits(test_options()))
+    if (!test_options()->limit_count)
         test_skip("nothing was stated with --min or --max");
     for (size_t i = 0; i < test_options()->limit_count; i++) {
         struct message breach = limits_take_breach(i);

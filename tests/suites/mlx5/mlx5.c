@@ -2,12 +2,11 @@
 #include <inttypes.h>
 
 #include "drivers/mlx5/mlx5.h"
-#include "drivers/wc/score.h"
 #include "tests/harness/cpus.h"
 #include "tests/harness/devices.h"
 #include "tests/harness/test.h"
+#include "tests/suites/scores.h"
 
-#define GOOD_RATE (SCORE_CERTAIN / 100 * 90)
 #define KIND "mlx5 card"
 
 _Static_assert(MLX5_PACE_COUNT == SCORE_WAYS, "each pace has a score");
@@ -22,11 +21,10 @@ struct trial {
 
 static void close_card(void *argument)
 {
-    static const char *const verdicts[] = {"unknown", "no", "yes"};
     struct trial *trial = argument;
 
     if (trial->judges)
-        test_answer("combining", verdicts[trial->verdict], "%s",
+        test_answer("combining", combining_name(trial->verdict), "%s",
                     trial->evidence.text[0] ? trial->evidence.text : "the test ended early");
     CHECK_OK(mlx5_close(&trial->mlx5));
     if (trial->mlx5.mild_syndrome)
@@ -148,26 +146,11 @@ static void measure_on_cpus(struct trial *trial, enum page_type type, cpu_functi
 
 static void report_metrics(const struct trial *trial, size_t column, enum mlx5_pace pace)
 {
-    struct score score = score_total(&trial->table, column, pace);
-    struct score_rate rate = score_rate(score);
-    const struct {
-        const char *name;
-        uint64_t thousandths;
-        const char *unit;
-    } metrics[] = {
-        {"hits", score.hits * 1000, "writes"}, {"attempts", score.attempts * 1000, "writes"},
-        {"rate", rate.rate, "percent"},        {"low", rate.low, "percent"},
-        {"high", rate.high, "percent"},
-    };
+    struct message id = {0};
 
-    for (size_t i = 0; score.attempts && i < COUNT_OF(metrics); i++) {
-        struct message id = {0};
-
-        message_add(&id, "%s.%s.%s.%s", trial->mlx5.device->name,
-                    score_column_name(&trial->table, column),
-                    pace == MLX5_BURST ? "burst" : "paced", metrics[i].name);
-        test_metric(id.text, metrics[i].thousandths, metrics[i].unit);
-    }
+    message_add(&id, "%s.%s.%s", trial->mlx5.device->name, score_column_name(&trial->table, column),
+                pace == MLX5_BURST ? "burst" : "paced");
+    report_score(id.text, score_total(&trial->table, column, pace));
 }
 
 static void report(const struct trial *trial)
@@ -194,9 +177,11 @@ static void report(const struct trial *trial)
     }
 }
 
-static bool has_least_rate(const struct run_options *options)
+/* Without a card, wc.counters answers for the rate if there is a window. */
+static bool has_least_rate(const struct test_request *request)
 {
-    return options->least_rate_given;
+    return request->options->least_rate_given &&
+           (test_request_has_driver(request, "mlx5") || !request->grant_count);
 }
 
 /* One whole write is a yes, but a driver that counts on combining needs nearly all of them. */
@@ -204,7 +189,7 @@ static void warn_of_low_rate(const struct trial *trial)
 {
     struct message shortfall = {0};
 
-    if (score_judge(&trial->table, GOOD_RATE, &shortfall) == COMBINING_NO)
+    if (score_judge(&trial->table, SCORE_RELIABLE, &shortfall) == COMBINING_NO)
         test_warn(trial->mlx5.device->name, "combining-rate", "%s", shortfall.text);
 }
 

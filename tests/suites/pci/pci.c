@@ -167,9 +167,9 @@ TEST(pci_inventory, "pci.inventory")
     CHECK_OK(pci_findings_print(tree, PCI_FROM_FIRMWARE, &printer));
 }
 
-static bool has_expectations(const struct run_options *options)
+static bool has_expectations(const struct test_request *request)
 {
-    return options->expectation_count > 0;
+    return request->options->expectation_count > 0;
 }
 
 TEST(pci_expect, "pci.expect", .is_needed = has_expectations)
@@ -178,7 +178,7 @@ TEST(pci_expect, "pci.expect", .is_needed = has_expectations)
     const struct pci_tree *tree = build_tree();
     size_t met = 0;
 
-    if (!has_expectations(options))
+    if (!options->expectation_count)
         test_skip("nothing was stated with --expect");
     for (size_t i = 0; i < options->expectation_count; i++)
         met += pci_expectation_check(&options->expectations[i], tree,

@@ -1,6 +1,7 @@
 /* The UEFI entry point: one boot, from the options to what follows the verdict. */
 #include "arch/clock.h"
 #include "boot/board_watchdog.h"
+#include "boot/efi/handover.h"
 #include "boot/efi/pages.h"
 #include "boot/efi/services.h"
 #include "boot/options/sources.h"
@@ -172,6 +173,7 @@ static enum error prepare_testbed(struct message *problem)
     TRY(problem_in(
         problem, "cannot describe the memory to map",
         memory_prepare(&testbed.memory, &survey->platform, grants->device_count, problem)));
+    testbed.survey.platform.handover = efi_take_handover(&survey->platform.memory);
     /* This depends on what low memory firmware could give. */
     TRY(problem_with(problem, "--paging=", format->name, mmu_format_unavailable(format)));
     board_watchdog_prepare(&survey->platform, layout);

@@ -149,5 +149,24 @@ struct mm_trace {
 struct mm_translation mm_lookup_traced(const struct mm_space *space, vaddr_t address,
                                        struct mm_trace *trace);
 
+/* Is asked before each read of a table that Plumb did not build. */
+struct mm_guard {
+    bool (*may_read)(const struct mm_guard *guard, paddr_t table);
+};
+
+struct mm_extent {
+    paddr_t target;
+    uint64_t bytes; /* from the address on, for which the walk differs only in the target */
+    bool refused;   /* the guard ended the walk */
+};
+
+/*
+ * The same walk through tables that Plumb did not build, of which the space needs only `root` and
+ * `format`. The caller decodes the trace: the target is valid only if that ends in a leaf. The
+ * address must be one that the format reaches.
+ */
+struct mm_extent mm_lookup_foreign(const struct mm_space *space, vaddr_t address,
+                                   const struct mm_guard *guard, struct mm_trace *trace);
+
 /* The fastest lookup for the format, which mm_space_init() installs. */
 mm_lookup_function *mm_lookup_for(const struct paging_format *format);

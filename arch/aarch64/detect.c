@@ -2,13 +2,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "arch/aarch64/handover_rules.h"
 #include "arch/aarch64/models.h"
 #include "arch/aarch64/registers.h"
 #include "arch/image.h"
 #include "arch/io.h"
 #include "arch/mmu.h"
-
-#define ISR_SERROR BIT(8)
 
 struct arm_features arm_features;
 bool arm_guards_device_loads;
@@ -34,7 +33,7 @@ static bool lacks_e2h_off(void)
     return bit_field(READ_REGISTER(s3_0_c0_c7_4), 27, 24) >= 8;
 }
 
-static bool firmware_uses_e2h(void)
+bool arm_firmware_uses_e2h(void)
 {
     return arm_at_el2() && (READ_REGISTER(hcr_el2) & HCR_E2H || lacks_e2h_off());
 }
@@ -45,7 +44,7 @@ enum error cpu_detect(const struct machine *machine, const char **why)
         *why = "firmware runs at EL3, and Plumb needs EL1 or EL2";
         return ERR_UNSUPPORTED;
     }
-    arm_features = (struct arm_features){firmware_uses_e2h(), machine->psci, machine->gic};
+    arm_features = (struct arm_features){arm_firmware_uses_e2h(), machine->psci, machine->gic};
     /* Already now, as devices are read before Plumb's world is entered. */
     errata_detect();
     /* Some of the code runs with the MMU off, and is then fetched from memory itself. */

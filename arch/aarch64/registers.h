@@ -64,6 +64,10 @@ struct arm_missing {
 /* For ID_AA64MMFR0_EL1. */
 struct arm_missing arm_granule_missing(const struct paging_format *format);
 
+/* Both are for firmware's world. */
+bool arm_firmware_uses_e2h(void);
+void arm_save_regime(struct arm_regime *regime);
+
 struct arm_regime arm_world_regime(const struct paging_format *format, paddr_t root);
 
 /* From switch.S and vectors.S. */

@@ -7,6 +7,15 @@
 _start:
     .cfi_startproc
     .cfi_undefined x30
+    /* For the audit of firmware: struct arm_entry. */
+    adrp x2, arm_entry
+    add x2, x2, :lo12:arm_entry
+    mrs x3, daif
+    mrs x4, isr_el1
+    mov x5, sp
+    stp x3, x4, [x2]
+    str x5, [x2, #16]
+
     stp x29, x30, [sp, #-32]!
     stp x0, x1, [sp, #16]
     /* A null frame pointer ends every backtrace here, whatever firmware keeps in x29. */

@@ -5,7 +5,7 @@
 #include "arch/common/trap.h"
 #include "arch/user.h"
 
-static void save_regime(struct arm_regime *regime)
+void arm_save_regime(struct arm_regime *regime)
 {
     *regime = (struct arm_regime){
         .sctlr = READ_OWN(sctlr),
@@ -25,7 +25,7 @@ void world_enter(struct cpu *cpu)
     BARRIER("msr daifset, #0xf");
     firmware->vbar = READ_OWN(vbar);
     firmware->tpidr = READ_REGISTER(tpidr_el1);
-    save_regime(&firmware->regime);
+    arm_save_regime(&firmware->regime);
 
     arm_adopt_stacks(&firmware->stacks, cpu->stacks[ARM_TRAP_STACK].high);
     WRITE_REGISTER(tpidr_el1, cpu);

@@ -7,13 +7,12 @@
 
 enum memory_effect memory_type_explain(enum page_type type, paddr_t address, struct message *why)
 {
-    static const char *const names[] = {"UC", "WC", "?", "?", "WT", "WP", "WB", "UC-"};
     enum x86_type pat = bit_field(read_msr(MSR_PAT), 8 * type + 2, 8 * type);
     enum x86_type mtrr = mtrr_type(&x86_mtrrs, address);
     enum x86_type effective = mtrr_effective_type(mtrr, pat);
 
-    message_add(why, "%s, from PAT entry %u (%s) with the MTRRs (%s); %s", names[effective], type,
-                names[pat], names[mtrr],
+    message_add(why, "%s, from PAT entry %u (%s) with the MTRRs (%s); %s", x86_type_name(effective),
+                type, x86_type_name(pat), x86_type_name(mtrr),
                 cpu_may_be_guest() ? "a hypervisor is above, and may override it"
                                    : "CPUID shows no hypervisor");
     if (effective == X86_WC)

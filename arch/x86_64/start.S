@@ -15,8 +15,15 @@
 _start:
     .cfi_startproc
     .cfi_undefined rip
-    /* UEFI promises SSE, but U-Boot 2023.01 leaves it off. Firmware gets its own setting back. */
+    /* For the audit of firmware: struct x86_entry. */
+    pushfq
+    popq x86_entry(%rip)
+    cld
     mov %cr0, %rax
+    mov %rax, x86_entry + 8(%rip)
+    mov %rsp, x86_entry + 16(%rip)
+
+    /* UEFI promises SSE, but U-Boot 2023.01 leaves it off. Firmware gets its own setting back. */
     push %rax
     and $~CR0_EM_TS, %rax
     mov %rax, %cr0
@@ -24,6 +31,8 @@ _start:
     push %rax
     or $CR4_OSFXSR_OSXMMEXCPT, %rax
     mov %rax, %cr4
+    stmxcsr x86_entry + 24(%rip)
+    fnstcw x86_entry + 28(%rip)
 
     push %rbp
     push %rdi

@@ -54,24 +54,13 @@ static const void *read_described_memory(void *context, paddr_t address, size_t 
     return covered >= end ? identity_pointer(address) : NULL;
 }
 
-static const void *configuration_table(EFI_GUID guid)
-{
-    for (size_t i = 0; i < efi.system->NumberOfTableEntries; i++) {
-        const EFI_CONFIGURATION_TABLE *entry = &efi.system->ConfigurationTable[i];
-
-        if (memcmp(&entry->VendorGuid, &guid, sizeof(guid)) == 0)
-            return entry->VendorTable;
-    }
-    return NULL;
-}
-
 static enum error read_acpi(struct platform *platform)
 {
     const struct acpi_reader reader = {.read = read_described_memory, .context = &platform->memory};
-    const void *rsdp = configuration_table((EFI_GUID)ACPI_20_TABLE_GUID);
+    const void *rsdp = efi_configuration_table((EFI_GUID)ACPI_20_TABLE_GUID);
 
     if (!rsdp)
-        rsdp = configuration_table((EFI_GUID)ACPI_TABLE_GUID);
+        rsdp = efi_configuration_table((EFI_GUID)ACPI_TABLE_GUID);
     if (!rsdp)
         return ERR_NOT_FOUND;
 
@@ -83,11 +72,12 @@ static enum error read_acpi(struct platform *platform)
 
 static enum error read_device_tree(struct platform *platform)
 {
-    const void *blob = configuration_table((EFI_GUID)EFI_DTB_TABLE_GUID);
+    const void *blob = efi_configuration_table((EFI_GUID)EFI_DTB_TABLE_GUID);
     enum error error = ERR_MALFORMED;
 
     if (!blob)
         return ERR_NOT_FOUND;
+    platform_add_table(platform, PLATFORM_DEVICE_TREE, identity_paddr(blob).value);
     if (read_described_memory(&platform->memory, identity_paddr(blob), DT_HEADER_BYTES)) {
         size_t bytes = dt_total_bytes(blob);
 
@@ -108,11 +98,11 @@ static struct span described_span(struct platform *platform, struct phys_range r
 
 static void read_names(struct platform *platform)
 {
-    const void *entry = configuration_table((EFI_GUID)SMBIOS3_TABLE_GUID);
+    const void *entry = efi_configuration_table((EFI_GUID)SMBIOS3_TABLE_GUID);
     uint32_t revision = efi.system->Hdr.Revision;
 
     if (!entry)
-        entry = configuration_table((EFI_GUID)SMBIOS_TABLE_GUID);
+        entry = efi_configuration_table((EFI_GUID)SMBIOS_TABLE_GUID);
 
     struct phys_range table = smbios_find_table(
         described_span(platform, (struct phys_range){identity_paddr(entry), SMBIOS_ENTRY_BYTES}));

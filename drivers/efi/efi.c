@@ -1,6 +1,7 @@
 #include "drivers/efi/efi.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "arch/cpu.h"
 #include "drivers/console/log.h"
@@ -118,4 +119,15 @@ EFI_HANDLE efi_nearest_handle(const EFI_DEVICE_PATH **path, EFI_GUID guid)
 EFI_LOADED_IMAGE *efi_loaded_image(void)
 {
     return efi_protocol(efi.image, (EFI_GUID)EFI_LOADED_IMAGE_PROTOCOL_GUID);
+}
+
+const void *efi_configuration_table(EFI_GUID guid)
+{
+    for (size_t i = 0; i < efi.system->NumberOfTableEntries; i++) {
+        const EFI_CONFIGURATION_TABLE *entry = &efi.system->ConfigurationTable[i];
+
+        if (memcmp(&entry->VendorGuid, &guid, sizeof(guid)) == 0)
+            return entry->VendorTable;
+    }
+    return NULL;
 }

@@ -40,3 +40,6 @@ EFI_HANDLE efi_nearest_handle(const EFI_DEVICE_PATH **path, EFI_GUID guid);
 
 /* Firmware's record of this image, or NULL. */
 EFI_LOADED_IMAGE *efi_loaded_image(void);
+
+/* The table that the system table lists under this GUID, or NULL. */
+const void *efi_configuration_table(EFI_GUID guid);

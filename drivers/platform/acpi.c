@@ -19,12 +19,14 @@
 #define HEADER_OEM 10
 
 /* 5.2.9 */
+#define FADT_FACS 36
 #define FADT_DSDT 40
 #define FADT_TIMER_PORT 76
 #define FADT_TIMER_BYTES 91
 #define FADT_FLAGS 112
 #define FADT_HARDWARE_REDUCED BIT(20)
 #define FADT_ARM_BOOT_FLAGS 129
+#define FADT_WIDE_FACS 132
 #define FADT_WIDE_DSDT 140
 #define FADT_TIMER_SPACE 208
 #define FADT_TIMER_ADDRESS 212
@@ -187,14 +189,21 @@ static enum error parse_listed_table(struct platform *platform, const struct acp
     size_t bytes;
 
     TRY(read_bytes(reader, address, ACPI_HEADER_BYTES, &table));
+    platform_add_table(platform, table.data, address);
     if (!acpi_table_is_wanted(table.data))
         return OK;
     TRY(stated_length(table, &bytes));
     TRY(read_bytes(reader, address, bytes, &table));
     if (!*dsdt && span_starts_with(table, "FACP", SIGNATURE_BYTES)) {
         uint64_t wide = span_le(table, FADT_WIDE_DSDT, 8);
+        uint64_t wide_facs = span_le(table, FADT_WIDE_FACS, 8);
 
         *dsdt = wide ? wide : span_le(table, FADT_DSDT, 4);
+        platform_add_table(platform, "DSDT", *dsdt);
+        /* Hardware-reduced ACPI has no use for a FACS. */
+        if (!(span_le(table, FADT_FLAGS, 4) & FADT_HARDWARE_REDUCED))
+            platform_add_table(platform, "FACS",
+                               wide_facs ? wide_facs : span_le(table, FADT_FACS, 4));
     }
     return acpi_parse_table(platform, table.data, table.bytes);
 }

@@ -5,14 +5,13 @@
 
 #include "arch/lib/sort.h"
 #include "drivers/console/log.h"
-#include "drivers/platform/span.h"
 
 /* EFI_MEMORY_DESCRIPTOR: UEFI 2.10, 7.2.3. */
 #define DESCRIPTOR_TYPE 0
 #define DESCRIPTOR_START 8
+#define DESCRIPTOR_VIRTUAL_START 16
 #define DESCRIPTOR_PAGES 24
 #define DESCRIPTOR_ATTRIBUTES 32
-#define DESCRIPTOR_MIN_BYTES 40
 
 /* Ranges stop short of the last page, so that an end always fits in 64 bits. */
 #define ADDRESS_LIMIT (UINT64_MAX - MEMMAP_PAGE_BYTES + 1)
@@ -22,13 +21,27 @@ struct range_list {
     size_t count;
 };
 
+const char *memmap_type_name(uint32_t type)
+{
+    static const char *const names[] = {
+        [MEMMAP_RESERVED] = "Reserved",      [MEMMAP_LOADER_CODE] = "LoaderCode",
+        [MEMMAP_LOADER_DATA] = "LoaderData", [MEMMAP_BOOT_CODE] = "BS_Code",
+        [MEMMAP_BOOT_DATA] = "BS_Data",      [MEMMAP_RUNTIME_CODE] = "RT_Code",
+        [MEMMAP_RUNTIME_DATA] = "RT_Data",   [MEMMAP_CONVENTIONAL] = "Available",
+        [MEMMAP_UNUSABLE] = "Unusable",      [MEMMAP_ACPI_RECLAIM] = "ACPI_Recl",
+        [MEMMAP_ACPI_NVS] = "ACPI_NVS",      [MEMMAP_MMIO] = "MMIO",
+        [MEMMAP_MMIO_PORT] = "MMIO_Port",    [MEMMAP_PAL_CODE] = "PalCode",
+        [MEMMAP_PERSISTENT] = "Persistent",  [MEMMAP_UNACCEPTED] = "Unaccepted",
+    };
+
+    return type < COUNT_OF(names) ? names[type] : "Unknown";
+}
+
 static bool is_usable(const struct memmap_entry *entry)
 {
     uint64_t judged = MEMMAP_WRITE_BACK | MEMMAP_NON_VOLATILE | MEMMAP_SPECIAL_PURPOSE;
-    bool ram_type = (entry->type >= MEMMAP_LOADER_CODE && entry->type <= MEMMAP_CONVENTIONAL) ||
-                    entry->type == MEMMAP_ACPI_RECLAIM || entry->type == MEMMAP_ACPI_NVS;
 
-    return ram_type && (entry->attributes & judged) == MEMMAP_WRITE_BACK;
+    return memmap_type_is_ram(entry->type) && (entry->attributes & judged) == MEMMAP_WRITE_BACK;
 }
 
 static bool is_unallocated(const struct memmap_entry *entry)
@@ -181,10 +194,20 @@ static enum error find_ram(struct memmap *map)
     return install(map, error, ram, unallocated);
 }
 
-static void add_entry(struct memmap *map, struct span descriptor)
+struct memmap_descriptor memmap_decode(struct span descriptor)
 {
-    uint64_t start = span_le(descriptor, DESCRIPTOR_START, 8);
-    uint64_t pages = span_le(descriptor, DESCRIPTOR_PAGES, 8);
+    return (struct memmap_descriptor){
+        .type = (uint32_t)span_le(descriptor, DESCRIPTOR_TYPE, 4),
+        .start = span_le(descriptor, DESCRIPTOR_START, 8),
+        .virtual_start = span_le(descriptor, DESCRIPTOR_VIRTUAL_START, 8),
+        .pages = span_le(descriptor, DESCRIPTOR_PAGES, 8),
+        .attributes = span_le(descriptor, DESCRIPTOR_ATTRIBUTES, 8),
+    };
+}
+
+static void add_entry(struct memmap *map, struct memmap_descriptor descriptor)
+{
+    uint64_t start = descriptor.start, pages = descriptor.pages;
 
     if (pages == 0)
         return;
@@ -194,8 +217,8 @@ static void add_entry(struct memmap *map, struct span descriptor)
     }
     map->entries[map->count++] = (struct memmap_entry){
         .range = {paddr(start), pages * MEMMAP_PAGE_BYTES},
-        .type = (uint32_t)span_le(descriptor, DESCRIPTOR_TYPE, 4),
-        .attributes = span_le(descriptor, DESCRIPTOR_ATTRIBUTES, 8),
+        .type = descriptor.type,
+        .attributes = descriptor.attributes,
     };
 }
 
@@ -205,7 +228,7 @@ enum error memmap_parse(struct memmap *map, const void *descriptors, size_t byte
     struct span buffer = {descriptors, bytes};
 
     *map = (struct memmap){0};
-    if (descriptor_bytes < DESCRIPTOR_MIN_BYTES || bytes == 0 || bytes % descriptor_bytes)
+    if (descriptor_bytes < MEMMAP_DESCRIPTOR_BYTES || bytes == 0 || bytes % descriptor_bytes)
         return ERR_MALFORMED;
     if (bytes / descriptor_bytes > MEMMAP_MAX_ENTRIES)
         return ERR_TOO_LARGE;
@@ -214,7 +237,7 @@ enum error memmap_parse(struct memmap *map, const void *descriptors, size_t byte
     if (!map->entries)
         return ERR_NO_MEMORY;
     for (size_t offset = 0; offset < bytes; offset += descriptor_bytes)
-        add_entry(map, span_part(buffer, offset, descriptor_bytes));
+        add_entry(map, memmap_decode(span_part(buffer, offset, descriptor_bytes)));
     sort(map->entries, map->count, sizeof(*map->entries), compare_entries);
 
     enum error error = find_ram(map);
@@ -271,6 +294,29 @@ uint64_t memmap_ram_bytes(const struct memmap *map)
     for (size_t i = 0; i < map->ram_count; i++)
         bytes += map->ram[i].bytes;
     return bytes;
+}
+
+const struct memmap_entry *memmap_entry_at(const struct memmap *map, paddr_t address, uint64_t *end)
+{
+    size_t above = 0; /* the first entry that starts above the address */
+
+    for (size_t high = map->count; above < high;) {
+        size_t middle = above + (high - above) / 2;
+
+        if (map->entries[middle].range.base.value <= address.value)
+            above = middle + 1;
+        else
+            high = middle;
+    }
+
+    const struct memmap_entry *entry = above ? &map->entries[above - 1] : NULL;
+    uint64_t next = above < map->count ? map->entries[above].range.base.value : UINT64_MAX;
+
+    if (entry && phys_range_end(entry->range) <= address.value)
+        entry = NULL;
+    if (end)
+        *end = entry ? min_u64(next, phys_range_end(entry->range)) : next;
+    return entry;
 }
 
 struct phys_range ranges_find_overlap(const struct phys_range *ranges, size_t count,

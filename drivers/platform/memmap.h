@@ -3,9 +3,11 @@
 
 #include "arch/lib/base.h"
 #include "arch/lib/error.h"
+#include "drivers/platform/span.h"
 
 #define MEMMAP_MAX_ENTRIES 65536
 #define MEMMAP_PAGE_BYTES (4 * KIB)
+#define MEMMAP_DESCRIPTOR_BYTES 40 /* at least */
 
 /* UEFI 2.10, 7.2.1 and 7.2.3. */
 enum memmap_type {
@@ -27,9 +29,39 @@ enum memmap_type {
     MEMMAP_UNACCEPTED,
 };
 
+/* As the UEFI shell spells it. */
+const char *memmap_type_name(uint32_t type);
+
+static inline bool memmap_type_is_ram(uint32_t type)
+{
+    return (type >= MEMMAP_LOADER_CODE && type <= MEMMAP_CONVENTIONAL) ||
+           type == MEMMAP_ACPI_RECLAIM || type == MEMMAP_ACPI_NVS;
+}
+
+static inline bool memmap_type_is_runtime(uint32_t type)
+{
+    return type == MEMMAP_RUNTIME_CODE || type == MEMMAP_RUNTIME_DATA;
+}
+
+#define MEMMAP_CACHE_TYPES BITS(3, 0) /* UC, WC, WT and WB */
+#define MEMMAP_WRITE_THROUGH BIT(2)
 #define MEMMAP_WRITE_BACK BIT(3)
+#define MEMMAP_NO_EXECUTE BIT(14)
 #define MEMMAP_NON_VOLATILE BIT(15)
+#define MEMMAP_READ_ONLY BIT(17)
 #define MEMMAP_SPECIAL_PURPOSE BIT(18)
+#define MEMMAP_RUNTIME BIT(63)
+
+/* EFI_MEMORY_DESCRIPTOR, in its own layout. */
+struct memmap_descriptor {
+    uint32_t type;
+    uint64_t start;
+    uint64_t virtual_start;
+    uint64_t pages;
+    uint64_t attributes;
+};
+
+struct memmap_descriptor memmap_decode(struct span descriptor);
 
 struct memmap_entry {
     struct phys_range range;
@@ -64,6 +96,13 @@ enum error memmap_exclude(struct memmap *map, const struct phys_range *ranges, s
 void memmap_set_ceiling(struct memmap *map, uint64_t address);
 
 uint64_t memmap_ram_bytes(const struct memmap *map);
+
+/*
+ * The entry that holds the address, or NULL. If entries overlap, only the one that starts last
+ * counts. `end`, which may be NULL, gets the next address at which the answer may change.
+ */
+const struct memmap_entry *memmap_entry_at(const struct memmap *map, paddr_t address,
+                                           uint64_t *end);
 
 /* Whether all of the range is usable RAM. */
 bool memmap_is_ram(const struct memmap *map, struct phys_range range);

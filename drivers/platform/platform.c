@@ -19,6 +19,19 @@ const char *iommu_kind_name(enum iommu_kind kind)
     return names[kind];
 }
 
+void platform_add_table(struct platform *platform, const void *name, uint64_t address)
+{
+    if (!address || platform->table_count == PLATFORM_MAX_TABLES)
+        return;
+
+    struct table_place *table = &platform->tables[platform->table_count++];
+    const char *letters = name;
+
+    *table = (struct table_place){.address = paddr(address)};
+    for (size_t i = 0; i + 1 < sizeof(table->name) && letters[i]; i++)
+        table->name[i] = letters[i] >= ' ' && letters[i] <= '~' ? letters[i] : '?';
+}
+
 static const char *plural(size_t count)
 {
     return count == 1 ? "" : "s";

@@ -14,6 +14,8 @@
     4096 /* of each: ECAM, aperture, redistributor, no-map, IOMMU, scope \
           */
 #define PLATFORM_MAX_SCREENS 16
+#define PLATFORM_MAX_TABLES 128
+#define PLATFORM_DEVICE_TREE "DTB"
 
 struct ecam_window {
     uint16_t segment;
@@ -30,6 +32,12 @@ struct pci_aperture {
     bool prefetchable;
     uint64_t bus_address;
     struct phys_range cpu;
+};
+
+/* Where firmware keeps an ACPI table or the device tree. */
+struct table_place {
+    char name[5];
+    paddr_t address;
 };
 
 struct platform {
@@ -60,9 +68,17 @@ struct platform {
     /* What firmware's console draws on, while firmware lasts. */
     struct phys_range screens[PLATFORM_MAX_SCREENS];
     size_t screen_count;
+
+    /* For the audit of firmware. The second is taken later, just before the first run. */
+    struct table_place tables[PLATFORM_MAX_TABLES];
+    size_t table_count;
+    const struct handover *handover;
 };
 
 const char *iommu_kind_name(enum iommu_kind kind);
+
+/* Records a table's place by its 4-byte name, unless the address is 0 or the list is full. */
+void platform_add_table(struct platform *platform, const void *name, uint64_t address);
 
 /* Notes the CPUs, RAM, PCI functions and windows, IOMMUs, console and watchdogs in the log. */
 void platform_describe(const struct platform *platform);

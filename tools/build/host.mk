@@ -14,7 +14,8 @@ tsan_FLAGS := -fsanitize=thread
 IMAGE_ONLY := boot/efi/syscalls.c arch/common/alarm.c arch/common/cpus.c arch/common/user.c \
     arch/common/tlb_access.c arch/common/unaligned.c arch/common/world.c
 # The parts of each architecture that touch no register, or only through a test's model.
-PURE_SOURCES := $(call sources,arch/*/calls.c arch/*/cause.c arch/*/models.c arch/x86_64/mtrr.c \
+PURE_SOURCES := $(call sources,arch/*/handover_rules.c \
+    arch/*/calls.c arch/*/cause.c arch/*/models.c arch/x86_64/mtrr.c \
     $(addprefix arch/x86_64/,apic.c features.c ioapic.c launch.c machine_check.c pit.c) \
     arch/x86_64/tlb_forms.c arch/x86_64/topology.c arch/aarch64/redistributor.c \
     $(addprefix arch/$(shell uname -m)/,atomics.c ordering.c))
@@ -31,7 +32,7 @@ HOST_SOURCES := $(sort $(HOST_CORE) $(INSPECT_SOURCES) $(TEST_SOURCES) $(TEST_SU
 
 # These two variants serve few programs, so their archives leave out what those cannot need.
 plain_UNUSED := boot/% tests/% mm/check/% mm/rules/% vendor/lwip/% \
-    $(foreach folder,counters device http iommu net nic wc,drivers/$(folder)/%)
+    $(foreach folder,audit counters device http iommu net nic wc,drivers/$(folder)/%)
 tsan_UNUSED := $(filter-out arch/% mm/% drivers/console/% drivers/perf/% tests/harness/% \
     tests/host/mm/% $(wildcard tests/host/*.c),$(HOST_SOURCES)) mm/check/% mm/rules/% vendor/%
 members = $(filter-out $($(1)_UNUSED),$(2))

@@ -15,7 +15,7 @@ LAYERS = """
     tests/suites/* tests/suites tests/harness
     drivers/http drivers/net drivers/nic
     drivers/mlx5 drivers/nvme drivers/edu drivers/counters drivers/wc
-    drivers/device drivers/iommu drivers/gate
+    drivers/audit drivers/device drivers/iommu drivers/gate
     drivers/pcibus drivers/platform drivers/pci
     drivers/efi drivers/perf drivers/console
     mm/* mm

@@ -13,6 +13,3 @@ enum error recording_read_acpi(struct platform *platform, const char *path);
 enum error recording_read_dtb(struct platform *platform, const char *path);
 enum error recording_read_pci(struct platform *platform, const char *path);
 enum error recording_read_memmap(struct platform *platform, const char *path);
-
-/* As the UEFI shell spells it. */
-const char *recording_memory_type_name(uint32_t type);

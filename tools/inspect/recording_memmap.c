@@ -11,31 +11,6 @@
 #define SEPARATORS " \","
 #define LINUX_RANGE "range=["
 
-/* What GetMemoryMap would have given: UEFI 2.10, 7.2.3. */
-struct descriptor {
-    uint32_t type;
-    uint64_t start;
-    uint64_t virtual_start;
-    uint64_t pages;
-    uint64_t attributes;
-};
-
-static const char *const type_names[] = {
-    [MEMMAP_RESERVED] = "Reserved",      [MEMMAP_LOADER_CODE] = "LoaderCode",
-    [MEMMAP_LOADER_DATA] = "LoaderData", [MEMMAP_BOOT_CODE] = "BS_Code",
-    [MEMMAP_BOOT_DATA] = "BS_Data",      [MEMMAP_RUNTIME_CODE] = "RT_Code",
-    [MEMMAP_RUNTIME_DATA] = "RT_Data",   [MEMMAP_CONVENTIONAL] = "Available",
-    [MEMMAP_UNUSABLE] = "Unusable",      [MEMMAP_ACPI_RECLAIM] = "ACPI_Recl",
-    [MEMMAP_ACPI_NVS] = "ACPI_NVS",      [MEMMAP_MMIO] = "MMIO",
-    [MEMMAP_MMIO_PORT] = "MMIO_Port",    [MEMMAP_PAL_CODE] = "PalCode",
-    [MEMMAP_PERSISTENT] = "Persistent",  [MEMMAP_UNACCEPTED] = "Unaccepted",
-};
-
-const char *recording_memory_type_name(uint32_t type)
-{
-    return type < COUNT_OF(type_names) ? type_names[type] : "Unknown";
-}
-
 /* Those of the EFI 1.10 shell, of the newer one with -sfo, and of Linux. */
 static const struct {
     const char *name;
@@ -87,8 +62,8 @@ static bool is_word(const char *text, size_t length, const char *word)
 
 static uint32_t type_named(const char *name, size_t length)
 {
-    for (uint32_t type = 0; type < COUNT_OF(type_names); type++) {
-        if (is_word(name, length, type_names[type]))
+    for (uint32_t type = 0; type <= MEMMAP_UNACCEPTED; type++) {
+        if (is_word(name, length, memmap_type_name(type)))
             return type;
     }
     for (size_t i = 0; i < COUNT_OF(other_names); i++) {
@@ -107,14 +82,15 @@ static size_t take_column(const char **text, uint64_t *value)
 }
 
 /* "TYPE START-END PAGES ATTRIBUTES". ERR_NOT_FOUND for headings, totals and prompts. */
-static enum error parse_row(const struct input *input, const char *line, struct descriptor *row)
+static enum error parse_row(const struct input *input, const char *line,
+                            struct memmap_descriptor *row)
 {
     bool has_commas = scan_literal(&line, "MemoryMap,\"");
     size_t name_length = strcspn(line, SEPARATORS);
     const char *rest = line + name_length;
     uint64_t last;
 
-    *row = (struct descriptor){.type = type_named(line, name_length)};
+    *row = (struct memmap_descriptor){.type = type_named(line, name_length)};
     if (!take_column(&rest, &row->start) || !(has_commas || scan_literal(&rest, "-")) ||
         !take_column(&rest, &last))
         return ERR_NOT_FOUND;
@@ -167,7 +143,7 @@ static bool add_attribute(const char *cell, size_t length, uint64_t *attributes)
 }
 
 /* "[TYPE|FLAG|...]", or "type=N, attr=N" from before Linux 3.18. */
-static bool take_linux_kind(const char *text, struct descriptor *row)
+static bool take_linux_kind(const char *text, struct memmap_descriptor *row)
 {
     const char *cell;
     uint64_t type;
@@ -195,13 +171,13 @@ static bool take_linux_kind(const char *text, struct descriptor *row)
 
 /* "memNN: KIND range=[FIRST-LAST]". Older kernels close it with ')', after the end. */
 static enum error parse_linux_row(const struct input *input, const char *line,
-                                  struct descriptor *row)
+                                  struct memmap_descriptor *row)
 {
     const char *range = strstr(line, LINUX_RANGE) + strlen(LINUX_RANGE);
     const char *kind = strstr(line, "mem");
     uint64_t end;
 
-    *row = (struct descriptor){0};
+    *row = (struct memmap_descriptor){0};
     if (!kind)
         return ERR_NOT_FOUND;
     kind += strlen("mem");
@@ -230,10 +206,11 @@ static bool ends_map(const char *line, enum error as_row)
     return strstr(line, as_row == ERR_NOT_FOUND ? "Total Memory" : "mem00: ") != NULL;
 }
 
-static enum error read_rows(struct memmap *map, struct input *input, struct descriptor **rows)
+static enum error read_rows(struct memmap *map, struct input *input,
+                            struct memmap_descriptor **rows)
 {
     size_t count = 0;
-    struct descriptor row;
+    struct memmap_descriptor row;
     const char *line;
 
     while ((line = input_next_line(input))) {
@@ -252,7 +229,7 @@ static enum error read_rows(struct memmap *map, struct input *input, struct desc
         if (count == MEMMAP_MAX_ENTRIES)
             return input_fail(input, ERR_TOO_LARGE, "more than %d regions", MEMMAP_MAX_ENTRIES);
 
-        struct descriptor *grown = with_room_for_one_more(*rows, count, sizeof(row));
+        struct memmap_descriptor *grown = with_room_for_one_more(*rows, count, sizeof(row));
         if (!grown)
             return input_fail(input, ERR_NO_MEMORY, "cannot hold the regions");
         grown[count++] = row;
@@ -269,7 +246,7 @@ static enum error read_rows(struct memmap *map, struct input *input, struct desc
 
 static enum error read_map(struct platform *platform, struct input *input)
 {
-    struct descriptor *rows = NULL;
+    struct memmap_descriptor *rows = NULL;
     enum error error = read_rows(&platform->memory, input, &rows);
 
     free(rows);

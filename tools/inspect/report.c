@@ -342,7 +342,7 @@ void report_memory(struct output *output, const struct platform *platform)
         output_open_object(output, NULL);
         output_hex(output, "base", entry->range.base.value);
         output_hex(output, "bytes", entry->range.bytes);
-        output_string(output, "type", recording_memory_type_name(entry->type));
+        output_string(output, "type", memmap_type_name(entry->type));
         output_hex(output, "attributes", entry->attributes);
         output_close(output);
     }

@@ -45,7 +45,7 @@ static void prepare(struct fuzz_corpus *corpus)
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         const struct row *row = &rows[i];
         uint8_t *descriptor = binary + 18 + i * DESCRIPTOR_BYTES;
-        const char *name = recording_memory_type_name(row->type);
+        const char *name = memmap_type_name(row->type);
 
         put_le(descriptor, 4, row->type);
         put_le(descriptor + 8, 8, row->start);
@@ -61,7 +61,7 @@ static void prepare(struct fuzz_corpus *corpus)
     fuzz_add_seed(corpus, FORM_TEXT, quoted, strlen(quoted));
     fuzz_add_seed(corpus, FORM_RAM_LOG, log, sizeof(log) - 1);
     for (uint32_t type = 0; type <= MEMMAP_UNACCEPTED; type++)
-        fuzz_add_texts(&corpus->words, &(const char *){recording_memory_type_name(type)}, 1);
+        fuzz_add_texts(&corpus->words, &(const char *){memmap_type_name(type)}, 1);
 }
 
 /* UEFI 2.10, 7.2: written out apart from the parser's own rule. */

@@ -34,7 +34,7 @@ def test_the_formula_is_the_one_that_windows_are_checked_with(root):
 
 def test_each_test_that_the_manual_names_exists(root):
     documented = set(re.findall(
-        r"`((?:iommu|mm|order|pci|profile|smp|unwind|wc|selftest|bench)"
+        r"`((?:firmware|iommu|mm|order|pci|profile|smp|unwind|wc|selftest|bench)"
         r"\.[a-z0-9.-]+)`",
         (root / "docs/tests.md").read_text()))
     declared = {name for file in root.glob("tests/suites/**/*.c") for name in

@@ -25,7 +25,7 @@ BLOCKS = f"--run=wc.blocks {WINDOW_GRANT}"
 # Each step is a command of U-Boot's, or the arguments for the image.
 STEPS = {
     "boot": "setenv boot_targets virtio0; boot",
-    "default": "--run=pci.*",
+    "default": "--run=pci.*,firmware.*",
     "dry": f"{BLOCKS} --dry-run",
     "boot-disk": "--bar=1af4:1001/4:force",
     "registers": "--bar=1234:11e8/0",

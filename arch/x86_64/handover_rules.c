@@ -25,7 +25,7 @@
 static const struct audit_rule entry_state = {"entry-state", AUDIT_MUST,
                                               "the image was entered in the wrong state", UEFI_X64};
 static const struct audit_rule entry_controls = {
-    "entry-controls", AUDIT_TOLERATED, "the image was entered with a control off", UEFI_X64};
+    "entry-controls", AUDIT_TOLERATED, "the image was entered with a control amiss", UEFI_X64};
 static const struct audit_rule caches_off = {"caches-off", AUDIT_ADVICE, "nothing is cached",
                                              "fwts, mtrr"};
 static const struct audit_rule mtrr_overlap = {

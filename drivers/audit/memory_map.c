@@ -28,9 +28,6 @@ static const struct audit_rule mixed_runtime = {
 static const struct audit_rule mixed_reserved = {
     "mixed-reserved-page", AUDIT_TOLERATED,
     "a 64 KiB page with reserved memory has two memory types", "UEFI 2.10, 2.3.6"};
-static const struct audit_rule table_reused = {
-    "acpi-reused", AUDIT_MUST, "an ACPI table lies in memory that an operating system will reuse",
-    UEFI_PLATFORMS};
 static const struct audit_rule table_misplaced = {
     "acpi-placement", AUDIT_TOLERATED,
     "an ACPI table is not in ACPI memory, or the FACS is not in NVS", UEFI_PLATFORMS};
@@ -126,19 +123,13 @@ static void audit_placement(const struct memmap *map, const struct table_place *
 {
     const struct memmap_entry *entry = memmap_entry_at(map, table->address, NULL);
     uint32_t type = entry ? entry->type : MEMMAP_RESERVED;
-    const struct audit_rule *rule = &table_misplaced;
-    bool held = type == MEMMAP_ACPI_NVS ||
+    bool is_tree = strcmp(table->name, PLATFORM_DEVICE_TREE) == 0;
+    bool held = (type == MEMMAP_ACPI_NVS && !is_tree) ||
                 (type == MEMMAP_ACPI_RECLAIM && strcmp(table->name, "FACS") != 0);
 
-    if (strcmp(table->name, PLATFORM_DEVICE_TREE) == 0) {
-        rule = &tree_misplaced;
-        held = type == MEMMAP_ACPI_RECLAIM;
-    } else if ((type >= MEMMAP_LOADER_CODE && type <= MEMMAP_BOOT_DATA) ||
-               type == MEMMAP_CONVENTIONAL) {
-        rule = &table_reused;
-    }
-    audit_check(audit, rule, held, AUDIT_NO_RANGE, "%s at 0x%" PRIx64 " (%s)", table->name,
-                table->address.value, entry ? memmap_type_name(type) : "not in the map");
+    audit_check(audit, is_tree ? &tree_misplaced : &table_misplaced, held, AUDIT_NO_RANGE,
+                "%s at 0x%" PRIx64 " (%s)", table->name, table->address.value,
+                entry ? memmap_type_name(type) : "not in the map");
 }
 
 void audit_memory_map(const struct handover *handover, const struct platform *platform,
@@ -162,5 +153,6 @@ void audit_memory_map(const struct handover *handover, const struct platform *pl
         audit_large_pages(map, handover->cpu->rules->runtime_page_bytes, audit);
     for (size_t i = 0; i < platform->table_count; i++)
         audit_placement(map, &platform->tables[i], audit);
-    message_add(summary, "%zu entries, and the places of %zu tables", count, platform->table_count);
+    message_add(summary, "%zu entries, and the places of %zu table%s", count, platform->table_count,
+                platform->table_count == 1 ? "" : "s");
 }

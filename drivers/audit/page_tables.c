@@ -49,7 +49,8 @@ static void audit_identity(const struct handover_piece *piece, bool maps_only_ra
                     "%s, to 0x%" PRIx64, memmap_type_name(type), target);
     else if (maps_only_ram && mapping->state == HANDOVER_UNMAPPED)
         audit_check(audit, is_spare ? &spare_unmapped : &used_unmapped,
-                    mapping->bytes <= GUARD_BYTES, piece->range, "%s", memmap_type_name(type));
+                    (is_spare ? piece->range.bytes : mapping->bytes) <= GUARD_BYTES, piece->range,
+                    "%s", memmap_type_name(type));
 }
 
 static void audit_rights(const struct handover_mapping *mapping, bool fetches_from_devices,

@@ -52,6 +52,20 @@ def test_each_suite_passes(boot):
     assert not passed & {"selftest", "bench"}
 
 
+def test_the_audit_of_firmware_is_whole_and_short(boot):
+    assert {f"firmware.{name}" for name in (
+        "attributes", "entry", "memory-map", "memory-types", "page-tables"
+    )} <= set(boot.report.names(Outcome.PASS))
+    assert re.search(r"firmware gives [1-9]\d* BARs a type", boot.guest.text)
+    assert not re.search("not checked: .*(page tables|memory types)",
+                         boot.guest.text)
+    kinds = re.findall(r"WARN firmware (\S+):", boot.guest.text)
+    assert len(kinds) == len(set(kinds)) and "writable-code" in kinds
+    assert ("dtb-placement" in kinds) == ("(device tree" in boot.guest.text)
+    assert set(kinds) <= {"writable-code", "page-zero", "cacheable-hole",
+                          "dtb-placement"}
+
+
 def test_the_log_describes_this_machine_and_mode(boot):
     for expected in boot.description:
         assert re.search(expected, boot.guest.text), expected

@@ -43,7 +43,7 @@ STEPS = {
     "unnumbered": NVME_GRANT,
     "dry-assign": f"{BLOCKS} --assign-pci --dry-run",
     "assign": f"{BLOCKS} --assign-pci --run=nvme.* {NVME_GRANT} --takeover "
-              "--finish=halt",
+              "--run=firmware.cpus,firmware.page-tables --finish=halt",
 }
 REFUSALS = {
     "boot-disk": "may hold the boot volume",
@@ -113,6 +113,14 @@ def test_a_default_run_lists_every_root_and_sizes_nothing(steps):
     assert found["0000:80:00.0"]["function"]["parent"] == "0000:80"
     assert "cpu" in found[f"0000:{WINDOW}"]["bar"]
     assert not any("size" in each["bar"] for each in found.values())
+
+
+def test_the_audit_warns_of_what_u_boot_is_known_to_do(steps, arch):
+    kinds = set(re.findall(r"WARN firmware (\S+):", steps["default"].text))
+    assert kinds == {
+        "entry-controls", "cacheable-hole", "page-zero", "writable-code",
+        *{"x86_64": ["acpi-placement", "table-in-free-ram", "mtrr-mask",
+                     "ram-type"], "aarch64": []}[arch]}
 
 
 @pytest.mark.parametrize("name", ["default", "dry", *REFUSALS])

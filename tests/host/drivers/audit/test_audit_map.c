@@ -123,17 +123,17 @@ CASE(only_arm64_needs_one_type_in_a_64_kib_page)
     }
 }
 
-CASE(a_table_fails_only_where_an_os_would_overwrite_it)
+CASE(a_misplaced_table_warns)
 {
     static const struct {
         const char *name;
         uint64_t address;
         const char *finding;
     } rows[] = {
-        {"DSDT", RAM, "must acpi-reused"},
+        {"DSDT", RAM, "DSDT at 0x40000000 (Available)"},
         {"FACS", ACPI_RECLAIM, "tolerated acpi-placement"},
         {"A\nIC", 0xf0000, "A?IC at 0xf0000 (not in the map)"},
-        {PLATFORM_DEVICE_TREE, RAM, "tolerated dtb-placement"},
+        {PLATFORM_DEVICE_TREE, ACPI_NVS, "tolerated dtb-placement"},
     };
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {

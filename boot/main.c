@@ -1,5 +1,6 @@
 /* The UEFI entry point: one boot, from the options to what follows the verdict. */
 #include "arch/clock.h"
+#include "arch/lib/glob.h"
 #include "boot/board_watchdog.h"
 #include "boot/efi/handover.h"
 #include "boot/efi/pages.h"
@@ -158,6 +159,16 @@ static enum error enter_world(cpu_function *function, void *argument)
     return OK;
 }
 
+/* A server's later runs may choose any test. */
+static bool may_audit_firmware(void)
+{
+    for (size_t i = 0; i < plan.count; i++) {
+        if (glob_matches("firmware.*", plan.cases[i].name))
+            return true;
+    }
+    return options.serve.port != 0;
+}
+
 /* Takes memory, and lets the granted functions answer. */
 static enum error prepare_testbed(struct message *problem)
 {
@@ -173,7 +184,8 @@ static enum error prepare_testbed(struct message *problem)
     TRY(problem_in(
         problem, "cannot describe the memory to map",
         memory_prepare(&testbed.memory, &survey->platform, grants->device_count, problem)));
-    testbed.survey.platform.handover = efi_take_handover(&survey->platform.memory);
+    if (may_audit_firmware())
+        testbed.survey.platform.handover = efi_take_handover(&survey->platform.memory);
     /* This depends on what low memory firmware could give. */
     TRY(problem_with(problem, "--paging=", format->name, mmu_format_unavailable(format)));
     board_watchdog_prepare(&survey->platform, layout);

@@ -69,7 +69,7 @@ struct platform {
     struct phys_range screens[PLATFORM_MAX_SCREENS];
     size_t screen_count;
 
-    /* For the audit of firmware. The second is taken later, just before the first run. */
+    /* For the audit of firmware. The handover is taken later, and only if a test may need it. */
     struct table_place tables[PLATFORM_MAX_TABLES];
     size_t table_count;
     const struct handover *handover;

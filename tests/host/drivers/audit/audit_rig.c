@@ -6,7 +6,7 @@
 
 #define ADDRESS BITS(47, 12)
 
-struct audit_rig board;
+struct audit_rig audited;
 
 static _Alignas(4096) uint64_t pages[32][512];
 static size_t page_count;
@@ -15,11 +15,11 @@ static unsigned root_level;
 static bool is_own_page(const struct mm_guard *guard, paddr_t address)
 {
     (void)guard;
-    board.guard_calls++;
+    audited.guard_calls++;
     return address.value - (uintptr_t)pages < page_count * PAGE;
 }
 
-uint64_t *board_new_page(void)
+uint64_t *audited_new_page(void)
 {
     assert_true(page_count < COUNT_OF(pages));
     return memset(pages[page_count++], 0, PAGE);
@@ -27,16 +27,16 @@ uint64_t *board_new_page(void)
 
 static void split(uint64_t *entry, unsigned level)
 {
-    uint64_t *table = board_new_page(), first = *entry;
+    uint64_t *table = audited_new_page(), first = *entry;
 
     if (level == 1)
-        first = board.handover.cpu == &board.x86.common ? first & ~BIT(7) : first | BIT(1);
+        first = audited.handover.cpu == &audited.x86.common ? first & ~BIT(7) : first | BIT(1);
     for (uint64_t i = 0; *entry && i < 512; i++)
         table[i] = first + (i << (3 + 9 * level));
     *entry = (uintptr_t)table | 3;
 }
 
-uint64_t *board_entry(uint64_t address, unsigned level)
+uint64_t *audited_entry(uint64_t address, unsigned level)
 {
     uint64_t *table = pages[0];
 
@@ -51,27 +51,27 @@ uint64_t *board_entry(uint64_t address, unsigned level)
     }
 }
 
-void board_add_memory(uint32_t type, uint64_t start, uint64_t bytes, uint64_t attributes)
+void audited_add_memory(uint32_t type, uint64_t start, uint64_t bytes, uint64_t attributes)
 {
-    board.map[board.map_count++] =
+    audited.map[audited.map_count++] =
         (struct memmap_descriptor){type, start, 0, bytes / PAGE, attributes};
 }
 
-void board_add_mtrr(uint64_t start, uint64_t bytes, enum x86_type type)
+void audited_add_mtrr(uint64_t start, uint64_t bytes, enum x86_type type)
 {
-    struct mtrr_state *mtrrs = &board.x86.types.mtrrs;
+    struct mtrr_state *mtrrs = &audited.x86.types.mtrrs;
 
     mtrrs->pairs[mtrrs->pair_count].base = start | type;
-    mtrrs->pairs[mtrrs->pair_count++].mask = (BIT(board.x86.physical_bits) - bytes) | 0x800;
+    mtrrs->pairs[mtrrs->pair_count++].mask = (BIT(audited.x86.physical_bits) - bytes) | 0x800;
 }
 
 static void forget_capture(void)
 {
-    free(board.handover.mappings);
-    free((void *)board.handover.attributes.data);
-    memmap_free(&board.handover.map);
-    board.handover = (struct handover){.cpu = board.handover.cpu,
-                                       .attributes_address = board.handover.attributes_address};
+    free(audited.handover.mappings);
+    free((void *)audited.handover.attributes.data);
+    memmap_free(&audited.handover.map);
+    audited.handover = (struct handover){.cpu = audited.handover.cpu,
+                                         .attributes_address = audited.handover.attributes_address};
 }
 
 static void start(const struct cpu_handover *cpu, unsigned levels, uint64_t ram_bits,
@@ -80,9 +80,9 @@ static void start(const struct cpu_handover *cpu, unsigned levels, uint64_t ram_
     static struct ecam_window window = {.base = {ECAM}, .last_bus = 255};
 
     forget_capture();
-    board = (struct audit_rig){
+    audited = (struct audit_rig){
         .handover.cpu = cpu,
-        .platform = {.functions = &board.function,
+        .platform = {.functions = &audited.function,
                      .function_count = 1,
                      .ecam = &window,
                      .ecam_count = 1},
@@ -94,24 +94,24 @@ static void start(const struct cpu_handover *cpu, unsigned levels, uint64_t ram_
     };
     page_count = 0;
     root_level = levels - 1;
-    board_new_page();
-    *board_entry(RAM, 2) = RAM | ram_bits;
-    *board_entry(DEVICES, 2) = DEVICES | device_bits;
+    audited_new_page();
+    *audited_entry(RAM, 2) = RAM | ram_bits;
+    *audited_entry(DEVICES, 2) = DEVICES | device_bits;
 
     /* Out of order, as real maps are. */
-    board_add_memory(MEMMAP_CONVENTIONAL, RAM, RUNTIME_CODE - RAM, ANY_CACHE);
-    board_add_memory(MEMMAP_MMIO, MMIO, 2 * MIB, MEMMAP_RUNTIME | 1);
-    board_add_memory(MEMMAP_RUNTIME_CODE, RUNTIME_CODE, MIB, MEMMAP_RUNTIME | ANY_CACHE);
-    board_add_memory(MEMMAP_RUNTIME_DATA, RUNTIME_DATA, MIB, MEMMAP_RUNTIME | ANY_CACHE);
-    board_add_memory(MEMMAP_ACPI_RECLAIM, ACPI_RECLAIM, MIB, ANY_CACHE);
-    board_add_memory(MEMMAP_ACPI_NVS, ACPI_NVS, MIB, ANY_CACHE);
+    audited_add_memory(MEMMAP_CONVENTIONAL, RAM, RUNTIME_CODE - RAM, ANY_CACHE);
+    audited_add_memory(MEMMAP_MMIO, MMIO, 2 * MIB, MEMMAP_RUNTIME | 1);
+    audited_add_memory(MEMMAP_RUNTIME_CODE, RUNTIME_CODE, MIB, MEMMAP_RUNTIME | ANY_CACHE);
+    audited_add_memory(MEMMAP_RUNTIME_DATA, RUNTIME_DATA, MIB, MEMMAP_RUNTIME | ANY_CACHE);
+    audited_add_memory(MEMMAP_ACPI_RECLAIM, ACPI_RECLAIM, MIB, ANY_CACHE);
+    audited_add_memory(MEMMAP_ACPI_NVS, ACPI_NVS, MIB, ANY_CACHE);
 }
 
-void board_start_x86(unsigned levels)
+void audited_start_x86(unsigned levels)
 {
     /* Present, writable, large and no-execute, with PAT entry 0. The MTRRs give the types. */
-    start(&board.x86.common, levels, BIT(63) | 0x83, BIT(63) | 0x83);
-    board.x86 = (struct x86_handover){
+    start(&audited.x86.common, levels, BIT(63) | 0x83, BIT(63) | 0x83);
+    audited.x86 = (struct x86_handover){
         .common = {&x86_handover_rules},
         .entry = {0x202, 0x80010033, 0x7ff8, 0x1f80, 0x37f},
         .types = {true, {.default_type = 0x800}, 0x0007040600070406},
@@ -120,16 +120,16 @@ void board_start_x86(unsigned levels)
         .efer = 0xd00,
         .physical_bits = 40,
     };
-    board_add_mtrr(RAM, RAM, X86_WB);
+    audited_add_mtrr(RAM, RAM, X86_WB);
 }
 
-void board_start_arm(unsigned address_bits, bool el2_alone)
+void audited_start_arm(unsigned address_bits, bool el2_alone)
 {
     uint64_t block = BIT(54) | BIT(53) | 0x401; /* never executed, accessed, valid */
     uint64_t wide = address_bits <= 48 ? 0 : el2_alone ? BIT(32) : BIT(59);
 
-    start(&board.arm.common, (address_bits - 4) / 9, block | ARM_WRITE_BACK << 2, block);
-    board.arm = (struct arm_handover){
+    start(&audited.arm.common, (address_bits - 4) / 9, block | ARM_WRITE_BACK << 2, block);
+    audited.arm = (struct arm_handover){
         .common = {&arm_handover_rules},
         .entry = {.daif = 0x340, .sp = 0x8000},
         .at_el2 = el2_alone,
@@ -145,20 +145,20 @@ void board_start_arm(unsigned address_bits, bool el2_alone)
     };
 }
 
-void board_capture(void)
+void audited_capture(void)
 {
-    struct handover *handover = &board.handover;
+    struct handover *handover = &audited.handover;
 
     forget_capture();
     expect_fresh_log();
-    handover->descriptor_bytes = sizeof(*board.map);
+    handover->descriptor_bytes = sizeof(*audited.map);
     handover->descriptors =
-        (struct span){(const uint8_t *)board.map, board.map_count * sizeof(*board.map)};
-    assert_int_equal(
-        memmap_parse(&handover->map, board.map, handover->descriptors.bytes, sizeof(*board.map)),
-        OK);
-    assert_int_equal(handover_read_attributes(handover, &board.guard), OK);
-    assert_int_equal(handover_read_tables(handover, &board.guard), OK);
+        (struct span){(const uint8_t *)audited.map, audited.map_count * sizeof(*audited.map)};
+    assert_int_equal(memmap_parse(&handover->map, audited.map, handover->descriptors.bytes,
+                                  sizeof(*audited.map)),
+                     OK);
+    assert_int_equal(handover_read_attributes(handover, &audited.guard), OK);
+    assert_int_equal(handover_read_tables(handover, &audited.guard), OK);
 }
 
 const char *findings_in(const struct audit *audit)
@@ -181,8 +181,8 @@ const char *findings_of(audit_function *function)
 {
     struct audit audit = {0};
 
-    board_capture();
-    function(&board.handover, &board.platform, &audit, &(struct message){0});
+    audited_capture();
+    function(&audited.handover, &audited.platform, &audit, &(struct message){0});
     return findings_in(&audit);
 }
 
@@ -190,6 +190,6 @@ const char *findings_at_entry(void)
 {
     struct audit audit = {0};
 
-    board.handover.cpu->rules->audit_entry(board.handover.cpu, &audit);
+    audited.handover.cpu->rules->audit_entry(audited.handover.cpu, &audit);
     return findings_in(&audit);
 }

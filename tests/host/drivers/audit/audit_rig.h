@@ -38,22 +38,22 @@ struct audit_rig {
     size_t guard_calls;
 };
 
-extern struct audit_rig board;
+extern struct audit_rig audited;
 
-void board_start_x86(unsigned levels);
-void board_start_arm(unsigned address_bits, bool el2_alone);
+void audited_start_x86(unsigned levels);
+void audited_start_arm(unsigned address_bits, bool el2_alone);
 
-void board_add_memory(uint32_t type, uint64_t start, uint64_t bytes, uint64_t attributes);
-void board_add_mtrr(uint64_t start, uint64_t bytes, enum x86_type type);
+void audited_add_memory(uint32_t type, uint64_t start, uint64_t bytes, uint64_t attributes);
+void audited_add_mtrr(uint64_t start, uint64_t bytes, enum x86_type type);
 
 /* A zeroed page that the guard allows. */
-uint64_t *board_new_page(void);
+uint64_t *audited_new_page(void);
 
 /* The entry for the address at that level. Large pages above it are split, and tables are made. */
-uint64_t *board_entry(uint64_t address, unsigned level);
+uint64_t *audited_entry(uint64_t address, unsigned level);
 
 /* Takes the handover anew, as the image does. */
-void board_capture(void);
+void audited_capture(void);
 
 /* Each finding as a line "GRADE KIND: TEXT". The first two capture, then audit. */
 const char *findings_of(audit_function *function);

@@ -20,7 +20,7 @@ static struct {
 
 static void add_table(void)
 {
-    table = (void *)board_new_page();
+    table = (void *)audited_new_page();
     *table =
         (__typeof__(*table)){2,
                              3,
@@ -29,32 +29,32 @@ static void add_table(void)
                              {{.is = {MEMMAP_RUNTIME_CODE, RUNTIME_CODE, 0, 16, DATA}},
                               {.is = {MEMMAP_RUNTIME_CODE, RUNTIME_CODE + 16 * PAGE, 0, 240, CODE}},
                               {.is = {MEMMAP_RUNTIME_DATA, RUNTIME_DATA, 0, 256, DATA}}}};
-    board.handover.attributes_address = identity_paddr(table);
-    board_add_memory(MEMMAP_BOOT_DATA, (uintptr_t)table, PAGE, ANY_CACHE);
+    audited.handover.attributes_address = identity_paddr(table);
+    audited_add_memory(MEMMAP_BOOT_DATA, (uintptr_t)table, PAGE, ANY_CACHE);
 }
 
 static int start(void **state)
 {
     (void)state;
-    board_start_x86(4);
+    audited_start_x86(4);
     add_table();
     return 0;
 }
 
 static void start_arm(void)
 {
-    board_start_arm(48, false);
+    audited_start_arm(48, false);
     add_table();
 }
 
 CASE(sound_tables_give_no_finding)
 {
     for (int arm = 0; arm < 2; arm++, start_arm()) {
-        platform_add_table(&board.platform, "APIC", ACPI_RECLAIM);
-        platform_add_table(&board.platform, "SSDT", ACPI_NVS);
-        platform_add_table(&board.platform, "FACS", ACPI_NVS + 64);
-        platform_add_table(&board.platform, PLATFORM_DEVICE_TREE, ACPI_RECLAIM + PAGE);
-        board_add_memory(MEMMAP_RESERVED, -PAGE, PAGE, 0);
+        platform_add_table(&audited.platform, "APIC", ACPI_RECLAIM);
+        platform_add_table(&audited.platform, "SSDT", ACPI_NVS);
+        platform_add_table(&audited.platform, "FACS", ACPI_NVS + 64);
+        platform_add_table(&audited.platform, PLATFORM_DEVICE_TREE, ACPI_RECLAIM + PAGE);
+        audited_add_memory(MEMMAP_RESERVED, -PAGE, PAGE, 0);
         assert_clean(MAP);
         assert_clean(ATTRIBUTES);
     }
@@ -62,22 +62,22 @@ CASE(sound_tables_give_no_finding)
 
 CASE(a_malformed_entry_fails_and_an_empty_one_warns)
 {
-    board_add_memory(MEMMAP_RESERVED, 0, 0, 0);
+    audited_add_memory(MEMMAP_RESERVED, 0, 0, 0);
     assert_only(MAP, "tolerated map-empty-entry");
-    board.map[board.map_count - 1] = (struct memmap_descriptor){0, 0x1800, 0, 1, 0};
+    audited.map[audited.map_count - 1] = (struct memmap_descriptor){0, 0x1800, 0, 1, 0};
     assert_string_equal(MAP, "must map-entry: an entry of the memory map is malformed: Reserved at "
                              "0x1800 is not aligned to 4 KiB [UEFI 2.10, 7.2.3]\n");
-    board.map[board.map_count - 1] = (struct memmap_descriptor){0, -PAGE, 0, 2, 0};
+    audited.map[audited.map_count - 1] = (struct memmap_descriptor){0, -PAGE, 0, 2, 0};
     assert_only(MAP, "Reserved at 0xfffffffffffff000 wraps around");
 }
 
 CASE(only_an_overlap_with_ram_fails)
 {
-    board_add_memory(MEMMAP_RESERVED, MMIO + MIB, 2 * MIB, 0);
+    audited_add_memory(MEMMAP_RESERVED, MMIO + MIB, 2 * MIB, 0);
     assert_only(MAP, "advice map-reserved-overlap");
-    board.map_count--;
-    board_add_memory(MEMMAP_RESERVED, RAM + MIB, PAGE, 0);
-    board_add_memory(MEMMAP_MMIO, RAM + 8 * MIB, PAGE, 0);
+    audited.map_count--;
+    audited_add_memory(MEMMAP_RESERVED, RAM + MIB, PAGE, 0);
+    audited_add_memory(MEMMAP_MMIO, RAM + 8 * MIB, PAGE, 0);
     assert_only(MAP, "must map-overlap: the memory map describes RAM twice: 0x40100000-0x40100fff "
                      "(Available and Reserved), 0x40800000-0x40800fff (Available and MMIO)");
 }
@@ -85,11 +85,11 @@ CASE(only_an_overlap_with_ram_fails)
 CASE(many_breaches_of_a_rule_make_one_line)
 {
     for (uint64_t i = 0; i < 500; i++)
-        board_add_memory(MEMMAP_ACPI_NVS, 8 * GIB + 2 * i * PAGE, PAGE, ANY_CACHE);
+        audited_add_memory(MEMMAP_ACPI_NVS, 8 * GIB + 2 * i * PAGE, PAGE, ANY_CACHE);
     assert_only(MAP, "advice map-length: the memory map has over 500 entries: 507");
-    board.map_count = 100;
+    audited.map_count = 100;
     for (size_t i = 90; i < 100; i++)
-        board.map[i].attributes |= MEMMAP_RUNTIME;
+        audited.map[i].attributes |= MEMMAP_RUNTIME;
     assert_only(MAP, "(ACPI_NVS) and 7 more, 40 KiB in all [UEFI");
     assert_only(MAP, "must acpi-runtime");
 }
@@ -114,8 +114,8 @@ CASE(only_arm64_needs_one_type_in_a_64_kib_page)
             start_arm();
         else
             start(NULL);
-        board_add_memory(rows[i / 2].type, 8 * GIB - MIB, MIB + PAGE, ANY_CACHE);
-        board_add_memory(MEMMAP_BOOT_DATA, 8 * GIB + 15 * PAGE, MIB, rows[i / 2].neighbour);
+        audited_add_memory(rows[i / 2].type, 8 * GIB - MIB, MIB + PAGE, ANY_CACHE);
+        audited_add_memory(MEMMAP_BOOT_DATA, 8 * GIB + 15 * PAGE, MIB, rows[i / 2].neighbour);
         if (i % 2 && rows[i / 2].finding)
             assert_only(MAP, rows[i / 2].finding);
         else
@@ -137,8 +137,8 @@ CASE(a_misplaced_table_warns)
     };
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        board.platform.table_count = 0;
-        platform_add_table(&board.platform, rows[i].name, rows[i].address);
+        audited.platform.table_count = 0;
+        platform_add_table(&audited.platform, rows[i].name, rows[i].address);
         assert_only(MAP, rows[i].finding);
     }
 }
@@ -160,13 +160,13 @@ CASE(no_recorded_machine_fails)
         else
             start(NULL);
         assert_int_equal(recording_read_memmap(&recorded, found.gl_pathv[i]), OK);
-        assert_in_range(recorded.memory.count, 1, COUNT_OF(board.map));
-        board.map_count = 0;
+        assert_in_range(recorded.memory.count, 1, COUNT_OF(audited.map));
+        audited.map_count = 0;
         for (size_t j = 0; j < recorded.memory.count; j++) {
             const struct memmap_entry *each = &recorded.memory.entries[j];
 
-            board_add_memory(each->type, each->range.base.value, each->range.bytes,
-                             each->attributes);
+            audited_add_memory(each->type, each->range.base.value, each->range.bytes,
+                               each->attributes);
         }
         platform_free(&recorded);
         if (strstr(found.gl_pathv[i], "qualcomm-laptop"))
@@ -191,9 +191,9 @@ CASE(a_wild_header_is_not_followed)
     assert_planted(table->descriptor_bytes = 8, "its descriptors have 8 bytes");
     assert_planted(table->count = 100, "its 100 entries overrun its memory");
     assert_planted(table->count = table->descriptor_bytes = UINT32_MAX, "overrun its memory");
-    assert_planted(board.handover.attributes_address = paddr(-8), "not in allocated memory");
-    assert_planted(board.handover.attributes_address = paddr(RAM), "not in allocated memory");
-    assert_planted(board.handover.attributes_address = paddr(MMIO), "not known to be safe");
+    assert_planted(audited.handover.attributes_address = paddr(-8), "not in allocated memory");
+    assert_planted(audited.handover.attributes_address = paddr(RAM), "not in allocated memory");
+    assert_planted(audited.handover.attributes_address = paddr(MMIO), "not known to be safe");
 }
 
 CASE(each_must_of_an_entry_fails)

@@ -22,7 +22,7 @@ static void check_flips(const struct flip *flips, size_t count)
 
 CASE(each_rule_of_the_x86_entry_is_checked)
 {
-    struct x86_entry *entry = &board.x86.entry;
+    struct x86_entry *entry = &audited.x86.entry;
     const struct flip flips[] = {
         {&entry->rflags, 0x400, "must entry-state", "direction flag"},
         {&entry->rflags, 0x200, "tolerated entry-controls", "interrupts are masked"},
@@ -31,7 +31,7 @@ CASE(each_rule_of_the_x86_entry_is_checked)
         {&entry->rsp, 8, "must entry-state", "the stack at 0x7ff8"},
     };
 
-    board_start_x86(4);
+    audited_start_x86(4);
     entry->mxcsr |= 0x20;
     check_flips(flips, COUNT_OF(flips));
     entry->fp_control = 0x27f;
@@ -41,7 +41,7 @@ CASE(each_rule_of_the_x86_entry_is_checked)
 
 CASE(each_rule_of_the_arm64_entry_is_checked)
 {
-    struct arm_handover *arm = &board.arm;
+    struct arm_handover *arm = &audited.arm;
 
     for (int el2 = 0; el2 < 2; el2++) {
         const struct flip flips[] = {
@@ -63,11 +63,11 @@ CASE(each_rule_of_the_arm64_entry_is_checked)
                 : (struct flip){&arm->fp_control, BIT(21), "must", "FPEN"},
         };
 
-        board_start_arm(48, el2);
+        audited_start_arm(48, el2);
         arm->entry.isr = 0x80; /* a pending IRQ is no error */
         check_flips(flips, COUNT_OF(flips));
     }
-    board_start_arm(48, false);
+    audited_start_arm(48, false);
     arm->at_el2 = true;
     assert_only(findings_at_entry(), "CNTHCTL_EL2");
     arm->cnthctl = 0xc00;
@@ -76,46 +76,46 @@ CASE(each_rule_of_the_arm64_entry_is_checked)
 
 CASE(only_an_undefined_overlap_of_mtrrs_fails)
 {
-    board_start_x86(4);
-    board_add_mtrr(16 * GIB, GIB, X86_WB);
-    board_add_mtrr(16 * GIB, MIB, X86_WB);
-    board_add_mtrr(16 * GIB + MIB, MIB, X86_WT);
-    board_add_mtrr(16 * GIB + 2 * MIB, MIB, X86_UC);
+    audited_start_x86(4);
+    audited_add_mtrr(16 * GIB, GIB, X86_WB);
+    audited_add_mtrr(16 * GIB, MIB, X86_WB);
+    audited_add_mtrr(16 * GIB + MIB, MIB, X86_WT);
+    audited_add_mtrr(16 * GIB + 2 * MIB, MIB, X86_UC);
     assert_clean(TYPES);
-    board_add_mtrr(16 * GIB + 8 * MIB, MIB, X86_WC);
+    audited_add_mtrr(16 * GIB + 8 * MIB, MIB, X86_WC);
     assert_only(TYPES, "must mtrr-overlap");
     assert_only(TYPES, "0x400800000-0x4008fffff (WB by MTRR 1, WC by MTRR 5)");
-    board_add_mtrr(16 * GIB + 8 * MIB, 8 * MIB, X86_UC);
+    audited_add_mtrr(16 * GIB + 8 * MIB, 8 * MIB, X86_UC);
     assert_clean(TYPES);
 }
 
 CASE(doubtful_mtrr_settings_warn)
 {
-    struct mtrr_state *mtrrs = &board.x86.types.mtrrs;
+    struct mtrr_state *mtrrs = &audited.x86.types.mtrrs;
 
-    board_start_x86(4);
+    audited_start_x86(4);
     mtrrs->pairs[0].mask |= BITS(45, 40); /* bits that choose an encryption key */
     assert_clean(TYPES);
     mtrrs->pairs[0].mask &= BITS(35, 0);
     assert_only(TYPES, "advice mtrr-mask");
-    board_start_x86(4);
+    audited_start_x86(4);
     mtrrs->amd_configuration = BIT(19);
     assert_only(TYPES, "advice mtrr-dram-bits");
-    board_start_x86(4);
-    board.x86.entry.cr0 |= BIT(30);
+    audited_start_x86(4);
+    audited.x86.entry.cr0 |= BIT(30);
     mtrrs->default_type = 6;
     assert_contains(TYPES, "nothing is cached: CR0.CD is set and 1 more");
 }
 
 static struct x86_comparison with;
-static struct x86_types *const other = &board.x86.types;
+static struct x86_types *const other = &audited.x86.types;
 
 static void start_two_cpus(bool is_guest)
 {
-    board_start_x86(4);
+    audited_start_x86(4);
     other->mtrrs.default_type |= 0x400;
     memset(other->mtrrs.fixed, X86_WB, sizeof(other->mtrrs.fixed));
-    board_add_mtrr(8 * GIB, 8 * GIB, X86_WB);
+    audited_add_mtrr(8 * GIB, 8 * GIB, X86_WB);
     with = (struct x86_comparison){*other, 40, is_guest};
 }
 
@@ -132,8 +132,8 @@ CASE(mtrrs_that_give_the_same_types_agree)
     start_two_cpus(false);
     assert_clean(compared());
     other->mtrrs.pairs[1].mask &= ~UINT64_C(0x800);
-    board_add_mtrr(12 * GIB, 4 * GIB, X86_WB);
-    board_add_mtrr(8 * GIB, 4 * GIB, X86_WB);
+    audited_add_mtrr(12 * GIB, 4 * GIB, X86_WB);
+    audited_add_mtrr(8 * GIB, 4 * GIB, X86_WB);
     other->mtrrs.fixed[0] |= 0x1818; /* AMD's bits for DRAM, which a CPU may show or hide */
     assert_clean(compared());
 }
@@ -142,7 +142,7 @@ CASE(cpus_whose_mtrrs_or_pat_differ_fail)
 {
     for (int guest = 0; guest < 2; guest++) {
         start_two_cpus(guest);
-        board_add_mtrr(TIB - PAGE, PAGE, X86_WC);
+        audited_add_mtrr(TIB - PAGE, PAGE, X86_WC);
         assert_only(compared(), "must mtrrs-differ");
         assert_only(compared(), "0xfffffff000-0xffffffffff (WC on CPU 7, UC on CPU 0) [Intel SDM");
         start_two_cpus(guest);

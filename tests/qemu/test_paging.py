@@ -193,9 +193,9 @@ def test_firmware_in_five_levels_gets_them_back_and_goes_on(open_lab):
     """On one CPU, as this firmware would start the others in four."""
     with open_lab("x86_64") as lab:
         disk = lab.make_disk()
-        disk.write_startup(["plumb.efi --run=mm.pages"])
-        debugger = Debugger(lab, "--run=mm.pages", "--finish=return",
-                            cpu_count=1,
+        tests = "--run=mm.pages,firmware.page-tables"
+        disk.write_startup([f"plumb.efi {tests}"])
+        debugger = Debugger(lab, tests, "--finish=return", cpu_count=1,
                             extra_arguments=tuple(boot_from_disk(disk.path)))
         hand_over_in_five_levels(debugger, lab.folder)
         debugger.resume()
@@ -205,8 +205,10 @@ def test_firmware_in_five_levels_gets_them_back_and_goes_on(open_lab):
         guest.qemu.send(" ")
         for report in first, guest.wait_for_report():
             assert report.names(Outcome.PASS) == [
-                "mm.pages.4level", "mm.pages.5level"]
+                "mm.pages.4level", "mm.pages.5level", "firmware.page-tables"]
         guest.wait_for_exit()
+        assert guest.text.count("# 5 levels for 56 bits map ") == 2
+        assert "not checked: firmware" not in guest.text
         assert guest.text.count("beside firmware, paging=5level") == 2
 
 

@@ -132,8 +132,10 @@ static bool audit_header(const struct handover *handover, const struct table *ta
     const struct memmap_entry *home = memmap_entry_at(&handover->map, address, NULL);
     uint64_t version = span_le(handover->attributes, ATTRIBUTES_VERSION, 4);
     uint64_t bytes = (uint64_t)table->count * table->stride;
+    uint64_t room =
+        home && home->type != MEMMAP_CONVENTIONAL ? phys_range_end(home->range) - address.value : 0;
 
-    return audit_check(audit, &malformed, home && home->type != MEMMAP_CONVENTIONAL, AUDIT_NO_RANGE,
+    return audit_check(audit, &malformed, room != 0, AUDIT_NO_RANGE,
                        "its address, 0x%" PRIx64 ", is not in allocated memory", address.value) &&
            audit_check(audit, &unread, handover->attributes.bytes, AUDIT_NO_RANGE,
                        "0x%" PRIx64 " is not known to be safe", address.value) &&
@@ -142,9 +144,7 @@ static bool audit_header(const struct handover *handover, const struct table *ta
                        "its version is %" PRIu64, version) &&
            audit_check(audit, &malformed, table->stride >= MEMMAP_DESCRIPTOR_BYTES, AUDIT_NO_RANGE,
                        "its descriptors have %zu bytes", table->stride) &&
-           audit_check(audit, &malformed,
-                       bytes == table->entries.bytes ||
-                           bytes <= phys_range_end(home->range) - address.value,
+           audit_check(audit, &malformed, bytes == table->entries.bytes || bytes <= room,
                        AUDIT_NO_RANGE, "its %zu entries overrun its memory", table->count) &&
            audit_check(audit, &unread, bytes == table->entries.bytes, AUDIT_NO_RANGE,
                        "it has %zu entries", table->count);

@@ -10,7 +10,8 @@ static const struct audit_rule cached_bar = {
     "cacheable-bar", AUDIT_MUST, "a BAR is cacheable, and no device keeps a CPU's cache coherent",
     FWTS};
 static const struct audit_rule cached_config = {"cacheable-ecam", AUDIT_MUST,
-                                                "configuration space is not uncached", FWTS};
+                                                "configuration space is not uncached",
+                                                FWTS ", as for a BAR of registers"};
 static const struct audit_rule combining_registers = {
     "combining-bar", AUDIT_ADVICE, "a BAR that is not prefetchable is write-combining", FWTS};
 static const struct audit_rule cached_mmio = {

@@ -108,6 +108,8 @@ void audit_page_tables(const struct handover *handover, const struct platform *p
         if (piece.entry)
             audit_identity(&piece, rules->maps_only_ram, audit);
     }
+    if (!mapped)
+        return;
     message_add(summary,
                 "%u levels for %u bits map %" PRIu64 " MiB, of which %" PRIu64
                 " are free RAM and %" PRIu64 " are outside the memory map",

@@ -4,7 +4,7 @@
 #include "drivers/audit/handover.h"
 #include "drivers/platform/platform.h"
 
-/* Each adds its findings to the audit, and says in `summary` what it looked at. */
+/* Each adds its findings, and says in `summary` what it looked at: nothing, if it could not. */
 typedef void audit_function(const struct handover *handover, const struct platform *platform,
                             struct audit *audit, struct message *summary);
 

@@ -34,8 +34,8 @@ def test_the_formula_is_the_one_that_windows_are_checked_with(root):
 
 def test_each_test_that_the_manual_names_exists(root):
     documented = set(re.findall(
-        r"`((?:firmware|iommu|mm|order|pci|profile|smp|unwind|wc|selftest|bench)"
-        r"\.[a-z0-9.-]+)`",
+        r"`((?:firmware|iommu|mm|order|pci|profile|smp|unwind|wc|selftest"
+        r"|bench)\.[a-z0-9.-]+)`",
         (root / "docs/tests.md").read_text()))
     declared = {name for file in root.glob("tests/suites/**/*.c") for name in
                 re.findall(r'^\w*TEST\((?:\w+, )?"(.*?)"', file.read_text(),

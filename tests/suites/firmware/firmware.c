@@ -44,7 +44,6 @@ static void report(const struct audit *audit)
     CHECK(audit->checks > 0, "no rule was checked");
 }
 
-/* An audit sums up only what it could read. */
 static void run(audit_function *function, const struct handover *handover)
 {
     struct audit *audit = new_audit();
@@ -56,7 +55,7 @@ static void run(audit_function *function, const struct handover *handover)
     if (audit->checks)
         report(audit);
     if (!summary.text[0] || !audit->checks)
-        test_skip("Plumb could not read firmware's table");
+        test_skip("Plumb could not read firmware's tables");
 }
 
 TEST(firmware_entry, "firmware.entry")

@@ -159,6 +159,11 @@ CASE(a_wild_table_is_named_and_not_read)
     audited.x86.cr3 = RAM;
     assert_contains(TABLES, "tolerated table-in-free-ram");
     assert_contains(TABLES, "safe to read: 0x0-0x7fffffffffff\n");
+
+    /* With no summary, the test skips instead of passing. */
+    struct message summary = {0};
+    audit_page_tables(&audited.handover, &audited.platform, &(struct audit){0}, &summary);
+    assert_string_equal(summary.text, "");
 }
 
 CASE(tables_that_point_to_themselves_end_the_walk)

@@ -60,7 +60,9 @@ figcaption { font-weight: 600 }
 .locality th, .locality td { padding: 4px 12px; text-align: right;
   white-space: nowrap; border: 2px solid var(--page);
   font-variant-numeric: tabular-nums; print-color-adjust: exact }
-.locality .bar { text-align: center; color: var(--ink); font-weight: 600;
+.locality th { white-space: normal; width: 5.5em }
+.locality .bar { text-align: center; width: auto;
+  color: var(--ink); font-weight: 600;
   border-bottom-color: var(--rule) }
 .locality small { display: block }
 .heat0 { background: var(--panel) }

@@ -83,7 +83,7 @@ static bool has_amd_msrs(void)
 {
     uint32_t name = x86_cpuid(0).ebx;
 
-    return !x86_features.hypervisor && (read_vendor() == X86_AMD || memcmp(&name, "Hygo", 4) == 0);
+    return !x86_features.hypervisor && (read_vendor() == CPU_AMD || memcmp(&name, "Hygo", 4) == 0);
 }
 
 void x86_read_mtrrs(struct mtrr_state *state)

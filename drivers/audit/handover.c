@@ -77,6 +77,7 @@ enum error handover_read_tables(struct handover *handover, const struct mm_guard
     handover->mappings = malloc((HANDOVER_MAX_MAPPINGS + 2) * sizeof(*handover->mappings));
     if (!handover->mappings)
         return ERR_NO_MEMORY;
+    handover->mapping_count = 0;
     handover->levels = format.levels;
     handover->address_bits = format.address_bits;
 

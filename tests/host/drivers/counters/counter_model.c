@@ -8,7 +8,7 @@
 #define NO_SEQUENCE STORE_MAX_SEQUENCES
 #define MAX_PMUS 16
 
-struct counter_model model;
+struct counter_model path_model;
 
 /* A group of counters in MSRs. One counts while its control holds exactly `event`. */
 struct pmu {
@@ -26,28 +26,29 @@ static struct path {
     uint64_t line, counted_line, bytes, held_back, readings, blocks;
 } path;
 
-struct model_msr *model_msr(uint32_t number)
+struct model_msr *path_msr(uint32_t number)
 {
-    for (size_t i = 0; i < model.msr_count; i++) {
-        if (model.msrs[i].number == number)
-            return &model.msrs[i];
+    for (size_t i = 0; i < path_model.msr_count; i++) {
+        if (path_model.msrs[i].number == number)
+            return &path_model.msrs[i];
     }
     return NULL;
 }
 
-void model_preset(uint32_t number, uint64_t value)
+void path_preset(uint32_t number, uint64_t value)
 {
-    struct model_msr *msr = model_msr(number);
+    struct model_msr *msr = path_msr(number);
 
-    assert_true(model.msr_count < MODEL_MAX_MSRS);
-    *(msr ? msr : &model.msrs[model.msr_count++]) = (struct model_msr){number, value, value, false};
+    assert_true(path_model.msr_count < MODEL_MAX_MSRS);
+    *(msr ? msr : &path_model.msrs[path_model.msr_count++]) =
+        (struct model_msr){number, value, value, false};
 }
 
-void model_expect_restored(void)
+void path_expect_restored(void)
 {
-    for (size_t i = 0; i < model.msr_count; i++) {
-        if (model.msrs[i].value != model.msrs[i].first_value)
-            fail_msg("MSR 0x%x is not restored", model.msrs[i].number);
+    for (size_t i = 0; i < path_model.msr_count; i++) {
+        if (path_model.msrs[i].value != path_model.msrs[i].first_value)
+            fail_msg("MSR 0x%x is not restored", path_model.msrs[i].number);
     }
 }
 
@@ -56,25 +57,25 @@ static void add_pmu(struct pmu pmu)
     assert_true(path.pmu_count < MAX_PMUS);
     path.pmus[path.pmu_count++] = pmu;
     for (uint32_t i = 0; i < pmu.count; i++) {
-        model_preset(pmu.first_control + i * pmu.stride, 0);
-        model_preset(pmu.first_count + i * pmu.stride, 0xabcd00001234 + i);
+        path_preset(pmu.first_control + i * pmu.stride, 0);
+        path_preset(pmu.first_count + i * pmu.stride, 0xabcd00001234 + i);
     }
     if (pmu.global_control)
-        model_preset(pmu.global_control, 0);
+        path_preset(pmu.global_control, 0);
 }
 
-void model_add_stack(uint32_t first_control, uint32_t first_count, uint64_t event, bool has_card)
+void path_add_stack(uint32_t first_control, uint32_t first_count, uint64_t event, bool has_card)
 {
     add_pmu((struct pmu){first_control, first_count, 1, 4, 0, event, has_card, false});
 }
 
-void model_add_intel_core(uint64_t event)
+void path_add_intel_core(uint64_t event)
 {
     add_pmu((struct pmu){0x186, 0x4c1, 1, 4, 0x38f, event, true, true});
-    model_preset(0x1a6, 0x55);
+    path_preset(0x1a6, 0x55);
 }
 
-void model_add_amd_core(bool has_global_control)
+void path_add_amd_core(bool has_global_control)
 {
     add_pmu((struct pmu){0xc0010200, 0xc0010201, 2, 6, has_global_control ? 0xc0000301 : 0,
                          0x422063, true, false});
@@ -82,29 +83,29 @@ void model_add_amd_core(bool has_global_control)
 
 static void count_in(const struct pmu *pmu, uint64_t amount)
 {
-    if (!(pmu->has_card || model.every_stack_counts) ||
-        (pmu->has_filter && model_msr(0x1a6)->value != 0x10800))
+    if (!(pmu->has_card || path_model.every_stack_counts) ||
+        (pmu->has_filter && path_msr(0x1a6)->value != 0x10800))
         return;
     for (uint32_t i = 0; i < pmu->count; i++) {
-        struct model_msr *count = model_msr(pmu->first_count + i * pmu->stride);
+        struct model_msr *count = path_msr(pmu->first_count + i * pmu->stride);
 
-        if (model_msr(pmu->first_control + i * pmu->stride)->value == pmu->event &&
-            (!pmu->global_control || model_msr(pmu->global_control)->value & BIT(i)))
+        if (path_msr(pmu->first_control + i * pmu->stride)->value == pmu->event &&
+            (!pmu->global_control || path_msr(pmu->global_control)->value & BIT(i)))
             count->value = (count->value + amount) & BITS(47, 0);
     }
 }
 
 static void publish(uint64_t amount)
 {
-    model.own_count += amount;
-    model.port.count += model.port.counts_writes ? amount : 0;
+    path_model.own_count += amount;
+    path_model.port.count += path_model.port.counts_writes ? amount : 0;
     for (size_t i = 0; i < path.pmu_count; i++)
         count_in(&path.pmus[i], amount);
 }
 
 static void count(uint64_t amount)
 {
-    if (!(model.is_combining && model.uncounted & BIT(path.sequence)))
+    if (!(path_model.is_combining && path_model.uncounted & BIT(path.sequence)))
         path.held_back += amount;
 }
 
@@ -112,11 +113,12 @@ static void count(uint64_t amount)
 static void begin_reading(void)
 {
     path.readings++;
-    if (model.defect == DEFECT_NOISY || (model.defect == DEFECT_NOISY_LATER && path.has_begun))
+    if (path_model.defect == DEFECT_NOISY ||
+        (path_model.defect == DEFECT_NOISY_LATER && path.has_begun))
         publish(path.readings % 2);
-    if (model.stray_one_in && path.readings % model.stray_one_in == 0)
+    if (path_model.stray_one_in && path.readings % path_model.stray_one_in == 0)
         publish(1);
-    if (model.defect == DEFECT_UNEVEN && path.readings % 3)
+    if (path_model.defect == DEFECT_UNEVEN && path.readings % 3)
         return;
     publish(path.held_back);
     path.held_back = 0;
@@ -126,10 +128,10 @@ static void begin_reading(void)
 static void observe(unsigned bytes)
 {
     uint64_t bytes_before = path.bytes;
-    bool is_its_event = model.kind != COUNTER_WHOLE || bytes == STORE_BLOCK_BYTES;
+    bool is_its_event = path_model.kind != COUNTER_WHOLE || bytes == STORE_BLOCK_BYTES;
 
     path.bytes += bytes;
-    switch (model.defect) {
+    switch (path_model.defect) {
     case DEFECT_STUCK:
     case DEFECT_COUNTS_READS:
     case DEFECT_COUNTS_STORES:
@@ -157,28 +159,30 @@ static void observe(unsigned bytes)
 
 static void send(unsigned bytes)
 {
-    for (unsigned at = 0; model.kind != COUNTER_BUFFERS && at < bytes; at += model.link_bytes)
-        observe((unsigned)min_u64(bytes - at, model.link_bytes));
+    for (unsigned at = 0; path_model.kind != COUNTER_BUFFERS && at < bytes;
+         at += path_model.link_bytes)
+        observe((unsigned)min_u64(bytes - at, path_model.link_bytes));
 }
 
 static bool uses_buffer(void)
 {
-    return path.is_ram || (model.is_combining && !model.ignores_mapping);
+    return path.is_ram || (path_model.is_combining && !path_model.ignores_mapping);
 }
 
 static void drain(struct host_io *io)
 {
-    unsigned most = model.broken & BIT(path.sequence) ? 8 : model.buffer_bytes;
+    unsigned most = path_model.broken & BIT(path.sequence) ? 8 : path_model.buffer_bytes;
 
     (void)io;
-    if (path.buffered_bytes == STORE_BLOCK_BYTES && path.blocks++ * 37 % 100 < model.split_percent)
+    if (path.buffered_bytes == STORE_BLOCK_BYTES &&
+        path.blocks++ * 37 % 100 < path_model.split_percent)
         most = (unsigned)min_u64(most, 32);
-    if (path.is_ram || model.wide & BIT(path.sequence))
+    if (path.is_ram || path_model.wide & BIT(path.sequence))
         most = STORE_BLOCK_BYTES;
     for (unsigned at = 0; at < path.buffered_bytes; at += most) {
         unsigned bytes = (unsigned)min_u64(path.buffered_bytes - at, most);
 
-        if (model.kind == COUNTER_BUFFERS && uses_buffer())
+        if (path_model.kind == COUNTER_BUFFERS && uses_buffer())
             observe(bytes);
         send(bytes);
     }
@@ -191,22 +195,23 @@ static void begin_block(size_t sequence)
 {
     drain(host_io);
     path.sequence = sequence;
-    path.has_begun |= model.is_combining;
-    host_clock_skew_ns += model.block_ns[sequence];
+    path.has_begun |= path_model.is_combining;
+    host_clock_skew_ns += path_model.block_ns[sequence];
 }
 
 static void store(uint64_t address, unsigned bytes)
 {
     path.line = address / STORE_BLOCK_BYTES;
-    if (model.defect == DEFECT_COUNTS_STORES && (model.kind != COUNTER_BUFFERS || uses_buffer()))
+    if (path_model.defect == DEFECT_COUNTS_STORES &&
+        (path_model.kind != COUNTER_BUFFERS || uses_buffer()))
         count(1);
-    if (uses_buffer() || model.wide & BIT(path.sequence))
+    if (uses_buffer() || path_model.wide & BIT(path.sequence))
         path.buffered_bytes += bytes;
     else
         send(bytes);
 }
 
-void model_non_temporal(vaddr_t destination, const void *source)
+void path_non_temporal(vaddr_t destination, const void *source)
 {
     memcpy(vaddr_pointer(destination), source, STORE_BLOCK_BYTES);
     path.is_ram = true;
@@ -216,19 +221,20 @@ void model_non_temporal(vaddr_t destination, const void *source)
 
 static bool has_writes_selected(void)
 {
-    return model.port.selection == 0x07000000;
+    return path_model.port.selection == 0x07000000;
 }
 
 static uint32_t read_port(size_t offset)
 {
-    bool is_running = has_writes_selected() ? model.port.counts_writes : model.port.counts_another;
+    bool is_running =
+        has_writes_selected() ? path_model.port.counts_writes : path_model.port.counts_another;
 
     if (offset == MODEL_PORT_CAPABILITY + 0x08)
-        return model.port.is_absent ? 0 : model.port.selection | is_running << 7;
+        return path_model.port.is_absent ? 0 : path_model.port.selection | is_running << 7;
     if (offset != MODEL_PORT_CAPABILITY + 0x0c)
         return pci_config_u32(&board.functions[0], offset);
     begin_reading();
-    return has_writes_selected() ? model.port.count : 0;
+    return has_writes_selected() ? path_model.port.count : 0;
 }
 
 static void write_port(uint32_t value)
@@ -237,11 +243,11 @@ static void write_port(uint32_t value)
 
     /* Nothing may be cleared, and no command may go to every event. */
     assert_int_equal(value & ~0x0fff0f0cU, 0);
-    model.port.writes++;
-    model.port.selection = value & 0x0fff0f00;
+    path_model.port.writes++;
+    path_model.port.selection = value & 0x0fff0f00;
     if (command)
-        *(has_writes_selected() ? &model.port.counts_writes : &model.port.counts_another) =
-            command == 3;
+        *(has_writes_selected() ? &path_model.port.counts_writes
+                                : &path_model.port.counts_another) = command == 3;
 }
 
 static uint64_t read_bus(struct host_io *io, bool port, uint64_t address, unsigned bytes)
@@ -252,11 +258,11 @@ static uint64_t read_bus(struct host_io *io, bool port, uint64_t address, unsign
         return read_port(address - ECAM);
     if (address == MODEL_REGISTER) {
         begin_reading();
-        return model.own_count & BITS(8 * bytes - 1, 0);
+        return path_model.own_count & BITS(8 * bytes - 1, 0);
     }
     assert_int_equal(address, MODEL_WINDOW);
-    model.window_reads++;
-    count(model.defect == DEFECT_COUNTS_READS);
+    path_model.window_reads++;
+    count(path_model.defect == DEFECT_COUNTS_READS);
     return 0;
 }
 
@@ -275,7 +281,7 @@ static void write_bus(struct host_io *io, bool port, uint64_t address, unsigned 
 
 enum error probe_read_msr(uint32_t number, uint64_t *value, struct fault *fault)
 {
-    const struct model_msr *msr = model_msr(number);
+    const struct model_msr *msr = path_msr(number);
 
     (void)fault;
     if (!msr)
@@ -287,13 +293,13 @@ enum error probe_read_msr(uint32_t number, uint64_t *value, struct fault *fault)
 
 enum error probe_write_msr(uint32_t number, uint64_t value, struct fault *fault)
 {
-    struct model_msr *msr = model_msr(number);
+    struct model_msr *msr = path_msr(number);
 
     (void)fault;
     if (!msr)
         return ERR_FAULT;
     msr->was_written = true;
-    if (!model.ignores_msr_writes)
+    if (!path_model.ignores_msr_writes)
         msr->value = value;
     return OK;
 }
@@ -311,14 +317,14 @@ static void add_port(void)
     board.ecam_count = 1;
 }
 
-void model_reset(enum counter_kind kind)
+void path_reset(enum counter_kind kind)
 {
     static struct host_io io = {.read = read_bus, .write = write_bus, .fence = drain};
 
-    model = (struct counter_model){.kind = kind,
-                                   .buffer_bytes = STORE_BLOCK_BYTES,
-                                   .link_bytes = STORE_BLOCK_BYTES,
-                                   .block_ns = {4000, 4000, 4000}};
+    path_model = (struct counter_model){.kind = kind,
+                                        .buffer_bytes = STORE_BLOCK_BYTES,
+                                        .link_bytes = STORE_BLOCK_BYTES,
+                                        .block_ns = {4000, 4000, 4000}};
     path = (struct path){.sequence = NO_SEQUENCE};
     host_io = &io;
     host_begin_block = begin_block;

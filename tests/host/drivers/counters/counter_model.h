@@ -64,19 +64,19 @@ extern struct counter_model {
     struct model_msr msrs[MODEL_MAX_MSRS];
     size_t msr_count;
     unsigned window_reads;
-} model;
+} path_model;
 
 /* A machine that combines, with a DesignWare port as the board's first function and no MSRs. */
-void model_reset(enum counter_kind kind);
+void path_reset(enum counter_kind kind);
 
 /* Adds those of an IIO stack. The writes pass through it if it `has_card`. */
-void model_add_stack(uint32_t first_control, uint32_t first_count, uint64_t event, bool has_card);
-void model_add_intel_core(uint64_t event);
-void model_add_amd_core(bool has_global_control);
+void path_add_stack(uint32_t first_control, uint32_t first_count, uint64_t event, bool has_card);
+void path_add_intel_core(uint64_t event);
+void path_add_amd_core(bool has_global_control);
 
 /* Sets an MSR as firmware might have left it. */
-void model_preset(uint32_t number, uint64_t value);
-struct model_msr *model_msr(uint32_t number);
-void model_expect_restored(void);
+void path_preset(uint32_t number, uint64_t value);
+struct model_msr *path_msr(uint32_t number);
+void path_expect_restored(void);
 
-store_function model_non_temporal;
+store_function path_non_temporal;

@@ -52,12 +52,12 @@ static void add_stacks(void)
     static const uint32_t ice_lake[] = {0, 0x20, 0x40, 0x90, 0xb0, 0xd0};
 
     for (uint32_t i = 0; i < 6 && source == SKYLAKE; i++)
-        model_add_stack(0xa48 + 0x20 * i, 0xa41 + 0x20 * i, SKYLAKE_EVENT, i == 2);
+        path_add_stack(0xa48 + 0x20 * i, 0xa41 + 0x20 * i, SKYLAKE_EVENT, i == 2);
     for (uint32_t i = 0; i < 6 && source == ICE_LAKE; i++)
-        model_add_stack(0xa58 + ice_lake[i], 0xa51 + ice_lake[i], ICE_LAKE_EVENT, i == 5);
+        path_add_stack(0xa58 + ice_lake[i], 0xa51 + ice_lake[i], ICE_LAKE_EVENT, i == 5);
     /* This chip lacks its first stack. */
     for (uint32_t i = 1; i < 12 && source == SAPPHIRE; i++)
-        model_add_stack(0x3002 + 0x10 * i, 0x3008 + 0x10 * i, SAPPHIRE_EVENT, i == 11);
+        path_add_stack(0x3002 + 0x10 * i, 0x3008 + 0x10 * i, SAPPHIRE_EVENT, i == 11);
 }
 
 /* A machine that combines, with that source. */
@@ -73,15 +73,15 @@ static bool use(enum source wanted)
     source = wanted;
     cpu = models[source];
     register_bytes = 4;
-    model_reset(source >= CORE_FIRST  ? COUNTER_BUFFERS
-                : source == OWN_WHOLE ? COUNTER_WHOLE
-                                      : COUNTER_WRITES);
-    model.wide = SINGLE;
+    path_reset(source >= CORE_FIRST  ? COUNTER_BUFFERS
+               : source == OWN_WHOLE ? COUNTER_WHOLE
+                                     : COUNTER_WRITES);
+    path_model.wide = SINGLE;
     add_stacks();
     if (source >= ZEN_2)
-        model_add_amd_core(source == ZEN_5);
+        path_add_amd_core(source == ZEN_5);
     else if (source >= CORE_FIRST)
-        model_add_intel_core(source == INTEL_NEW ? 0x42012a : 0x4201b7);
+        path_add_intel_core(source == INTEL_NEW ? 0x42012a : 0x4201b7);
     assert_int_equal(
         window_fit(&window, &(struct grant){.range = {paddr(GIB), MIB}}, 4 * KIB, COUNTING_BYTES),
         OK);
@@ -89,7 +89,7 @@ static bool use(enum source wanted)
     counting = (struct counting){.counter = &opened.counter,
                                  .window = &window,
                                  .sequences = LOOP | PLAIN | SINGLE,
-                                 .non_temporal = model_non_temporal};
+                                 .non_temporal = path_non_temporal};
     return true;
 }
 
@@ -114,11 +114,11 @@ static void run(void)
         enum error error = open_source();
 
         assert_int_not_equal(error, ERR_NOT_FOUND);
-        model.is_combining = half;
+        path_model.is_combining = half;
         if (error == OK)
             (half ? counting_run_combining : counting_run_uncached)(&counting);
         assert_int_equal(counter_close(&opened.counter), OK);
-        model_expect_restored();
+        path_expect_restored();
     }
 }
 
@@ -128,7 +128,7 @@ static void assert_judged(uint64_t least_rate, enum combining expected, const ch
 
     enum combining verdict = counting_judge(&counting, least_rate, &evidence);
     if (verdict != expected)
-        fail_msg("source %d, defect %d: expected %s, actual %s: %s", source, model.defect,
+        fail_msg("source %d, defect %d: expected %s, actual %s: %s", source, path_model.defect,
                  combining_name(expected), combining_name(verdict), evidence.text);
     assert_contains(evidence.text, words);
     assert_in_range(strlen(evidence.text), 1, MOST_EVIDENCE);
@@ -144,7 +144,7 @@ static void assert_absent(void)
 {
     assert_int_equal(open_source(), ERR_NOT_FOUND);
     assert_int_equal(counter_close(&opened.counter), OK);
-    model_expect_restored();
+    path_expect_restored();
 }
 
 CASE(a_machine_that_combines_gets_a_yes)
@@ -161,7 +161,7 @@ CASE(a_core_never_gives_a_yes)
     FOR_SOURCES (CORE_FIRST, SOURCE_COUNT)
         assert_answer(COMBINING_UNKNOWN, "leave the core whole");
     FOR_SOURCES (CORE_FIRST, SOURCE_COUNT) {
-        model.link_bytes = 16;
+        path_model.link_bytes = 16;
         assert_answer(COMBINING_UNKNOWN, "may be split later");
     }
 }
@@ -170,7 +170,7 @@ CASE(a_core_that_drains_early_gets_a_no)
 {
     for (unsigned bytes = 8; bytes <= 32; bytes *= 4) {
         FOR_SOURCES (0, SOURCE_COUNT) {
-            model.buffer_bytes = bytes;
+            path_model.buffer_bytes = bytes;
             assert_answer(COMBINING_NO, "likely causes: ");
         }
     }
@@ -179,12 +179,12 @@ CASE(a_core_that_drains_early_gets_a_no)
 CASE(a_mapping_that_is_silently_uncached_gets_a_no_despite_single_stores)
 {
     FOR_SOURCES (0, CORE_FIRST) {
-        model.ignores_mapping = true;
+        path_model.ignores_mapping = true;
         assert_answer(COMBINING_NO, "single writes do arrive whole");
     }
     /* A core's event then stands still, as it would if it ignored MMIO. */
     FOR_SOURCES (CORE_FIRST, SOURCE_COUNT) {
-        model.ignores_mapping = true;
+        path_model.ignores_mapping = true;
         assert_answer(COMBINING_UNKNOWN, "is stuck, or misses this window");
     }
 }
@@ -192,8 +192,8 @@ CASE(a_mapping_that_is_silently_uncached_gets_a_no_despite_single_stores)
 CASE(a_sequence_that_is_whole_even_uncached_says_nothing_of_the_mapping)
 {
     FOR_SOURCES (0, CORE_FIRST) {
-        model.ignores_mapping = true;
-        model.wide = LOOP;
+        path_model.ignores_mapping = true;
+        path_model.wide = LOOP;
         assert_answer(COMBINING_NO, "single writes do arrive whole");
     }
     use(OWN_WRITES);
@@ -204,7 +204,7 @@ CASE(a_sequence_that_is_whole_even_uncached_says_nothing_of_the_mapping)
 CASE(a_fabric_that_splits_everything_gets_a_no_unless_the_counter_never_moves)
 {
     FOR_SOURCES (0, CORE_FIRST) {
-        model.link_bytes = 8;
+        path_model.link_bytes = 8;
         if (source == OWN_WHOLE)
             assert_answer(COMBINING_UNKNOWN, "it is stuck, or no write is whole");
         else
@@ -215,7 +215,7 @@ CASE(a_fabric_that_splits_everything_gets_a_no_unless_the_counter_never_moves)
 /* It equals a true count of writes on a machine that splits them, so no calibration can tell. */
 static bool is_count_of_beats(enum defect defect)
 {
-    return model.kind == COUNTER_WRITES &&
+    return path_model.kind == COUNTER_WRITES &&
            (defect == DEFECT_COUNTS_STORES || defect == DEFECT_COUNTS_HALF_LINES);
 }
 
@@ -226,8 +226,8 @@ CASE(a_defective_counter_gives_no_answer_on_any_machine)
             FOR_SOURCES (0, SOURCE_COUNT) {
                 if (is_count_of_beats(defect))
                     continue;
-                model.defect = defect;
-                model.buffer_bytes = bytes;
+                path_model.defect = defect;
+                path_model.buffer_bytes = bytes;
                 assert_answer(COMBINING_UNKNOWN, "");
                 assert_null(strstr(evidence.text, "leave the core whole"));
             }
@@ -256,7 +256,7 @@ CASE(each_doubt_has_its_reason)
 
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
         use(examples[i].source);
-        model.defect = examples[i].defect;
+        path_model.defect = examples[i].defect;
         assert_answer(COMBINING_UNKNOWN, examples[i].reason);
         assert_int_equal(counting.missed_the_writes, source == SKYLAKE);
     }
@@ -265,34 +265,34 @@ CASE(each_doubt_has_its_reason)
 CASE(a_register_of_the_other_kind_is_not_believed)
 {
     use(OWN_WHOLE);
-    model.kind = COUNTER_WRITES;
+    path_model.kind = COUNTER_WRITES;
     assert_answer(COMBINING_UNKNOWN, "2048 for 256 uncached blocks of 8 stores, not 0");
     use(OWN_WRITES);
-    model.kind = COUNTER_WHOLE;
+    path_model.kind = COUNTER_WHOLE;
     assert_answer(COMBINING_UNKNOWN, "0 for 256 uncached blocks of 8 stores, not 2048");
 }
 
 CASE(a_sequence_that_is_miscounted_forbids_a_no_but_not_a_yes)
 {
     use(OWN_WRITES);
-    model.uncounted = LOOP;
+    path_model.uncounted = LOOP;
     assert_answer(COMBINING_YES, "");
     assert_int_equal(counting.row.scores[0][COUNTING_PACED].attempts, 0);
     use(OWN_WRITES);
-    model.uncounted = LOOP;
-    model.broken = PLAIN;
+    path_model.uncounted = LOOP;
+    path_model.broken = PLAIN;
     assert_answer(COMBINING_UNKNOWN, "miscounts loop: it counted 0 for");
 }
 
 CASE(a_few_stray_writes_change_no_answer)
 {
     FOR_SOURCES (0, CORE_FIRST) {
-        model.stray_one_in = 100;
+        path_model.stray_one_in = 100;
         assert_answer(COMBINING_YES, "");
     }
     FOR_SOURCES (0, CORE_FIRST) {
-        model.stray_one_in = 100;
-        model.ignores_mapping = true;
+        path_model.stray_one_in = 100;
+        path_model.ignores_mapping = true;
         assert_answer(COMBINING_NO, "");
     }
 }
@@ -300,7 +300,7 @@ CASE(a_few_stray_writes_change_no_answer)
 CASE(the_rate_is_exact_and_is_held_to_the_least_rate)
 {
     FOR_SOURCES (0, CORE_FIRST) {
-        model.split_percent = 30;
+        path_model.split_percent = 30;
         assert_answer(COMBINING_YES, "");
         for (size_t way = 0; way < SCORE_WAYS; way++)
             assert_in_range(score_rate(counting.row.scores[1][way]).rate, 68000, 72000);
@@ -312,8 +312,8 @@ CASE(the_rate_is_exact_and_is_held_to_the_least_rate)
 CASE(a_yes_names_the_fastest_sequence_that_arrived_whole)
 {
     use(OWN_WRITES);
-    model.broken = LOOP;
-    memcpy(model.block_ns, (uint64_t[]){MIB, 16 * MIB, 256 * MIB}, 3 * sizeof(uint64_t));
+    path_model.broken = LOOP;
+    memcpy(path_model.block_ns, (uint64_t[]){MIB, 16 * MIB, 256 * MIB}, 3 * sizeof(uint64_t));
     assert_answer(COMBINING_YES, "arrived whole is plain, at ");
     assert_int_equal(counting.speeds[1], 64 * UINT64_C(1000000) / (16 * MIB));
     counting.speeds[2] = 9876543;
@@ -326,11 +326,11 @@ CASE(a_count_may_wrap)
         use(OWN_WRITES);
         register_bytes = bytes;
         /* In the first control's burst, where no miscount is tolerated. */
-        model.own_count = BITS(8 * bytes - 1, 0) - 3000;
+        path_model.own_count = BITS(8 * bytes - 1, 0) - 3000;
         assert_answer(COMBINING_YES, "");
     }
     use(PORT);
-    model.port.count = UINT32_MAX - 3000;
+    path_model.port.count = UINT32_MAX - 3000;
     assert_answer(COMBINING_YES, "");
 }
 
@@ -339,25 +339,25 @@ CASE(a_write_only_window_is_never_read)
     FOR_SOURCES (0, CORE_FIRST) {
         window.is_write_only = true;
         assert_answer(COMBINING_YES, "");
-        assert_int_equal(model.window_reads, 0);
+        assert_int_equal(path_model.window_reads, 0);
     }
 }
 
 CASE(the_control_must_pick_exactly_one_stack)
 {
     use(ICE_LAKE);
-    model.every_stack_counts = true;
+    path_model.every_stack_counts = true;
     assert_answer(COMBINING_UNKNOWN, "on 6 of its 6 units");
 }
 
 CASE(absent_msrs_are_no_source)
 {
     FOR_SOURCES (SKYLAKE, SOURCE_COUNT) {
-        model.msr_count = 0;
+        path_model.msr_count = 0;
         assert_absent();
     }
     FOR_SOURCES (SKYLAKE, SOURCE_COUNT) {
-        model.ignores_msr_writes = true;
+        path_model.ignores_msr_writes = true;
         assert_absent();
     }
 }
@@ -369,92 +369,92 @@ CASE(another_cpus_msrs_are_not_touched)
         assert_absent();
         cpu = (struct cpu_model){CPU_INTEL, 6, 0x4f, false};
         assert_absent();
-        for (size_t i = 0; i < model.msr_count; i++)
-            assert_false(model.msrs[i].was_written);
+        for (size_t i = 0; i < path_model.msr_count; i++)
+            assert_false(path_model.msrs[i].was_written);
     }
 }
 
 static void assert_untouched(uint32_t control, uint32_t count)
 {
-    assert_false(model_msr(control)->was_written);
-    assert_false(model_msr(count)->was_written);
+    assert_false(path_msr(control)->was_written);
+    assert_false(path_msr(count)->was_written);
 }
 
 CASE(an_iio_counter_in_use_is_left_alone)
 {
     use(SKYLAKE);
-    model_preset(0xa88, 0x400183);
+    path_preset(0xa88, 0x400183);
     assert_answer(COMBINING_YES, "");
     assert_untouched(0xa88, 0xa81);
 
     use(SAPPHIRE);
-    model_preset(0x30b2, 0x0183);
+    path_preset(0x30b2, 0x0183);
     assert_answer(COMBINING_YES, "");
     assert_untouched(0x30b2, 0x30b8);
 
     use(SAPPHIRE);
-    for (size_t i = 0; i < model.msr_count; i++)
-        model_preset(model.msrs[i].number, 0x0183);
+    for (size_t i = 0; i < path_model.msr_count; i++)
+        path_preset(path_model.msrs[i].number, 0x0183);
     assert_answer(COMBINING_UNKNOWN, "all in use");
 }
 
 CASE(a_cores_counter_in_use_is_left_alone_and_so_is_the_profilers)
 {
     use(ZEN_5);
-    model_preset(0xc001020a, 0x430076);
+    path_preset(0xc001020a, 0x430076);
     assert_answer(COMBINING_UNKNOWN, "leave the core whole");
     assert_untouched(0xc001020a, 0xc001020b);
 
     use(INTEL_OLD);
     for (uint32_t select = 0x187; select <= 0x189; select++)
-        model_preset(select, 0x43003c);
+        path_preset(select, 0x43003c);
     assert_answer(COMBINING_UNKNOWN, "in use");
     assert_untouched(0x186, 0x4c1);
 
     /* The filter belongs to whoever counts this event. */
     use(INTEL_NEW);
-    model_preset(0x187, 0x43012a);
+    path_preset(0x187, 0x43012a);
     assert_answer(COMBINING_UNKNOWN, "in use");
-    assert_false(model_msr(0x1a6)->was_written);
+    assert_false(path_msr(0x1a6)->was_written);
 }
 
 CASE(closing_keeps_what_the_profiler_has_changed_meanwhile)
 {
     use(INTEL_OLD);
-    model_preset(0x38f, 1);
+    path_preset(0x38f, 1);
     assert_int_equal(open_source(), OK);
-    assert_int_equal(model_msr(0x38f)->value, 9);
-    model_msr(0x38f)->value = 8;
+    assert_int_equal(path_msr(0x38f)->value, 9);
+    path_msr(0x38f)->value = 8;
     assert_int_equal(counter_close(&opened.counter), OK);
-    assert_int_equal(model_msr(0x38f)->value, 0);
+    assert_int_equal(path_msr(0x38f)->value, 0);
 }
 
 CASE(the_ports_selection_is_restored_and_its_counter_stopped)
 {
     use(PORT);
-    model.port.selection = 0x06010300;
+    path_model.port.selection = 0x06010300;
     assert_answer(COMBINING_YES, "the root port's counter");
-    assert_int_equal(model.port.selection, 0x06010300);
-    assert_false(model.port.counts_writes || model.port.counts_another);
+    assert_int_equal(path_model.port.selection, 0x06010300);
+    assert_false(path_model.port.counts_writes || path_model.port.counts_another);
 }
 
 CASE(a_ports_counter_in_use_is_left_alone)
 {
     use(PORT);
-    model.port.counts_another = true;
+    path_model.port.counts_another = true;
     assert_answer(COMBINING_UNKNOWN, "in use");
-    assert_int_equal(model.port.writes, 0);
+    assert_int_equal(path_model.port.writes, 0);
 
     use(PORT);
-    model.port.counts_writes = true;
+    path_model.port.counts_writes = true;
     assert_answer(COMBINING_YES, "");
-    assert_true(model.port.counts_writes);
+    assert_true(path_model.port.counts_writes);
 }
 
 CASE(a_port_without_the_counter_gives_no_answer)
 {
     use(PORT);
-    model.port.is_absent = true;
+    path_model.port.is_absent = true;
     assert_answer(COMBINING_UNKNOWN, "cannot be started: not supported");
 
     use(PORT);
@@ -463,7 +463,7 @@ CASE(a_port_without_the_counter_gives_no_answer)
     use(PORT);
     board_put(board.functions, PCI_IDS, 0x80008086);
     assert_absent();
-    assert_int_equal(model.port.writes, 0);
+    assert_int_equal(path_model.port.writes, 0);
 }
 
 FIXTURE(.group_teardown = board_clear);

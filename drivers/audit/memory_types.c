@@ -137,10 +137,10 @@ void audit_memory_types(const struct handover *handover, const struct platform *
     cpu->rules->audit_types(cpu, audit, summary);
     audit_check(audit, &unread, !handover->unread_tables && !handover->walk_end, AUDIT_NO_RANGE,
                 "%s", "");
-    for (size_t i = 0; i < platform->function_count; i++) {
+    for (size_t i = 0; i < platform->function_count; i++)
         bars += audit_bars(handover, &platform->functions[i], audit);
+    for (size_t i = 0; i < platform->function_count; i++)
         audit_config(handover, platform, &platform->functions[i], audit);
-    }
     for (struct handover_piece piece = {0}; handover_next_target(handover, &piece);) {
         /* A PC's first MiB is a patchwork of RAM, ROM and video memory that no map describes. */
         bool is_legacy = CPU_HAS_PORTS && phys_range_end(piece.range) <= MIB;

@@ -79,7 +79,8 @@ static uint64_t run(struct host *host, uint64_t work_ns, uint64_t *wall_ns)
             stolen += host->rivals * (2 * MS + draw(host, 2 * MS));
         }
 
-        uint64_t step = min_u64(host->slice_left_ns, work_ns - done);
+        uint64_t wall_left = *wall_ns - min_u64(done + stolen, *wall_ns);
+        uint64_t step = min_u64(host->slice_left_ns, min_u64(work_ns - done, wall_left));
         host->slice_left_ns -= step;
         done += step;
     }

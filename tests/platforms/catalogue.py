@@ -94,6 +94,8 @@ EMULATED_BAR = Fault("wc.effective.grant2", "the drive's memory traps",
                      "the BAR is trapped: .* in 2 of the 2 pages")
 
 NX_FIRMWARE = Claim("Booting", "edk2 with strict NX", passed("pci.config"))
+WIDE_FIRMWARE = Claim("The audit of firmware", "edk2 in five levels on arm64",
+                      "^# 5 levels for 52 bits map ")
 AS_GUEST = Claim("Booting", "as a guest", passed("pci.config"))
 TRAPPED_BAR = Claim("Store sequences", "a mapped BAR, and one that traps",
                     passed("wc.patterns.grant2"))
@@ -114,8 +116,9 @@ CATALOGUE = (
              (WINDOW_GRANT,), (NX_FIRMWARE,)),
     Platform("qemu.aarch64", "current QEMU", CurrentQemu("aarch64"),
              (WINDOW_GRANT,),
-             (NX_FIRMWARE, Claim("arm64 CPUs", "EPAN", "SCTLR.EPAN|"
-                                 + passed("mm.rules.pan-code.4k")))),
+             (NX_FIRMWARE, WIDE_FIRMWARE,
+              Claim("arm64 CPUs", "EPAN",
+                    "SCTLR.EPAN|" + passed("mm.rules.pan-code.4k")))),
     # Without keys, so that BOCHS_KEYS hides none of the other rules.
     Platform("bochs.intel", "Bochs", Bochs("sapphire_rapids", "pku pks"),
              (BANSHEE_GRANT,), INTEL_CLAIMS,

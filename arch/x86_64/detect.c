@@ -15,13 +15,7 @@
 #define HYBRID_ATOM 0x20
 
 #define MSR_MICROCODE 0x8b
-#define MSR_MTRR_CAPABILITIES 0xfe
 #define MSR_CAPABILITIES 0x10a
-#define MSR_MTRR_PAIRS 0x200
-#define MSR_MTRR_DEFAULT 0x2ff
-#define MSR_AMD_TOP_OF_MEMORY_2 0xc001001d
-
-#define MTRR_HAS_FIXED BIT(8)
 
 struct x86_features x86_features;
 struct mtrr_state x86_mtrrs;
@@ -76,34 +70,6 @@ erratum_set errata_detect(void)
     erratum_set errata = x86_errata_of(&model);
     errata_record(errata);
     return errata;
-}
-
-/* Hygon's CPUs have AMD's MSRs too. In a guest they may be absent, and a read would fault. */
-static bool has_amd_msrs(void)
-{
-    uint32_t name = x86_cpuid(0).ebx;
-
-    return !x86_features.hypervisor && (read_vendor() == CPU_AMD || memcmp(&name, "Hygo", 4) == 0);
-}
-
-void x86_read_mtrrs(struct mtrr_state *state)
-{
-    static const uint16_t fixed[MTRR_FIXED_COUNT] = {0x250, 0x258, 0x259, 0x268, 0x269, 0x26a,
-                                                     0x26b, 0x26c, 0x26d, 0x26e, 0x26f};
-    uint64_t capabilities = read_msr(MSR_MTRR_CAPABILITIES);
-
-    state->default_type = read_msr(MSR_MTRR_DEFAULT);
-    state->pair_count = min_u64(bit_field(capabilities, 7, 0), MTRR_MAX_PAIRS);
-    for (uint32_t i = 0; i < state->pair_count; i++) {
-        state->pairs[i].base = read_msr(MSR_MTRR_PAIRS + 2 * i);
-        state->pairs[i].mask = read_msr(MSR_MTRR_PAIRS + 2 * i + 1);
-    }
-    for (size_t i = 0; i < MTRR_FIXED_COUNT && capabilities & MTRR_HAS_FIXED; i++)
-        state->fixed[i] = read_msr(fixed[i]);
-    if (has_amd_msrs()) {
-        state->amd_configuration = read_msr(MSR_SYSTEM_CONFIGURATION);
-        state->amd_top = read_msr(MSR_AMD_TOP_OF_MEMORY_2);
-    }
 }
 
 enum error cpu_detect(const struct machine *machine, const char **why)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/formats/x86_64.h"
+#include "arch/x86_64/mtrr.h"
 #include "arch/x86_64/registers.h"
 
 #define LEAF_POWER 6
@@ -33,6 +34,13 @@
 #define MSR_TME_ACTIVATE 0x982
 #define TME_ENABLED BIT(1)
 #define CONFIGURATION_ENCRYPTS BIT(23)
+
+#define MSR_MTRR_CAPABILITIES 0xfe
+#define MSR_MTRR_PAIRS 0x200
+#define MSR_MTRR_DEFAULT 0x2ff
+#define MSR_AMD_TOP_OF_MEMORY_2 0xc001001d
+
+#define MTRR_HAS_FIXED BIT(8)
 
 #define UNSTATED_PHYSICAL_BITS 36
 
@@ -134,4 +142,33 @@ const char *x86_read_features(struct x86_features *result, uint64_t cr3, uint64_
     if (features.edx & FEATURES_EDX_APIC)
         result->apic_page = paddr(read_msr(MSR_APIC_BASE) & X86_ADDRESS);
     return NULL;
+}
+
+/* Hygon's CPUs have AMD's MSRs too. In a guest they may be absent, and a read would fault. */
+static bool has_amd_msrs(void)
+{
+    uint32_t name = x86_cpuid(0).ebx;
+
+    return !x86_features.hypervisor &&
+           (memcmp(&name, "Auth", 4) == 0 || memcmp(&name, "Hygo", 4) == 0);
+}
+
+void x86_read_mtrrs(struct mtrr_state *state)
+{
+    static const uint16_t fixed[MTRR_FIXED_COUNT] = {0x250, 0x258, 0x259, 0x268, 0x269, 0x26a,
+                                                     0x26b, 0x26c, 0x26d, 0x26e, 0x26f};
+    uint64_t capabilities = read_msr(MSR_MTRR_CAPABILITIES);
+
+    state->default_type = read_msr(MSR_MTRR_DEFAULT);
+    state->pair_count = min_u64(bit_field(capabilities, 7, 0), MTRR_MAX_PAIRS);
+    for (uint32_t i = 0; i < state->pair_count; i++) {
+        state->pairs[i].base = read_msr(MSR_MTRR_PAIRS + 2 * i);
+        state->pairs[i].mask = read_msr(MSR_MTRR_PAIRS + 2 * i + 1);
+    }
+    for (size_t i = 0; i < MTRR_FIXED_COUNT && capabilities & MTRR_HAS_FIXED; i++)
+        state->fixed[i] = read_msr(fixed[i]);
+    state->amd_configuration = has_amd_msrs() ? read_msr(MSR_SYSTEM_CONFIGURATION) : 0;
+    /* KVM, which may hide itself, gives 0 for SYSCFG but faults at TOM2. */
+    if (state->amd_configuration & AMD_TOP_IS_WRITE_BACK)
+        state->amd_top = read_msr(MSR_AMD_TOP_OF_MEMORY_2);
 }

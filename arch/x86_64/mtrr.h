@@ -61,5 +61,5 @@ uint64_t mtrr_uniform_bytes(const struct mtrr_state *state, paddr_t address);
 /* The boot CPU's, read by cpu_detect(). */
 extern struct mtrr_state x86_mtrrs;
 
-/* Reads those of the running CPU, which must have them. Only in the image. */
+/* Reads those of the running CPU, which must have them. It is in features.c. */
 void x86_read_mtrrs(struct mtrr_state *state);

@@ -2,6 +2,7 @@
 #include "arch/io.h"
 #include "arch/x86_64/features.h"
 #include "arch/x86_64/machine_check.h"
+#include "arch/x86_64/mtrr.h"
 #include "tests/host/expect.h"
 
 #define EXTENDED 0x80000000
@@ -203,4 +204,23 @@ CASE(banks_are_read_as_far_as_they_have_msrs)
     set_msr(MCG_CAP, 64);
     model.extended[7].ebx = BIT(3);
     expect_banks(64, 0xc0002001, 16);
+}
+
+/* KVM has SYSCFG but no TOM2, and guests with a GPU are often told of no hypervisor. */
+CASE(amds_top_of_memory_is_read_only_if_it_is_in_use)
+{
+    struct mtrr_state mtrrs = {0};
+
+    start_amd_cpu(0);
+    memcpy(&model.basic[0].ebx, "Auth", 4);
+    set_msr(0xfe, 0);
+    set_msr(0x2ff, 0x800);
+    assert_null(detect(4, 4, 0));
+    x86_read_mtrrs(&mtrrs);
+    assert_int_equal(mtrr_type(&mtrrs, paddr(4 * GIB)), X86_UC);
+
+    set_msr(SYSCFG, BITS(22, 21));
+    set_msr(0xc001001d, 8 * GIB);
+    x86_read_mtrrs(&mtrrs);
+    assert_int_equal(mtrr_type(&mtrrs, paddr(4 * GIB)), X86_WB);
 }

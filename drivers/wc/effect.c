@@ -93,6 +93,8 @@ struct effect_verdict effect_judge(const struct effect_times *times)
         has_gain |= gain.low >= GAIN_FOR_YES;
         /* A fence that costs that much had merged stores to separate. */
         alike &= gain.high < GAIN_FOR_NO && split.low < GAIN_FOR_NO;
+        /* A clock that is slow to read makes all short bursts alike, even those to RAM. */
+        alike &= compare(times, burst, EFFECT_UNCACHED, EFFECT_RAM).low >= LEAST_UNCACHED_COST;
     }
     verdict.no_gain = alike;
     add_gain(&verdict.evidence, verdict.gain);

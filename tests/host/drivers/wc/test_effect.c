@@ -12,6 +12,7 @@
 struct machine_times {
     uint64_t uncached[2], combining[2], split[2];
     bool has_no_caches, overlaps;
+    uint64_t clock_ns; /* what reading the clock adds to each burst */
 };
 
 #define NS_AT(mb_per_second) (EFFECT_LONG_BYTES * 1000 / (mb_per_second))
@@ -60,6 +61,9 @@ static struct effect_verdict judge_with(struct machine_times machine, struct noi
             times.ns[burst][EFFECT_COMBINING][round] = disturb(machine.combining[burst], noise);
             times.ns[burst][EFFECT_SPLIT][round] = disturb(machine.split[burst], noise);
             times.ns[burst][EFFECT_RAM][round] = disturb(ram[burst], noise);
+            for (size_t series = 0; series < EFFECT_SERIES_COUNT; series++)
+                times.ns[burst][series][round] +=
+                    machine.clock_ns * (burst == EFFECT_SHORT ? 8 : 1);
         }
         times.cached_ns[round] = disturb(90, noise);
         times.flushed_ns[round] = disturb(machine.has_no_caches ? 90 : 2600, noise);
@@ -109,6 +113,14 @@ CASE(a_slow_device_is_not_taken_for_an_uncached_mapping)
 
     expect_verdict(slow, EFFECT_YES, "in short bursts; the device limits long ones");
     slow.combining[EFFECT_SHORT] = 20000;
+    expect_verdict(slow, EFFECT_UNKNOWN, "neither clearly");
+}
+
+CASE(a_slow_clock_does_not_make_a_slow_device_a_no)
+{
+    struct machine_times slow = {
+        {900000, 12000}, {880000, 1500}, .split = {890000, 9000}, .clock_ns = 2000};
+
     expect_verdict(slow, EFFECT_UNKNOWN, "neither clearly");
 }
 

@@ -139,6 +139,7 @@ static enum error check_idle(struct counting *counting)
     struct tally tally;
 
     TRY(take_tally(counting, store_nothing, counting->window->start, &tally));
+    counting->saw_strays |= tally.paced || tally.burst;
     if (tally_fits(&tally, (struct bounds){0, 0}))
         return OK;
     return doubt(counting, "is noisy: it counted %" PRIu64 " while nothing was written",
@@ -363,8 +364,19 @@ static bool has_counted(const struct counting *counting)
     return counting->counter->kind != COUNTER_WHOLE || counting->row.whole_uncached;
 }
 
+/* Each stray write makes one whole block look split. */
+static bool strays_explain(const struct counting *counting, const struct score_table *table,
+                           uint64_t least_rate)
+{
+    uint64_t margin = min_u64(LEAST_HITS * SCORE_CERTAIN / BLOCKS, least_rate);
+
+    return counting->saw_strays &&
+           score_judge(table, least_rate - margin, &(struct message){0}) == COMBINING_YES;
+}
+
 /* Says why the counts cannot bear the verdict, if they cannot. */
-static void challenge(const struct counting *counting, enum combining verdict, struct message *why)
+static void challenge(const struct counting *counting, const struct score_table *table,
+                      uint64_t least_rate, enum combining verdict, struct message *why)
 {
     const char *name = counting->counter->name;
 
@@ -379,6 +391,9 @@ static void challenge(const struct counting *counting, enum combining verdict, s
     } else if (verdict == COMBINING_NO && !has_counted(counting)) {
         message_add(
             why, "%s never moved: it is stuck, or no write is whole; counts=writes can tell", name);
+    } else if (verdict == COMBINING_NO && strays_explain(counting, table, least_rate)) {
+        message_add(why, "%s saw stray writes, which may be all that kept the rate below ", name);
+        score_add_rate(why, least_rate);
     }
 }
 
@@ -390,7 +405,7 @@ enum combining counting_judge(struct counting *counting, uint64_t least_rate,
     enum combining verdict = score_judge(&table, least_rate, &scored);
 
     if (!why.text[0])
-        challenge(counting, verdict, &why);
+        challenge(counting, &table, least_rate, verdict, &why);
     if (why.text[0] || verdict == COMBINING_UNKNOWN) {
         message_add(evidence, "%s", why.text[0] ? why.text : scored.text);
         return COMBINING_UNKNOWN;

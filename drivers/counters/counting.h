@@ -30,6 +30,7 @@ struct counting {
 
     struct message doubt;   /* why the counter is not believed; empty while it is */
     bool missed_the_writes; /* none of several units saw them, as on another socket */
+    bool saw_strays;        /* a few counts, while nothing was written */
     unsigned unit;
     unsigned miscounted; /* the sequences whose counts make no sense */
     struct score_row row;

@@ -297,6 +297,28 @@ CASE(a_few_stray_writes_change_no_answer)
     }
 }
 
+CASE(stray_writes_do_not_fail_a_high_least_rate)
+{
+    unsigned doubted = 0;
+
+    for (unsigned one_in = 65; one_in < 130; one_in++) {
+        use(OWN_WRITES);
+        counting.sequences = PLAIN;
+        path_model.stray_one_in = one_in;
+        run();
+        evidence = (struct message){0};
+        assert_int_not_equal(counting_judge(&counting, SCORE_CERTAIN, &evidence), COMBINING_NO);
+        doubted += strstr(evidence.text, "stray writes") != NULL;
+    }
+    assert_int_not_equal(doubted, 0);
+
+    /* With none, so small a shortfall is the machine's. */
+    use(OWN_WRITES);
+    path_model.split_percent = 2;
+    run();
+    assert_judged(SCORE_CERTAIN, COMBINING_NO, "no sequence reach 100.0%");
+}
+
 CASE(the_rate_is_exact_and_is_held_to_the_least_rate)
 {
     FOR_SOURCES (0, CORE_FIRST) {

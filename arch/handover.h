@@ -60,6 +60,7 @@ struct handover_rules {
 /* The first member of an architecture's own record. */
 struct cpu_handover {
     const struct handover_rules *rules;
+    bool types_are_virtual; /* a hypervisor keeps devices uncached, whatever the MTRRs say */
 };
 
 /* On the boot CPU, in firmware's world, after cpu_detect(). It adds what the entry point saved. */

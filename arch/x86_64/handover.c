@@ -24,7 +24,7 @@ const struct cpu_handover *handover_capture(void)
     static struct x86_handover record;
 
     record = (struct x86_handover){
-        .common = {&x86_handover_rules},
+        .common = {&x86_handover_rules, .types_are_virtual = x86_features.hypervisor},
         .entry = x86_entry,
         .cr3 = READ_REGISTER(cr3),
         .cr4 = READ_REGISTER(cr4),

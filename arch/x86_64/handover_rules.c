@@ -42,7 +42,7 @@ static const struct audit_rule mtrrs_differ = {
 static const struct audit_rule fixed_differ = {
     "fixed-mtrrs-differ", AUDIT_TOLERATED,
     "a CPU's MTRRs give the first MiB other types than the boot CPU's", SDM_MTRRS};
-static const struct audit_rule pats_differ = {"pats-differ", AUDIT_MUST,
+static const struct audit_rule pats_differ = {"pats-differ", AUDIT_TOLERATED,
                                               "a CPU's PAT is not the boot CPU's",
                                               "Intel SDM 3A, \"Page Attribute Table\""};
 static const struct audit_rule mtrrs_cleared = {

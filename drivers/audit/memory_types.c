@@ -12,6 +12,9 @@ static const struct audit_rule cached_bar = {
 static const struct audit_rule cached_config = {"cacheable-ecam", AUDIT_MUST,
                                                 "configuration space is not uncached",
                                                 FWTS ", as for a BAR of registers"};
+static const struct audit_rule cached_in_guest = {
+    "cacheable-in-guest", AUDIT_ADVICE,
+    "a device is cacheable by this guest's MTRRs, and only the hypervisor keeps it uncached", FWTS};
 static const struct audit_rule combining_registers = {
     "combining-bar", AUDIT_ADVICE, "a BAR that is not prefetchable is write-combining", FWTS};
 static const struct audit_rule cached_mmio = {
@@ -59,6 +62,19 @@ static enum cache_type find_type(const struct handover *handover, struct phys_ra
     return type;
 }
 
+static const struct audit_rule *unless_virtual(const struct handover *handover,
+                                               const struct audit_rule *rule)
+{
+    return handover->cpu->types_are_virtual ? &cached_in_guest : rule;
+}
+
+/* Unless firmware or sizing confirms it, an idle BAR may hold anything, as on some Xeons. */
+static bool is_assigned(const struct pci_function *function, const struct pci_bar *bar)
+{
+    return bar->cpu.bytes ||
+           (bar->most_bytes && pci_config_u16(function, PCI_COMMAND) & PCI_COMMAND_MEMORY);
+}
+
 /* Returns how many of the function's BARs have a type. */
 static size_t audit_bars(const struct handover *handover, const struct pci_function *function,
                          struct audit *audit)
@@ -70,14 +86,16 @@ static size_t audit_bars(const struct handover *handover, const struct pci_funct
         /* Only the start of a BAR that is not sized is certain to be its own. */
         struct phys_range range = {bar->cpu.base, max_u64(bar->cpu.bytes, 1)};
 
-        if (!pci_bar_is_memory(bar) || !pci_bar_extent(bar).bytes)
+        if (!pci_bar_is_memory(bar) || !is_assigned(function, bar))
             continue;
 
         enum cache_type type = find_type(handover, &range);
         if (type == CACHE_UNKNOWN)
             continue;
         typed++;
-        audit_check(audit, type == CACHE_COMBINING ? &combining_registers : &cached_bar,
+        audit_check(audit,
+                    type == CACHE_COMBINING ? &combining_registers
+                                            : unless_virtual(handover, &cached_bar),
                     type == CACHE_UNCACHED || (type == CACHE_COMBINING && bar->prefetchable), range,
                     PCI_ADDRESS_FORMAT " BAR %u, %s", PCI_ADDRESS_ARGS(function->address), i,
                     type_name(type));
@@ -97,8 +115,9 @@ static void audit_config(const struct handover *handover, const struct platform 
     struct phys_range range = {paddr(place.value), PCI_CONFIG_BYTES};
     enum cache_type type = find_type(handover, &range);
     if (type != CACHE_UNKNOWN)
-        audit_check(audit, &cached_config, type == CACHE_UNCACHED, range, PCI_ADDRESS_FORMAT ", %s",
-                    PCI_ADDRESS_ARGS(function->address), type_name(type));
+        audit_check(audit, unless_virtual(handover, &cached_config), type == CACHE_UNCACHED, range,
+                    PCI_ADDRESS_FORMAT ", %s", PCI_ADDRESS_ARGS(function->address),
+                    type_name(type));
 }
 
 /* Drivers rightly make their data uncached, for DMA and for framebuffers. */

@@ -15,7 +15,7 @@ FAILURE = re.compile(r"FAIL (?:\S+:\d+: )?(.*)")
 # Such a failure is about the options, and not the machine.
 ALL_SKIPPED = ("none of the chosen tests could run", "no test could use")
 # Other warnings come and go with the host's timing.
-DESCRIBERS = ("mmu", "iommu")
+DESCRIBERS = ("mmu", "iommu", "firmware")
 
 
 class FaultError(Exception):

@@ -21,7 +21,8 @@ BAR = ("-object", "memory-backend-ram,id=cells,size=64M",
        "-device", "ivshmem-plain,memdev=cells")
 # The image's options, by machine.
 GRANTS = {"cpus": (), "bar": (WINDOW_GRANT,),
-          "iommu": (NVME_GRANT, "--takeover")}
+          "iommu": (NVME_GRANT, "--takeover"),
+          "metal": ("--run=firmware.memory-types",)}
 
 
 def describe_machine(arch: str, kind: str) -> Machine:
@@ -32,6 +33,8 @@ def describe_machine(arch: str, kind: str) -> Machine:
         devices = ("-device", "intel-iommu,aw-bits=48")
     elif kind == "iommu":
         machine = replace(machine, board_options=("iommu=smmuv3",))
+    elif kind == "metal":
+        machine = replace(machine, cpu="max,hypervisor=off")
     return replace(machine, extra_arguments=(*ROM_ARGUMENTS, *devices))
 
 

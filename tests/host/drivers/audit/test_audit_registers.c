@@ -138,7 +138,7 @@ CASE(mtrrs_that_give_the_same_types_agree)
     assert_clean(compared());
 }
 
-CASE(cpus_whose_mtrrs_or_pat_differ_fail)
+CASE(cpus_whose_mtrrs_differ_fail_and_whose_pats_differ_warn)
 {
     for (int guest = 0; guest < 2; guest++) {
         start_two_cpus(guest);
@@ -150,7 +150,7 @@ CASE(cpus_whose_mtrrs_or_pat_differ_fail)
         assert_only(compared(), "0x100000-0x3fffffff (WB on CPU 7, UC on CPU 0)");
         start_two_cpus(guest);
         other->pat ^= BIT(56);
-        assert_only(compared(), "must pats-differ");
+        assert_only(compared(), "tolerated pats-differ");
     }
 }
 

@@ -232,11 +232,41 @@ CASE(a_cacheable_bar_fails_on_arm64_at_any_alias)
     assert_only(TYPES, "advice combining-bar");
 }
 
-CASE(a_bar_of_unknown_size_is_judged_by_its_start)
+/* As Cloud Hypervisor leaves its guests: write-back by default, with no hole. */
+CASE(a_guests_mtrrs_cannot_make_a_device_cacheable)
 {
     audited_start_x86(4);
+    audited.x86.types.mtrrs.default_type |= X86_WB;
+    assert_contains(TYPES, "must cacheable-bar");
+    assert_contains(TYPES, "must cacheable-ecam");
+    audited.x86.common.types_are_virtual = true;
+    assert_contains(TYPES, "advice cacheable-in-guest");
+    assert_null(strstr(TYPES, "must"));
+}
+
+static void start_with_unsized_bar(uint8_t command)
+{
+    static uint8_t config[64];
+
+    audited_start_x86(4);
+    config[PCI_COMMAND] = command;
+    audited.function.config = config;
+    audited.function.config_bytes = sizeof(config);
     audited.function.bars[2].cpu.bytes = 0;
     audited.function.bars[2].most_bytes = GIB;
+}
+
+/* Some functions of Haswell's and Broadwell's Xeons keep other registers in place of BARs. */
+CASE(an_address_that_nothing_confirms_or_decodes_is_no_bar)
+{
+    start_with_unsized_bar(0);
+    audited.function.bars[2].cpu.base = paddr(RAM);
+    assert_clean(TYPES);
+}
+
+CASE(a_bar_of_unknown_size_is_judged_by_its_start)
+{
+    start_with_unsized_bar(PCI_COMMAND_MEMORY);
     audited_add_mtrr(DEVICES + MIB, MIB, X86_WP);
     assert_clean(TYPES);
     audited_add_mtrr(DEVICES, PAGE, X86_WP);

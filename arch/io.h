@@ -27,3 +27,25 @@
 #else
 #include "arch/inline/aarch64/io.h"
 #endif
+
+/* The same for a width of 1, 2, 4 or 8 bytes that is a variable. */
+static inline uint64_t mmio_read(vaddr_t address, unsigned bytes)
+{
+    if (bytes == 1)
+        return mmio_read8(address);
+    if (bytes == 2)
+        return mmio_read16(address);
+    return bytes == 4 ? mmio_read32(address) : mmio_read64(address);
+}
+
+static inline void mmio_write(vaddr_t address, unsigned bytes, uint64_t value)
+{
+    if (bytes == 1)
+        mmio_write8(address, (uint8_t)value);
+    else if (bytes == 2)
+        mmio_write16(address, (uint16_t)value);
+    else if (bytes == 4)
+        mmio_write32(address, (uint32_t)value);
+    else
+        mmio_write64(address, value);
+}

@@ -5,6 +5,7 @@
 #include "boot/efi/handover.h"
 #include "boot/efi/pages.h"
 #include "boot/efi/services.h"
+#include "boot/monitor_host.h"
 #include "boot/options/sources.h"
 #include "boot/output/output.h"
 #include "boot/output/saved_log.h"
@@ -58,7 +59,10 @@ static void drain_output(void)
 
 static void show_verdict(void)
 {
-    run_show_verdict(mode, &results, ending.hold ? HOLD_NOTICE : "");
+    /* The monitor's user is reading the text. */
+    if (!options_want_monitor(&options) || !ending.entered_world)
+        run_show_verdict(mode, &results, ending.hold ? HOLD_NOTICE : "",
+                         ending.action == FINISH_RETURN && !ending.hold);
 }
 
 static enum error plan_later_run(const struct options *request, struct plan *later,
@@ -79,7 +83,7 @@ static void perform_later_run(const struct options *request, const struct plan *
 
 static void publish(const struct results *latest)
 {
-    run_show_verdict(mode, latest, "serving HTTP");
+    run_show_verdict(mode, latest, "serving HTTP", true);
     network_deliver();
 }
 
@@ -210,6 +214,12 @@ static enum error survey_and_plan(struct message *problem)
     TRY(survey_take(&testbed.survey, &options, wanted->probes_uart, problem));
     if (wanted->check_grants && wanted->check_grants(&testbed.survey.grants, problem) != OK)
         return ERR_INVALID;
+    if (options.monitor && wanted->probes_uart && testbed.survey.console.uart.kind == UART_NONE) {
+        message_add(problem, "--monitor: it needs a UART in this mode; name one with --console");
+        return ERR_INVALID;
+    }
+    if (options_want_monitor(&options) && !options.list)
+        return OK;
     return run_plan(&testbed.survey, &options, &plan, problem);
 }
 
@@ -241,15 +251,25 @@ static enum error start_log(struct message *problem)
     return error;
 }
 
+static void run_monitor(void *unused)
+{
+    (void)unused;
+    options_describe(&options.arguments);
+    monitor_host_run(&testbed, &options, &results);
+    restore_devices();
+}
+
 static enum error run_tests(struct message *problem)
 {
     TRY(survey_and_plan(problem));
     if (!options.tests.dry_run)
         TRY(survey_size_grants(&testbed.survey, &options, problem));
     TRY(prepare_testbed(problem));
+    if (options_want_monitor(&options))
+        return problem_in(problem, "cannot leave boot services", enter_world(run_monitor, NULL));
     run_perform(&testbed, &options, &plan,
                 (struct run_hooks){enter_world, board_watchdog_refresh, serve_or_restore,
-                                   network_shortfall()},
+                                   .shortfall = network_shortfall()},
                 &results);
     if (!ending.entered_world)
         show_verdict();
@@ -277,7 +297,8 @@ static EFI_STATUS obey_options(void)
     use_mode(&mode_firmware);
     testbed.mode = options.takeover ? &mode_takeover : &mode_firmware;
     testbed.network_wanted = options.net.enabled;
-    ending.hold = testbed.mode->can_return && !options.finish_given && !arguments_are_from_shell();
+    ending.hold = testbed.mode->can_return && !options.finish_given &&
+                  !arguments_are_from_shell() && !options.monitor;
 
     if (!is_query) {
         struct message later = {0};

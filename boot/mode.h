@@ -5,7 +5,9 @@
 #pragma once
 
 #include "boot/network.h"
+#include "boot/output/dashboard.h"
 #include "boot/output/verdict.h"
+#include "drivers/console/keys.h"
 #include "drivers/device/device.h"
 
 /* A mode leaves out the steps that it does not need, but for `enter` and the screen's. */
@@ -28,9 +30,13 @@ struct mode {
     void (*start_output)(void);
 
     /* These work in either world. */
-    const char *(*stop_key)(void); /* the name of a key that asks to stop the run, or NULL */
+    key_reader *read_key;
+    struct log_sink *(*console)(void); /* where those keys' echo goes; may give NULL */
     enum error (*clear_screen)(void);
     enum error (*show_verdict)(const struct verdict_panel *panel);
+    /* Keeps the log off the screen, or lets new lines on again. False if it cannot. */
+    bool (*hide_log)(bool hidden);
+    enum error (*show_dashboard)(struct dashboard *dashboard);
     void (*restore_devices)(void);
     void (*drain_output)(void);
     void (*end_machine)(bool power_off); /* tried before firmware's ResetSystem */

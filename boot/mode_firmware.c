@@ -4,6 +4,7 @@
 #include "boot/mode.h"
 #include "boot/output/output.h"
 #include "drivers/device/backends.h"
+#include "drivers/efi/console.h"
 #include "drivers/efi/screen.h"
 #include "drivers/gate/setup.h"
 #include "drivers/pcibus/direct.h"
@@ -26,12 +27,36 @@ static enum error enter(const struct survey *survey)
     return OK;
 }
 
-/* Firmware's text console is often a serial line too, so the colours go to the screen alone. */
-static enum error draw_verdict(void *panel)
+/*
+ * Firmware's text console is often a serial line too, so the colours go to the screen alone. If
+ * text is to follow, it starts on the console's last row, and the panel lies where it scrolls as a
+ * whole.
+ */
+static enum error draw_verdict(void *argument)
+{
+    const struct verdict_panel *panel = argument;
+    struct screen *screen = efi_screen_open();
+
+    if (!screen)
+        return OK;
+    if (panel->text_follows)
+        TRY(efi_console_go_to_last_row());
+    TRY(screen_clear(screen));
+    if (panel->text_follows)
+        efi_screen_narrow_to_text(screen);
+    return verdict_draw(screen, panel->text_follows ? SCROLL_MARGIN_ROWS : 0, panel);
+}
+
+static enum error draw_dashboard(void *dashboard)
 {
     struct screen *screen = efi_screen_open();
 
-    return screen ? verdict_draw(screen, SCROLL_MARGIN_ROWS, panel) : OK;
+    return screen ? dashboard_draw(screen, dashboard) : OK;
+}
+
+static enum error show_dashboard(struct dashboard *dashboard)
+{
+    return efi_call(draw_dashboard, dashboard);
 }
 
 static enum error show_verdict(const struct verdict_panel *panel)
@@ -72,9 +97,12 @@ const struct mode mode_firmware = {
     .open_console = output_use_firmware_console,
     .check_grants = grant_check_beside_firmware,
     .enter = enter,
-    .stop_key = efi_stop_key,
+    .read_key = efi_read_key,
+    .console = output_console,
     .clear_screen = clear_screen,
     .show_verdict = show_verdict,
+    .hide_log = efi_console_hide,
+    .show_dashboard = show_dashboard,
     .restore_devices = restore_devices,
     .release_cpus = release_cpus,
     .wait_for_key = efi_wait_for_key,

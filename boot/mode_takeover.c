@@ -10,7 +10,6 @@
 #include "boot/mode.h"
 #include "boot/output/output.h"
 #include "boot/output/saved_log.h"
-#include "drivers/console/keys.h"
 #include "drivers/device/backends.h"
 #include "drivers/efi/console.h"
 #include "drivers/efi/screen.h"
@@ -187,9 +186,14 @@ static void start_output(void)
         log_note("the screen shows nothing: %s", error_text(error));
 }
 
-static const char *stop_key(void)
+static int read_key(uint64_t wait_us)
 {
-    return uart_in_use ? keys_stop_on_uart(&uart) : NULL;
+    return uart_in_use ? keys_read_uart(&uart, wait_us) : KEY_NONE;
+}
+
+static struct log_sink *uart_sink(void)
+{
+    return uart_in_use ? &uart.sink : NULL;
 }
 
 static enum error clear_screen(void)
@@ -203,6 +207,21 @@ static enum error show_verdict(const struct verdict_panel *panel)
         return OK;
     TRY(screen_clear(&framebuffer.screen));
     return verdict_draw(&framebuffer.screen, 0, panel);
+}
+
+static bool hide_log(bool hidden)
+{
+    log_remove_sink(&framebuffer.screen.sink);
+    if (screen_in_use && !hidden) {
+        log_add_sink(&framebuffer.screen.sink);
+        log_skip(&framebuffer.screen.sink);
+    }
+    return screen_in_use;
+}
+
+static enum error show_dashboard(struct dashboard *dashboard)
+{
+    return dashboard_draw(&framebuffer.screen, dashboard);
 }
 
 static void drain_output(void)
@@ -283,9 +302,12 @@ const struct mode mode_takeover = {
     .take_devices = take_devices,
     .enter = enter,
     .start_output = start_output,
-    .stop_key = stop_key,
+    .read_key = read_key,
+    .console = uart_sink,
     .clear_screen = clear_screen,
     .show_verdict = show_verdict,
+    .hide_log = hide_log,
+    .show_dashboard = show_dashboard,
     .drain_output = drain_output,
     .end_machine = end_machine,
 };

@@ -9,6 +9,7 @@
 #include "boot/board_watchdog.h"
 #include "boot/options/sources.h"
 #include "boot/output/output.h"
+#include "boot/soak_screen.h"
 #include "tests/harness/recorder.h"
 #include "tests/harness/runner.h"
 
@@ -16,6 +17,7 @@
 static struct {
     struct run run;
     struct run_hooks hooks;
+    const struct mode *mode;
     /* Lines of its log that the screen repeats. */
     struct message image, machine, settings;
 } latest;
@@ -55,14 +57,19 @@ struct message run_identity(void)
     return text;
 }
 
+void run_print_banner(void)
+{
+    latest.image = run_identity();
+    message_add(&latest.image, " base=0x%" PRIxPTR, (uintptr_t)image_start);
+    log_note("%s", latest.image.text);
+}
+
 void run_announce(const struct mode *mode)
 {
     /* The verdict of an earlier run must not stand over this one. */
     enum error error = mode->clear_screen();
 
-    latest.image = run_identity();
-    message_add(&latest.image, " base=0x%" PRIxPTR, (uintptr_t)image_start);
-    log_note("%s", latest.image.text);
+    run_print_banner();
     if (error != OK)
         log_note("the screen is not cleared: %s", error_text(error));
 }
@@ -72,10 +79,7 @@ static void describe_grants(const struct grants *grants)
     for (size_t i = 0; i < grants->bar_count; i++) {
         const struct grant *grant = &grants->bars[i];
 
-        log_note("grant %zu: " PCI_ADDRESS_FORMAT " BAR %u, 0x%" PRIx64 "+0x%" PRIx64
-                 ", at 0x%" PRIx64,
-                 i + 1, PCI_ADDRESS_ARGS(grant->function->address), grant->bar, grant->offset,
-                 grant->range.bytes, grant->range.base.value);
+        log_note("grant %zu: %s", i + 1, grant_describe(grant).text);
         if (!grant->function->bars[grant->bar].cpu.bytes)
             log_note("grant %zu: a dry run cannot size this BAR, so it may be smaller", i + 1);
         if (grant->spared_bytes)
@@ -124,6 +128,11 @@ static void fail_setup(const char *cause)
     recorder_add((struct record){RECORD_TEST, OUTCOME_FAIL, .name = "boot.setup", .text = cause});
 }
 
+static const char *stop_key(void)
+{
+    return keys_stop(latest.mode->read_key);
+}
+
 static void run_tests(void *run)
 {
     runner_run(run);
@@ -141,7 +150,11 @@ static void run_in_world(void *argument)
     (void)argument;
     board_watchdog_allow(latest.run.options->timeout_us);
 
+    if (latest.run.options->soak_us && soak_screen_open(latest.mode, latest.run.platform))
+        latest.run.show_status = soak_screen_update;
+
     enum error error = cpu_try(run_tests, &latest.run);
+    soak_screen_close();
     if (error != OK)
         log_note("the harness itself failed: %s", error_text(error));
     board_watchdog_refresh();
@@ -154,6 +167,7 @@ void run_perform(const struct testbed *testbed, const struct options *options,
     const struct survey *survey = &testbed->survey;
 
     latest.hooks = hooks;
+    latest.mode = testbed->mode;
     latest.run = (struct run){
         .options = &options->tests,
         .seed = options->seed_given ? options->tests.seed : (uint32_t)random_mix(clock_ticks()),
@@ -167,7 +181,7 @@ void run_perform(const struct testbed *testbed, const struct options *options,
         .format = survey->formats[0],
         .network_wanted = testbed->network_wanted,
         .between_tests = hooks.between_tests,
-        .stop_key = testbed->mode->stop_key,
+        .stop_key = hooks.stop_key ? hooks.stop_key : stop_key,
     };
     recorder_begin(results, plan->count * options->tests.repeat + (hooks.shortfall != NULL));
     results->has_known = options->tests.known.count > 0;
@@ -202,7 +216,8 @@ void run_refuse(enum error error, const char *problem, struct results *results)
     recorder_end();
 }
 
-void run_show_verdict(const struct mode *mode, const struct results *results, const char *footer)
+void run_show_verdict(const struct mode *mode, const struct results *results, const char *footer,
+                      bool text_follows)
 {
     struct message file = {0};
 
@@ -213,7 +228,8 @@ void run_show_verdict(const struct mode *mode, const struct results *results, co
     enum error error = mode->show_verdict(&(struct verdict_panel){
         results,
         {file.text, latest.machine.text, latest.settings.text, latest.image.text},
-        footer});
+        footer,
+        text_follows});
     if (error != OK)
         log_note("the verdict is not on the screen: %s", error_text(error));
 }

@@ -22,6 +22,7 @@ struct run_hooks {
     /* Something that was asked for and could not be set up. It fails as `boot.setup`, before the
      * tests. */
     const char *shortfall;
+    const char *(*stop_key)(void); /* in place of one that drops the other keys */
 };
 
 /* Chooses the tests. `problem` describes any error, and ERR_INVALID is a usage error. */
@@ -35,11 +36,15 @@ void run_perform(const struct testbed *testbed, const struct options *options,
 /* Records, in place of a run, why there can be none: a usage error, or a failed `boot.setup`. */
 void run_refuse(enum error error, const char *problem, struct results *results);
 
-/* Clears the screen, and starts a run's log with the version, the build and the image's address. */
+/* Starts a run's log with the version, the build and the image's address. */
+void run_print_banner(void);
+
+/* The same, on a cleared screen. */
 void run_announce(const struct mode *mode);
 
 /* The version and the build. */
 struct message run_identity(void);
 
 /* Draws the results of the latest run on the screen, if there is one. */
-void run_show_verdict(const struct mode *mode, const struct results *results, const char *footer);
+void run_show_verdict(const struct mode *mode, const struct results *results, const char *footer,
+                      bool text_follows);

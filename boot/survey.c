@@ -158,3 +158,21 @@ enum error survey_size_grants(struct survey *survey, const struct options *optio
     TRY(problem_in(problem, "cannot size a granted function", error));
     return judge_grants(survey, options, problem);
 }
+
+enum error survey_regrant(struct survey *survey, const struct options *options,
+                          struct message *problem)
+{
+    struct grants old = survey->grants;
+    enum error error = resolve_grants(survey, options, problem);
+
+    if (error == OK && !options->tests.dry_run)
+        error = survey_size_grants(survey, options, problem);
+
+    struct grants unused = error == OK ? old : survey->grants;
+    if (error != OK)
+        survey->grants = old;
+    free(unused.bars);
+    free(unused.devices);
+    free(unused.counters);
+    return error;
+}

@@ -20,6 +20,10 @@ struct survey {
 MUST_CHECK enum error survey_take(struct survey *survey, const struct options *options,
                                   bool probe_uart, struct message *problem);
 
+/* Judges the options' grants afresh, after one was added. An error leaves the old ones in force. */
+MUST_CHECK enum error survey_regrant(struct survey *survey, const struct options *options,
+                                     struct message *problem);
+
 /*
  * Sizes the granted functions that firmware has not, which writes to them. The gate has so far
  * taken each of their BARs to fill its room, and now judges the grants again.

@@ -6,7 +6,7 @@
 #include "drivers/console/log.h"
 #include "drivers/efi/memmap.h"
 
-#define KEY_POLLS_PER_SECOND 50
+#define TIMER_UNITS_PER_US 10
 
 #define EXIT_ATTEMPTS 16
 
@@ -66,39 +66,68 @@ enum error efi_exit_boot_services(void)
     return error;
 }
 
-static enum error read_stop_key(void *name)
+struct key_wait {
+    uint64_t wait_us;
+    int key;
+};
+
+static int decode_key(EFI_INPUT_KEY key)
+{
+    static const int scanned[] = {
+        [SCAN_UP] = KEY_UP,         [SCAN_DOWN] = KEY_DOWN,  [SCAN_RIGHT] = KEY_RIGHT,
+        [SCAN_LEFT] = KEY_LEFT,     [SCAN_HOME] = KEY_HOME,  [SCAN_END] = KEY_END,
+        [SCAN_DELETE] = KEY_DELETE, [SCAN_ESC] = KEY_ESCAPE,
+    };
+
+    if (key.ScanCode < COUNT_OF(scanned) && scanned[key.ScanCode])
+        return scanned[key.ScanCode];
+    /* Any character beyond ASCII becomes one code, which is not a key's. */
+    return key.UnicodeChar ? (int)min_u64(key.UnicodeChar, UINT8_MAX) : KEY_OTHER;
+}
+
+static enum error await_key(uint64_t wait_us)
+{
+    EFI_EVENT events[] = {NULL, efi.system->ConIn ? efi.system->ConIn->WaitForKey : NULL};
+    UINTN index;
+
+    TRY(efi_check("CreateEvent", efi.boot->CreateEvent(EVT_TIMER, 0, NULL, NULL, &events[0])));
+
+    enum error error = efi_check(
+        "SetTimer", efi.boot->SetTimer(events[0], TimerRelative, wait_us * TIMER_UNITS_PER_US));
+    if (error == OK)
+        error =
+            efi_check("WaitForEvent", efi.boot->WaitForEvent(events[1] ? 2 : 1, events, &index));
+    return error_first(error, efi_check("CloseEvent", efi.boot->CloseEvent(events[0])));
+}
+
+/* The wait is in firmware's world, since firmware polls its keyboards from timer events. */
+static enum error read_key(void *argument)
 {
     SIMPLE_INPUT_INTERFACE *input = efi.system->ConIn;
+    struct key_wait *wait = argument;
     EFI_INPUT_KEY key;
 
-    for (unsigned i = 0; i < KEYS_PER_POLL && input; i++) {
-        if (input->ReadKeyStroke(input, &key) != EFI_SUCCESS)
-            break;
-        if (key.ScanCode == SCAN_ESC)
-            *(const char **)name = KEY_NAME_ESCAPE;
-        else if (key.UnicodeChar == KEY_INTERRUPT)
-            *(const char **)name = KEY_NAME_INTERRUPT;
-    }
+    if (wait->wait_us && await_key(wait->wait_us) != OK)
+        TRY(efi_stall_us(wait->wait_us));
+    if (input && input->ReadKeyStroke(input, &key) == EFI_SUCCESS)
+        wait->key = decode_key(key);
     return OK;
 }
 
-const char *efi_stop_key(void)
+int efi_read_key(uint64_t wait_us)
 {
-    const char *name = NULL;
+    struct key_wait wait = {wait_us, KEY_NONE};
 
-    return efi_call(read_stop_key, &name) == OK ? name : NULL;
+    return efi_call(read_key, &wait) == OK ? wait.key : KEY_NONE;
 }
 
 void efi_wait_for_key(unsigned seconds)
 {
     SIMPLE_INPUT_INTERFACE *input = efi.system->ConIn;
-    EFI_INPUT_KEY key;
+    uint64_t wait_us = seconds * UINT64_C(1000000);
 
-    if (input && efi_check("ConIn.Reset", input->Reset(input, FALSE)) != OK)
-        input = NULL;
-    for (unsigned polls = seconds * KEY_POLLS_PER_SECOND; polls > 0; polls--) {
-        if ((input && input->ReadKeyStroke(input, &key) == EFI_SUCCESS) ||
-            efi_stall_us(1000000 / KEY_POLLS_PER_SECOND) != OK)
-            return;
-    }
+    if (input && efi_check("ConIn.Reset", input->Reset(input, FALSE)) == OK)
+        efi_read_key(wait_us);
+    else
+        efi_stall_us(wait_us);
 }

@@ -11,9 +11,8 @@ enum error efi_stall_us(uint64_t microseconds);
 /* Keys that were pressed before do not count. */
 void efi_wait_for_key(unsigned seconds);
 
-/* Reads what has been typed, from either world. Returns the name of a key that asks to stop, or
- * NULL. */
-const char *efi_stop_key(void);
+/* A key_reader, for either world. */
+int efi_read_key(uint64_t wait_us);
 
 /* These also work after a takeover. They return, with a note, only if firmware did not act. */
 void efi_poweroff(void);

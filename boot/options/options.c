@@ -1,6 +1,7 @@
 #include "boot/options/options.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "arch/lib/scan.h"
 #include "arch/store.h"
@@ -219,6 +220,9 @@ static const struct option table[] = {
      "names separated by commas, from " STORE_SEQUENCE_NAMES,
      VALUE(tests.wc_sequences, store_parse_names), FOR_RUN},
     {"wc-partial", NULL, "also write parts of lines, with gaps", FLAG(tests.wc_partial), FOR_RUN},
+    {"monitor", NULL, "give a prompt for reads, writes and runs", FLAG(monitor)},
+    {"do", "\"COMMAND; ...\"", "obey those commands of the monitor",
+     "commands, such as \"pci; help\"", TEXT(commands)},
     {"paging", "FORMAT", "4level or 5level; on arm64 4k, 16k or 64k",
      "4level, 5level, 4k, 16k or 64k", TEXT(paging)},
     {"unwind", "frames|scan", "scan: add guesses to every backtrace", "frames or scan",
@@ -317,7 +321,21 @@ enum error options_parse(struct options *options, const struct arguments *argume
         message_add(problem, "--serve: needs --net");
         return ERR_INVALID;
     }
+    if (first == OK && options_want_monitor(options) && options->net.enabled) {
+        message_add(problem, "--net: the monitor does not run the network; give only one of them");
+        return ERR_INVALID;
+    }
     return first == OK ? net_check_settings(&options->net, problem) : first;
+}
+
+static bool has_run_command(const char *commands)
+{
+    for (const char *at = commands; at; at = strchr(at, ';')) {
+        at += strspn(at, "; \t");
+        if (strncasecmp(at, "run", 3) == 0)
+            return true;
+    }
+    return false;
 }
 
 const char *options_lacking(const struct options *options, const char *word)
@@ -325,6 +343,10 @@ const char *options_lacking(const struct options *options, const char *word)
     const struct option *option = option_named_by(all_options, word);
     const char *name = option ? option->name : "";
 
+    if (option && option->properties & OPTION_FOR_RUN && strcmp(name, "dry-run") != 0 &&
+        strcmp(name, "known") != 0 && options->commands && !options->monitor &&
+        !has_run_command(options->commands))
+        return "a run command in --do";
     if (strcmp(name, "console") == 0 && !options->takeover)
         return "--takeover";
     if (strcmp(name, "token") == 0 && !options->serve.port)

@@ -29,6 +29,9 @@ struct options {
     bool list;
     bool takeover;
 
+    bool monitor;
+    const char *commands; /* of --do, or NULL */
+
     bool finish_given;
     enum finish finish; /* if it is not given, the mode decides */
 
@@ -75,6 +78,11 @@ void options_free(struct options *options);
 
 /* The option without which the word has no effect, if that one is missing; otherwise NULL. */
 const char *options_lacking(const struct options *options, const char *word);
+
+static inline bool options_want_monitor(const struct options *options)
+{
+    return options->monitor || options->commands;
+}
 
 /* Whether there is an option of that name, without the dashes, which takes no value. */
 bool options_is_flag(const char *name);

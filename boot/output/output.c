@@ -15,6 +15,11 @@ void output_use_firmware_console(void)
         log_add_sink(console);
 }
 
+struct log_sink *output_console(void)
+{
+    return console;
+}
+
 enum error output_open_log_file(const struct options *options, struct message *problem)
 {
     struct message refusal = {0}, why = {0};

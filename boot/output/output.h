@@ -6,6 +6,9 @@
 /* Adds firmware's console to the log's sinks, unless it is there already. */
 void output_use_firmware_console(void);
 
+/* That sink, or NULL. */
+struct log_sink *output_console(void);
+
 /* Having no file under the default name costs a note. ERR_INVALID if --out cannot be obeyed. */
 MUST_CHECK enum error output_open_log_file(const struct options *options, struct message *problem);
 

@@ -11,6 +11,7 @@ struct verdict_panel {
     const char
         *details[VERDICT_DETAILS]; /* about the log, the machine and the image; may be empty */
     const char *footer;
+    bool text_follows; /* on firmware's console, as a shell's prompt does */
 };
 
 /* Draws the panel from that row down, and moves the screen's text below it. */

@@ -107,7 +107,7 @@ static enum http_status plan_run(struct message *answer)
 static void forget_run(void)
 {
     plan_free(&state.plan);
-    remote_free(&state.options);
+    later_free(&state.options);
 }
 
 static enum http_status accept_run(char *body, struct message *answer)

@@ -246,9 +246,19 @@ void log_remove_sink(struct log_sink *sink)
     }
 }
 
+void log_skip(struct log_sink *sink)
+{
+    sink->sent = log_end();
+}
+
 void log_pause_screen(bool paused)
 {
     store.screen_paused = paused;
+}
+
+bool log_screen_is_paused(void)
+{
+    return store.screen_paused;
 }
 
 bool log_uses_screen(void)

@@ -66,6 +66,9 @@ size_t log_format_gap(char line[LOG_GAP_BYTES], size_t lost_bytes);
 void log_add_sink(struct log_sink *sink);
 void log_remove_sink(struct log_sink *sink);
 
+/* The sink does not get the lines that it has not yet taken. */
+void log_skip(struct log_sink *sink);
+
 /* Hands new lines to the sinks, which may call firmware: never use it in a timed region. */
 void log_flush(void);
 
@@ -74,6 +77,7 @@ void log_make_room(void);
 
 /* Holds back the sinks that draw on a screen. They catch up at the first flush afterwards. */
 void log_pause_screen(bool paused);
+bool log_screen_is_paused(void);
 bool log_uses_screen(void);
 
 /* How many more bytes the log takes before it starts to drop its oldest lines. */

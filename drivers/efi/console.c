@@ -8,6 +8,7 @@
  */
 #define FIRST_PAUSE_US 2000U
 #define MAX_PAUSES 12
+#define MAX_SCREENS 16
 
 struct console_write {
     const char *text;
@@ -80,4 +81,78 @@ struct log_sink *efi_console_open(void)
 
     console = (struct console){0};
     return efi.system->ConOut ? &sink : NULL;
+}
+
+enum error efi_console_go_to_last_row(void)
+{
+    SIMPLE_TEXT_OUTPUT_INTERFACE *output = efi.system->ConOut;
+    UINTN columns, rows;
+
+    if (!output || !output->Mode ||
+        EFI_ERROR(output->QueryMode(output, (UINTN)output->Mode->Mode, &columns, &rows)))
+        return OK;
+    /* Moving the cursor would put escape codes into a serial log. */
+    for (UINTN i = 0; i < rows && (UINTN)output->Mode->CursorRow + 1 < rows; i++)
+        TRY(put_lines("\n", 1));
+    return OK;
+}
+
+static struct hidden {
+    SIMPLE_TEXT_OUTPUT_INTERFACE *output;
+    EFI_TEXT_OUTPUT_STRING original;
+} hidden_outputs[MAX_SCREENS];
+static size_t hidden_count;
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the protocol's signature. */
+static EFI_STATUS EFIAPI drop_text(SIMPLE_TEXT_OUTPUT_INTERFACE *output, CHAR16 *text)
+{
+    (void)output;
+    (void)text;
+    return EFI_SUCCESS;
+}
+
+/*
+ * UEFI has no call for this, so each screen's own text protocol gets another OutputString. The
+ * handle of the console that joins them all has no device path.
+ */
+static enum error hide_on_screens(void *unused)
+{
+    EFI_GUID graphics = EFI_GRAPHICS_OUTPUT_PROTOCOL_GUID;
+    EFI_HANDLE *handles;
+    UINTN count;
+
+    (void)unused;
+    if (EFI_ERROR(efi.boot->LocateHandleBuffer(ByProtocol, &graphics, NULL, &count, &handles)))
+        return OK;
+
+    enum error error = efi_console_go_to_last_row();
+    for (size_t i = 0; i < count && hidden_count < MAX_SCREENS && error == OK; i++) {
+        SIMPLE_TEXT_OUTPUT_INTERFACE *output =
+            efi_protocol(handles[i], (EFI_GUID)EFI_SIMPLE_TEXT_OUTPUT_PROTOCOL_GUID);
+
+        if (!output || output == efi.system->ConOut ||
+            !efi_protocol(handles[i], (EFI_GUID)EFI_DEVICE_PATH_PROTOCOL_GUID))
+            continue;
+        hidden_outputs[hidden_count++] = (struct hidden){output, output->OutputString};
+        output->OutputString = drop_text;
+    }
+    return error_first(error, efi_check("FreePool", efi.boot->FreePool(handles)));
+}
+
+static enum error show_on_screens(void *unused)
+{
+    (void)unused;
+    while (hidden_count) {
+        struct hidden *hidden = &hidden_outputs[--hidden_count];
+
+        hidden->output->OutputString = hidden->original;
+    }
+    return OK;
+}
+
+bool efi_console_hide(bool hidden)
+{
+    enum error error = efi_call(hidden ? hide_on_screens : show_on_screens, NULL);
+
+    return error == OK && hidden_count > 0;
 }

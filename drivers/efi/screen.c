@@ -3,8 +3,11 @@
 #include "drivers/efi/efi.h"
 
 #define GRAPHICS_GUID ((EFI_GUID)EFI_GRAPHICS_OUTPUT_PROTOCOL_GUID)
+#define CELL_WIDTH 8
+#define CELL_HEIGHT 19
 
 static EFI_GRAPHICS_OUTPUT_PROTOCOL *graphics;
+static unsigned left, top; /* of the part that is drawn on */
 
 static bool has_mode(const EFI_GRAPHICS_OUTPUT_PROTOCOL *protocol)
 {
@@ -22,7 +25,7 @@ static enum error put_row(struct screen *screen, unsigned y, const uint32_t *pix
 {
     (void)screen;
     return efi_check("Blt", graphics->Blt(graphics, (EFI_GRAPHICS_OUTPUT_BLT_PIXEL *)pixels,
-                                          EfiBltBufferToVideo, 0, 0, 0, y, count, 1, 0));
+                                          EfiBltBufferToVideo, 0, 0, left, top + y, count, 1, 0));
 }
 
 /* The console's own instance draws on every display that the console does. */
@@ -36,11 +39,32 @@ struct screen *efi_screen_open(void)
         return NULL;
     if (!has_mode(graphics))
         return NULL;
+    left = top = 0;
     screen = (struct screen){.width = graphics->Mode->Info->HorizontalResolution,
                              .height = graphics->Mode->Info->VerticalResolution,
                              .pixel = pixel_of,
                              .put_row = put_row};
     return screen_start(&screen) == OK ? &screen : NULL;
+}
+
+/* edk2 centres its text, in cells of the size that UEFI gives a narrow glyph. */
+void efi_screen_narrow_to_text(struct screen *screen)
+{
+    SIMPLE_TEXT_OUTPUT_INTERFACE *output = efi.system->ConOut;
+    struct screen text = *screen;
+    UINTN columns, rows;
+
+    if (!output || !output->Mode ||
+        EFI_ERROR(output->QueryMode(output, (UINTN)output->Mode->Mode, &columns, &rows)) ||
+        columns > screen->width / CELL_WIDTH || rows > screen->height / CELL_HEIGHT)
+        return;
+    text.width = (unsigned)columns * CELL_WIDTH;
+    text.height = (unsigned)rows * CELL_HEIGHT;
+    if (screen_start(&text) != OK)
+        return;
+    left = (screen->width - text.width) / 2;
+    top = (screen->height - text.height) / 2;
+    *screen = text;
 }
 
 static enum error describe(const EFI_GRAPHICS_OUTPUT_PROTOCOL_MODE *mode,

@@ -1,6 +1,7 @@
 #include "drivers/gate/counters.h"
 
 #include "arch/lib/scan.h"
+#include "drivers/gate/checks.h"
 
 /* With larger pages, a window still takes only those that lie wholly in its grant. */
 #define SMALLEST_PAGE_BYTES (4 * KIB)
@@ -41,12 +42,6 @@ enum error grant_parse_counter(const char *text, struct counter_request *request
     return *text ? ERR_MALFORMED : OK;
 }
 
-static enum error refuse(struct message *refusal, const char *reason)
-{
-    message_add(refusal, "%s", reason);
-    return ERR_DENIED;
-}
-
 static struct phys_range page_of(const struct counter_grant *counter)
 {
     return (struct phys_range){
@@ -61,12 +56,12 @@ static enum error judge(const struct platform *platform, const struct uart_spec 
     *counter = (struct counter_grant){.counts_whole = request->counts_whole};
     TRY(grant_find(platform, &request->place.device, &counter->place.function, refusal));
     if (!is_aligned(request->place.offset, request->place.bytes))
-        return refuse(refusal, "the offset is not a multiple of the width");
+        return gate_refuse(refusal, "the offset is not a multiple of the width");
     TRY(grant_judge_register(platform, console, &request->place, &counter->place, refusal));
     /* The screen's pages may be mapped write-combining, and are drawn on. */
     for (size_t i = 0; i < platform->screen_count; i++) {
         if (phys_range_overlaps(page_of(counter), platform->screens[i]))
-            return refuse(refusal, "its page is on the screen");
+            return gate_refuse(refusal, "its page is on the screen");
     }
     return OK;
 }
@@ -86,7 +81,8 @@ static enum error spare(const struct counter_grant *counter, struct grant *grant
     uint64_t kept = max_u64(below, above), cut = range->bytes - kept;
 
     if (!kept)
-        return refuse(refusal, "its page is all that --bar grants there, and cannot be written");
+        return gate_refuse(refusal,
+                           "its page is all that --bar grants there, and cannot be written");
     if (above > below) {
         grant->offset += cut;
         range->base = paddr_add(range->base, cut);
@@ -111,7 +107,7 @@ static enum error attach_counter(const struct counter_grant *counter, struct gra
     unsigned nearest = 0;
 
     if (!grants->bar_count)
-        return refuse(refusal, "needs --bar, for the window whose writes it counts");
+        return gate_refuse(refusal, "needs --bar, for the window whose writes it counts");
     for (size_t i = 0; i < grants->bar_count; i++)
         nearest = (unsigned)max_u64(nearest, nearness(counter, &grants->bars[i]));
     for (struct grant *grant = grants->bars; grant < grants->bars + grants->bar_count; grant++) {
@@ -119,7 +115,7 @@ static enum error attach_counter(const struct counter_grant *counter, struct gra
         if (nearness(counter, grant) != nearest)
             continue;
         if (grant->counter)
-            return refuse(refusal, "an earlier --wc-counter counts the same window");
+            return gate_refuse(refusal, "an earlier --wc-counter counts the same window");
         grant->counter = counter;
     }
     return OK;
@@ -144,7 +140,7 @@ static enum error attach_port(const struct pci_function *port, struct grants *gr
     *refusal = (struct message){0};
     message_add(refusal, "--device: the root port " PCI_ADDRESS_FORMAT,
                 PCI_ADDRESS_ARGS(port->address));
-    return refuse(refusal, " only counts writes, and no --bar is below it");
+    return gate_refuse(refusal, " only counts writes, and no --bar is below it");
 }
 
 enum error grant_resolve_counters(const struct platform *platform, const struct uart_spec *console,

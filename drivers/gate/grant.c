@@ -5,6 +5,7 @@
 
 #include "arch/lib/scan.h"
 #include "drivers/console/log.h"
+#include "drivers/gate/checks.h"
 #include "drivers/pci/denylist.h"
 #include "drivers/pcibus/assign.h"
 #include "drivers/pcibus/direct.h"
@@ -44,7 +45,7 @@ enum error grant_parse(const char *text, struct grant_request *request)
     return *text ? ERR_MALFORMED : OK;
 }
 
-static PRINTF_LIKE(2, 3) enum error refuse(struct message *refusal, const char *format, ...)
+enum error gate_refuse(struct message *refusal, const char *format, ...)
 {
     va_list arguments;
 
@@ -85,28 +86,28 @@ enum error grant_find(const struct platform *platform, const struct pci_selector
             message_add(&list, " " PCI_ADDRESS_FORMAT, PCI_ADDRESS_ARGS(function->address));
     }
     if (matches == 0)
-        return refuse(refusal, "no PCI function has that %s%s", selector->by_id ? "ID" : "address",
-                      where_else(platform).text);
+        return gate_refuse(refusal, "no PCI function has that %s%s",
+                           selector->by_id ? "ID" : "address", where_else(platform).text);
     if (matches > 1)
-        return refuse(refusal, "%zu functions match; name one by its address:%s%s", matches,
-                      list.text, matches > MAX_LISTED ? " ..." : "");
+        return gate_refuse(refusal, "%zu functions match; name one by its address:%s%s", matches,
+                           list.text, matches > MAX_LISTED ? " ..." : "");
     return OK;
 }
 
-static enum error check_function(const struct pci_function *function, struct message *refusal)
+enum error gate_check_function(const struct pci_function *function, struct message *refusal)
 {
     if (function->header_type != PCI_HEADER_ENDPOINT ||
         function->class_code >> 16 == PCI_BASE_CLASS_BRIDGE)
-        return refuse(refusal, PCI_ADDRESS_FORMAT " is a bridge",
-                      PCI_ADDRESS_ARGS(function->address));
+        return gate_refuse(refusal, PCI_ADDRESS_FORMAT " is a bridge",
+                           PCI_ADDRESS_ARGS(function->address));
     if (function->holds_boot_volume)
-        return refuse(refusal, PCI_ADDRESS_FORMAT " holds the boot volume",
-                      PCI_ADDRESS_ARGS(function->address));
+        return gate_refuse(refusal, PCI_ADDRESS_FORMAT " holds the boot volume",
+                           PCI_ADDRESS_ARGS(function->address));
     if (function->holds_log_file)
-        return refuse(refusal, PCI_ADDRESS_FORMAT " holds the log file",
-                      PCI_ADDRESS_ARGS(function->address));
+        return gate_refuse(refusal, PCI_ADDRESS_FORMAT " holds the log file",
+                           PCI_ADDRESS_ARGS(function->address));
     if (function->may_hold_volume)
-        return refuse(
+        return gate_refuse(
             refusal,
             PCI_ADDRESS_FORMAT
             " may hold the boot volume or the log file: firmware does not say which function does",
@@ -148,15 +149,15 @@ static enum error check_other_bars(const struct pci_function *function, struct m
     if (index == PCI_BAR_COUNT || !pci_is_direct(function) ||
         pci_config_u16(function, PCI_COMMAND) & PCI_COMMAND_MEMORY)
         return OK;
-    return refuse(refusal, "BAR %u of " PCI_ADDRESS_FORMAT " is unassigned" NEEDS_ASSIGNING, index,
-                  PCI_ADDRESS_ARGS(function->address));
+    return gate_refuse(refusal, "BAR %u of " PCI_ADDRESS_FORMAT " is unassigned" NEEDS_ASSIGNING,
+                       index, PCI_ADDRESS_ARGS(function->address));
 }
 
 static enum error check_bar(const struct pci_function *function, unsigned index,
                             struct message *refusal)
 {
     if (index >= PCI_BAR_COUNT)
-        return refuse(refusal, "there is no BAR %u", index);
+        return gate_refuse(refusal, "there is no BAR %u", index);
 
     const struct pci_bar *bar = &function->bars[index];
     if (is_usable_memory(bar))
@@ -167,9 +168,9 @@ static enum error check_bar(const struct pci_function *function, unsigned index,
         if (is_usable_memory(&function->bars[i]))
             message_add(&usable, " %u", i);
     }
-    return refuse(refusal, "BAR %u of " PCI_ADDRESS_FORMAT " %s; its memory BARs:%s", index,
-                  PCI_ADDRESS_ARGS(function->address), why_unusable(function, bar),
-                  usable.text[0] ? usable.text : " none");
+    return gate_refuse(refusal, "BAR %u of " PCI_ADDRESS_FORMAT " %s; its memory BARs:%s", index,
+                       PCI_ADDRESS_ARGS(function->address), why_unusable(function, bar),
+                       usable.text[0] ? usable.text : " none");
 }
 
 static enum error place_range(const struct grant_request *request, struct grant *grant,
@@ -181,10 +182,11 @@ static enum error place_range(const struct grant_request *request, struct grant 
     uint64_t bytes = request->whole_bar ? bar.bytes : request->bytes;
 
     if (bytes == 0)
-        return refuse(refusal, "the length is zero");
+        return gate_refuse(refusal, "the length is zero");
     if (offset >= bar.bytes || bytes > bar.bytes - offset)
-        return refuse(refusal, "the range ends outside BAR %u, which has %s0x%" PRIx64 " bytes",
-                      request->bar, whole->cpu.bytes ? "" : "at most ", bar.bytes);
+        return gate_refuse(refusal,
+                           "the range ends outside BAR %u, which has %s0x%" PRIx64 " bytes",
+                           request->bar, whole->cpu.bytes ? "" : "at most ", bar.bytes);
     grant->bar = request->bar;
     grant->offset = offset;
     grant->range = (struct phys_range){paddr_add(bar.base, offset), bytes};
@@ -232,8 +234,8 @@ enum error grant_check_msix(const struct grant *grant, struct message *refusal)
     if (error == ERR_NOT_FOUND)
         return OK;
     if (error != OK)
-        return refuse(refusal, "its capabilities do not tell where an MSI-X table may be: %s",
-                      error_text(error));
+        return gate_refuse(refusal, "its capabilities do not tell where an MSI-X table may be: %s",
+                           error_text(error));
 
     const struct phys_range areas[] = {area_range(grant, msix.table), area_range(grant, msix.pba)};
     bool hits_table = phys_range_overlaps(grant->range, areas[0]);
@@ -250,20 +252,21 @@ enum error grant_check_msix(const struct grant *grant, struct message *refusal)
     if (!clear.bytes)
         clear = longest_clear_range(bar, areas);
     if (!clear.bytes)
-        return refuse(refusal, "no page of this BAR is clear of MSI-X");
-    return refuse(refusal, "@0x%" PRIx64 "+0x%" PRIx64 " is clear of MSI-X",
-                  clear.base.value - bar.base.value, clear.bytes);
+        return gate_refuse(refusal, "no page of this BAR is clear of MSI-X");
+    return gate_refuse(refusal, "@0x%" PRIx64 "+0x%" PRIx64 " is clear of MSI-X",
+                       clear.base.value - bar.base.value, clear.bytes);
 }
 
 static enum error check_machine(const struct platform *platform, const struct uart_spec *console,
                                 struct phys_range range, struct message *refusal)
 {
     if (memmap_overlaps_ram(&platform->memory, range))
-        return refuse(refusal, "the range, at 0x%" PRIx64 ", overlaps RAM", range.base.value);
+        return gate_refuse(refusal, "the range, at 0x%" PRIx64 ", overlaps RAM", range.base.value);
     if (memmap_overlaps_persistent(&platform->memory, range))
-        return refuse(refusal, "the range overlaps persistent memory");
+        return gate_refuse(refusal, "the range overlaps persistent memory");
     if (phys_range_overlaps(range, uart_registers(console)))
-        return refuse(refusal, "the range overlaps the console, %s", uart_describe(console).text);
+        return gate_refuse(refusal, "the range overlaps the console, %s",
+                           uart_describe(console).text);
     return OK;
 }
 
@@ -275,33 +278,34 @@ static enum error check_power(const struct pci_function *function, struct messag
         unsigned state = pci_config_u8(function, power + PCI_POWER_CONTROL) & PCI_POWER_STATE;
 
         if (power && state && pci_capability_fits(function, power, PCI_POWER_CONTROL + 1))
-            return refuse(refusal, PCI_ADDRESS_FORMAT " is powered down, in D%u",
-                          PCI_ADDRESS_ARGS(function->address), state);
+            return gate_refuse(refusal, PCI_ADDRESS_FORMAT " is powered down, in D%u",
+                               PCI_ADDRESS_ARGS(function->address), state);
     }
     return OK;
 }
 
-static enum error check_hazard(const struct pci_function *function, unsigned bar,
-                               const char *driver, struct message *refusal)
+enum error gate_check_hazard(const struct pci_function *function, unsigned bar, const char *driver,
+                             struct message *refusal)
 {
     const char *hazard = pci_denylisted(function, bar, driver);
 
-    return hazard ? refuse(refusal, "BAR %u belongs to %s%s", bar, hazard,
-                           driver ? "" : "; add :force only if the range is scratch")
+    return hazard ? gate_refuse(refusal, "BAR %u belongs to %s%s", bar, hazard,
+                                driver ? "" : "; add :force only if the range is scratch")
                   : OK;
 }
 
 /* Such a BAR most often holds registers, where a test pattern may start DMA or an erase. */
 static enum error refuse_registers(const struct grant *grant, struct message *refusal)
 {
-    return refuse(refusal,
-                  "BAR %u is not prefetchable, so it probably holds registers; add :memory only if "
-                  "the range is plain memory",
-                  grant->bar);
+    return gate_refuse(
+        refusal,
+        "BAR %u is not prefetchable, so it probably holds registers; add :memory only if "
+        "the range is plain memory",
+        grant->bar);
 }
 
 /* A drive that does not decode its registers passes, so grant_enable() asks again. */
-static enum error check_persistence(const struct grant *grant, struct message *refusal)
+enum error gate_check_persistence(const struct grant *grant, struct message *refusal)
 {
     uint32_t upper, region;
 
@@ -309,9 +313,9 @@ static enum error check_persistence(const struct grant *grant, struct message *r
         return OK;
     /* Firmware need not have mapped the registers that would tell. */
     if (pci_is_direct(grant->function))
-        return refuse(refusal,
-                      "BAR %u may be the drive's persistent memory; add :force only if it is not",
-                      grant->bar);
+        return gate_refuse(
+            refusal, "BAR %u may be the drive's persistent memory; add :force only if it is not",
+            grant->bar);
 
     enum error error = efi_pci_read_register(grant->function, NVME_CAPABILITIES_UPPER, &upper);
     if (error == ERR_NOT_FOUND || (error == OK && !(upper & NVME_HAS_PERSISTENT_REGION)))
@@ -320,8 +324,16 @@ static enum error check_persistence(const struct grant *grant, struct message *r
         error = efi_pci_read_register(grant->function, NVME_REGION_CAPABILITIES, &region);
     if (error == OK && bit_field(region, 7, 5) != grant->bar)
         return OK;
-    return refuse(refusal, "BAR %u %s the drive's persistent memory", grant->bar,
-                  error == OK ? "is" : "may be");
+    return gate_refuse(refusal, "BAR %u %s the drive's persistent memory", grant->bar,
+                       error == OK ? "is" : "may be");
+}
+
+enum error gate_check_reachable(const struct grant_request *request, struct grant *grant,
+                                struct message *refusal)
+{
+    TRY(check_bar(grant->function, request->bar, refusal));
+    TRY(place_range(request, grant, refusal));
+    return check_power(grant->function, refusal);
 }
 
 enum error grant_judge_register(const struct platform *platform, const struct uart_spec *console,
@@ -330,10 +342,8 @@ enum error grant_judge_register(const struct platform *platform, const struct ua
 {
     grant->forced = request->forced;
     grant->is_write_only = request->is_write_only;
-    TRY(check_function(grant->function, refusal));
-    TRY(check_bar(grant->function, request->bar, refusal));
-    TRY(place_range(request, grant, refusal));
-    TRY(check_power(grant->function, refusal));
+    TRY(gate_check_function(grant->function, refusal));
+    TRY(gate_check_reachable(request, grant, refusal));
     return check_machine(platform, console, grant->range, refusal);
 }
 
@@ -348,13 +358,23 @@ enum error grant_judge(const struct platform *platform, const struct uart_spec *
     const char *joint = error == OK ? "" : ", but ";
     if (!request->forced && pci_denylisted(grant->function, grant->bar, NULL)) {
         message_add(refusal, "%s", joint);
-        error = check_hazard(grant->function, grant->bar, NULL, refusal);
+        error = gate_check_hazard(grant->function, grant->bar, NULL, refusal);
     } else if (!request->forced && !request->is_memory &&
                !grant->function->bars[grant->bar].prefetchable) {
         message_add(refusal, "%s", joint);
         error = refuse_registers(grant, refusal);
     }
-    return error == OK ? check_persistence(grant, refusal) : error;
+    return error == OK ? gate_check_persistence(grant, refusal) : error;
+}
+
+struct message grant_describe(const struct grant *grant)
+{
+    struct message text = {0};
+
+    message_add(&text, PCI_ADDRESS_FORMAT " BAR %u, 0x%" PRIx64 "+0x%" PRIx64 ", at 0x%" PRIx64,
+                PCI_ADDRESS_ARGS(grant->function->address), grant->bar, grant->offset,
+                grant->range.bytes, grant->range.base.value);
+    return text;
 }
 
 enum error grant_enable(const struct grant *grant)
@@ -364,7 +384,7 @@ enum error grant_enable(const struct grant *grant)
     TRY(pci_is_direct(grant->function) ? pci_direct_enable(grant->function, PCI_COMMAND_MEMORY)
                                        : efi_pci_enable_memory(grant->function));
 
-    enum error error = check_persistence(grant, &refusal);
+    enum error error = gate_check_persistence(grant, &refusal);
     if (error != OK)
         log_note("%s", refusal.text);
     return error;
@@ -382,7 +402,7 @@ enum error grant_resolve(const struct platform *platform, const struct uart_spec
         TRY(grant_judge(platform, console, &requests[i], grant, refusal));
         for (size_t j = 0; j < i; j++) {
             if (phys_range_overlaps(grant->range, grants[j].range))
-                return refuse(refusal, "the range overlaps --bar=%s", requests[j].text);
+                return gate_refuse(refusal, "the range overlaps --bar=%s", requests[j].text);
         }
     }
     *refusal = (struct message){0};
@@ -428,14 +448,15 @@ static enum error find_driver(struct driver_list list, const struct device_reque
         }
     }
     if (request->driver)
-        return refuse(refusal, "there is no such driver; Plumb has:%s", names.text);
-    return refuse(refusal, "no driver knows %04x:%04x, of class %06" PRIx32 "; --bind takes:%s",
-                  grant->function->vendor_id, grant->function->device_id,
-                  grant->function->class_code, names.text);
+        return gate_refuse(refusal, "there is no such driver; Plumb has:%s", names.text);
+    return gate_refuse(refusal,
+                       "no driver knows %04x:%04x, of class %06" PRIx32 "; --bind takes:%s",
+                       grant->function->vendor_id, grant->function->device_id,
+                       grant->function->class_code, names.text);
 }
 
-static enum error check_every_bar(const struct platform *platform, const struct uart_spec *console,
-                                  const struct pci_function *function, struct message *refusal)
+enum error gate_check_every_bar(const struct platform *platform, const struct uart_spec *console,
+                                const struct pci_function *function, struct message *refusal)
 {
     for (size_t bar = 0; bar < PCI_BAR_COUNT; bar++) {
         if (is_usable_memory(&function->bars[bar]))
@@ -454,12 +475,12 @@ enum error grant_judge_device(const struct platform *platform, const struct uart
         grant->driver = &grant_port_driver;
         return check_power(grant->function, refusal);
     }
-    TRY(check_function(grant->function, refusal));
+    TRY(gate_check_function(grant->function, refusal));
     TRY(find_driver(drivers, request, grant, refusal));
     TRY(check_bar(grant->function, grant->bar, refusal));
     TRY(check_power(grant->function, refusal));
-    TRY(check_hazard(grant->function, grant->bar, grant->driver->name, refusal));
-    return check_every_bar(platform, console, grant->function, refusal);
+    TRY(gate_check_hazard(grant->function, grant->bar, grant->driver->name, refusal));
+    return gate_check_every_bar(platform, console, grant->function, refusal);
 }
 
 enum error grant_resolve_devices(const struct platform *platform, const struct uart_spec *console,
@@ -475,7 +496,7 @@ enum error grant_resolve_devices(const struct platform *platform, const struct u
         TRY(grant_judge_device(platform, console, drivers, &requests[i], grant, refusal));
         for (size_t j = 0; j < i; j++) {
             if (grants[j].function == grant->function)
-                return refuse(refusal, "%s names the same function", requests[j].text);
+                return gate_refuse(refusal, "%s names the same function", requests[j].text);
             grant->ordinal += grants[j].driver == grant->driver;
         }
     }
@@ -491,17 +512,17 @@ enum error grant_check_nic(const struct platform *platform, const struct uart_sp
 
     but_for_booting.holds_boot_volume = false;
     but_for_booting.may_hold_volume = false;
-    TRY(check_function(&but_for_booting, refusal));
+    TRY(gate_check_function(&but_for_booting, refusal));
     if (!pci_is_network(function))
-        return refuse(refusal, PCI_ADDRESS_FORMAT " is not a NIC: its class is %06" PRIx32,
-                      PCI_ADDRESS_ARGS(function->address), function->class_code);
+        return gate_refuse(refusal, PCI_ADDRESS_FORMAT " is not a NIC: its class is %06" PRIx32,
+                           PCI_ADDRESS_ARGS(function->address), function->class_code);
     for (size_t i = 0; i < others.bar_count; i++) {
         if (pci_selects(&others.bars[i].device, function))
-            return refuse(refusal, "--bar=%s names the same function", others.bars[i].text);
+            return gate_refuse(refusal, "--bar=%s names the same function", others.bars[i].text);
     }
     for (size_t i = 0; i < others.device_count; i++) {
         if (pci_selects(&others.devices[i].device, function))
-            return refuse(refusal, "it is given to a driver as %s", others.devices[i].text);
+            return gate_refuse(refusal, "it is given to a driver as %s", others.devices[i].text);
     }
-    return check_every_bar(platform, console, function, refusal);
+    return gate_check_every_bar(platform, console, function, refusal);
 }

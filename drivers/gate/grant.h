@@ -56,6 +56,9 @@ enum error grant_judge_register(const struct platform *platform, const struct ua
                                 const struct grant_request *request, struct grant *grant,
                                 struct message *refusal);
 
+/* As in "0000:03:00.0 BAR 2, 0x0+0x10000, at 0x8000000000". */
+struct message grant_describe(const struct grant *grant);
+
 /*
  * Turns on memory decoding for the granted function, which writes its configuration space and needs
  * boot services. Returns ERR_DENIED, with a note, if the device then shows that the BAR is an NVMe

@@ -108,56 +108,67 @@ static enum error choose_route(const struct platform *platform, const struct pci
     return *route == ROUTE_NONE ? ERR_NOT_FOUND : OK;
 }
 
-enum error pci_config_read32(const struct platform *platform, const struct pci_function *function,
-                             size_t offset, uint32_t *value)
+enum error pci_config_open(const struct platform *platform, const struct pci_function *function,
+                           size_t offset, struct pci_config_route *opened)
 {
     enum route route;
 
     TRY(choose_route(platform, function, offset, &route));
-    if (route == ROUTE_ECAM)
-        return ecam_read32(platform, function->address, offset, value);
-    if (route == ROUTE_FIRMWARE)
-        return efi_pci_read32(function, offset, value);
-    *value = pci_ports_read32(function->address, offset);
+    *opened = (struct pci_config_route){function, .by_firmware = route == ROUTE_FIRMWARE};
+    return route == ROUTE_ECAM ? ecam_locate(platform, function->address, &opened->space) : OK;
+}
+
+static uint32_t transfer_by_port(uint16_t port, unsigned bytes, bool writes, uint32_t value)
+{
+    if (!writes)
+        return bytes == 1 ? port_read8(port) : bytes == 2 ? port_read16(port) : port_read32(port);
+    if (bytes == 1)
+        port_write8(port, (uint8_t)value);
+    else if (bytes == 2)
+        port_write16(port, (uint16_t)value);
+    else
+        port_write32(port, value);
+    return value;
+}
+
+enum error pci_config_transfer(const struct pci_config_route *route, size_t offset, unsigned bytes,
+                               bool writes, uint32_t *value)
+{
+    if (!writes)
+        *value = 0;
+    if (route->by_firmware)
+        return efi_pci_transfer(route->function, offset, bytes, writes, value);
+    if (route->space.value && writes) {
+        mmio_write(vaddr_add(route->space, offset), bytes, *value);
+    } else if (route->space.value) {
+        *value = (uint32_t)mmio_read(vaddr_add(route->space, offset), bytes);
+    } else {
+        select_by_port(route->function->address, align_down(offset, 4));
+        *value = transfer_by_port(PORT_DATA + offset % 4, bytes, writes, *value);
+    }
     return OK;
+}
+
+static enum error transfer_once(const struct platform *platform,
+                                const struct pci_function *function, size_t offset, unsigned bytes,
+                                bool writes, uint32_t *value)
+{
+    struct pci_config_route route;
+
+    TRY(pci_config_open(platform, function, offset, &route));
+    return pci_config_transfer(&route, offset, bytes, writes, value);
+}
+
+enum error pci_config_read32(const struct platform *platform, const struct pci_function *function,
+                             size_t offset, uint32_t *value)
+{
+    return transfer_once(platform, function, offset, sizeof(*value), false, value);
 }
 
 enum error pci_config_write32(const struct platform *platform, const struct pci_function *function,
                               size_t offset, uint32_t value)
 {
-    enum route route;
-    vaddr_t space;
-
-    TRY(choose_route(platform, function, offset, &route));
-    if (route == ROUTE_FIRMWARE)
-        return efi_pci_write32(function, offset, value);
-    if (route == ROUTE_ECAM) {
-        TRY(ecam_locate(platform, function->address, &space));
-        mmio_write32(vaddr_add(space, offset), value);
-    } else {
-        select_by_port(function->address, offset);
-        port_write32(PORT_DATA, value);
-    }
-    return OK;
-}
-
-static enum error write_command(const struct platform *platform,
-                                const struct pci_function *function, uint16_t value)
-{
-    enum route route;
-    vaddr_t space;
-
-    TRY(choose_route(platform, function, PCI_COMMAND, &route));
-    if (route == ROUTE_FIRMWARE)
-        return efi_pci_write16(function, PCI_COMMAND, value);
-    if (route == ROUTE_ECAM) {
-        TRY(ecam_locate(platform, function->address, &space));
-        mmio_write16(vaddr_add(space, PCI_COMMAND), value);
-    } else {
-        select_by_port(function->address, PCI_COMMAND);
-        port_write16(PORT_DATA, value);
-    }
-    return OK;
+    return transfer_once(platform, function, offset, sizeof(value), true, &value);
 }
 
 enum error pci_config_change_command(const struct platform *platform,
@@ -173,7 +184,7 @@ enum error pci_config_change_command(const struct platform *platform,
     uint16_t wanted = (word | set) & ~clear;
     if (wanted == (uint16_t)word)
         return OK;
-    TRY(write_command(platform, function, wanted));
+    TRY(transfer_once(platform, function, PCI_COMMAND, sizeof(wanted), true, &(uint32_t){wanted}));
     TRY(pci_config_read32(platform, function, PCI_COMMAND, &word));
     return word == UINT32_MAX || (word ^ wanted) & (set | clear) ? ERR_DEVICE : OK;
 }

@@ -25,7 +25,23 @@ MUST_CHECK enum error pci_config_read32(const struct platform *platform,
                                         const struct pci_function *function, size_t offset,
                                         uint32_t *value);
 
-/* The same to write it, for a function that the gate has granted. */
+/* For many accesses with nothing in between. With only the function set, it is the PC's ports. */
+struct pci_config_route {
+    const struct pci_function *function;
+    vaddr_t space; /* in ECAM */
+    bool by_firmware;
+};
+
+/* Chooses the route to that offset and those below it, with the errors of pci_config_read32(). */
+MUST_CHECK enum error pci_config_open(const struct platform *platform,
+                                      const struct pci_function *function, size_t offset,
+                                      struct pci_config_route *opened);
+
+/* One aligned access of 1, 2 or 4 bytes. A write needs the gate's consent. */
+MUST_CHECK enum error pci_config_transfer(const struct pci_config_route *route, size_t offset,
+                                          unsigned bytes, bool writes, uint32_t *value);
+
+/* As pci_config_read32(), to write, for a function that the gate has granted. */
 MUST_CHECK enum error pci_config_write32(const struct platform *platform,
                                          const struct pci_function *function, size_t offset,
                                          uint32_t value);

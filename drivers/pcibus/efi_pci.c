@@ -298,9 +298,18 @@ static EFI_PCI_IO_PROTOCOL *protocol_of(const struct pci_function *function)
                                     : NULL;
 }
 
-enum error efi_pci_read_register(const struct pci_function *function, size_t offset,
-                                 uint32_t *value)
+struct access {
+    const struct pci_function *function;
+    size_t offset;
+    unsigned bytes;
+    bool writes;
+    void *value;
+};
+
+static enum error read_register(void *argument)
 {
+    const struct access *access = argument;
+    const struct pci_function *function = access->function;
     EFI_PCI_IO_PROTOCOL *io = protocol_of(function);
 
     if (!io)
@@ -314,7 +323,16 @@ enum error efi_pci_read_register(const struct pci_function *function, size_t off
         if (!decodes)
             return ERR_NOT_FOUND;
     }
-    return efi_check("Mem.Read", io->Mem.Read(io, EfiPciIoWidthUint32, 0, offset, 1, value));
+    return efi_check("Mem.Read",
+                     io->Mem.Read(io, EfiPciIoWidthUint32, 0, access->offset, 1, access->value));
+}
+
+enum error efi_pci_read_register(const struct pci_function *function, size_t offset,
+                                 uint32_t *value)
+{
+    return efi_pci_serves(function)
+               ? efi_call(read_register, &(struct access){function, offset, .value = value})
+               : ERR_NOT_FOUND;
 }
 
 static enum error enable_decoding(const struct pci_function *function)
@@ -374,51 +392,20 @@ bool efi_pci_serves(const struct pci_function *function)
     return efi.boot && function->firmware_handle;
 }
 
-struct config_access {
-    const struct pci_function *function;
-    size_t offset;
-    void *value;
-};
-
-static enum error read_dword(void *argument)
+static enum error transfer(void *argument)
 {
-    const struct config_access *access = argument;
+    const struct access *access = argument;
+    EFI_PCI_IO_PROTOCOL_WIDTH width = EfiPciIoWidthUint8 + __builtin_ctz(access->bytes);
     EFI_PCI_IO_PROTOCOL *io;
 
     TRY(efi_pci_io(access->function->firmware_handle, &io));
-    return efi_check("Pci.Read", read_config(io, access->offset, sizeof(uint32_t), access->value));
+    return efi_check(access->writes ? "Pci.Write" : "Pci.Read",
+                     (access->writes ? io->Pci.Write : io->Pci.Read)(
+                         io, width, (UINT32)access->offset, 1, access->value));
 }
 
-static enum error write_config(const struct config_access *access, EFI_PCI_IO_PROTOCOL_WIDTH width)
+enum error efi_pci_transfer(const struct pci_function *function, size_t offset, unsigned bytes,
+                            bool writes, uint32_t *value)
 {
-    EFI_PCI_IO_PROTOCOL *io;
-
-    TRY(efi_pci_io(access->function->firmware_handle, &io));
-    return efi_check("Pci.Write",
-                     io->Pci.Write(io, width, (UINT32)access->offset, 1, access->value));
-}
-
-static enum error write_word(void *access)
-{
-    return write_config(access, EfiPciIoWidthUint16);
-}
-
-static enum error write_dword(void *access)
-{
-    return write_config(access, EfiPciIoWidthUint32);
-}
-
-enum error efi_pci_read32(const struct pci_function *function, size_t offset, uint32_t *value)
-{
-    return efi_call(read_dword, &(struct config_access){function, offset, value});
-}
-
-enum error efi_pci_write16(const struct pci_function *function, size_t offset, uint16_t value)
-{
-    return efi_call(write_word, &(struct config_access){function, offset, &value});
-}
-
-enum error efi_pci_write32(const struct pci_function *function, size_t offset, uint32_t value)
-{
-    return efi_call(write_dword, &(struct config_access){function, offset, &value});
+    return efi_call(transfer, &(struct access){function, offset, bytes, writes, value});
 }

@@ -28,7 +28,7 @@ void efi_pci_suspect_volumes(struct platform *platform);
 /* For the gate alone: turns on memory decoding for the function and the bridges above it. */
 enum error efi_pci_enable_memory(const struct pci_function *function);
 
-/* Reads BAR 0, outside Plumb's world. ERR_NOT_FOUND without firmware, or if decoding is off. */
+/* Reads BAR 0, from either world. ERR_NOT_FOUND without firmware, or if decoding is off. */
 enum error efi_pci_read_register(const struct pci_function *function, size_t offset,
                                  uint32_t *value);
 
@@ -37,6 +37,5 @@ enum error efi_pci_restore(void);
 
 /* Configuration space, while firmware serves the function. These step out of Plumb's world. */
 bool efi_pci_serves(const struct pci_function *function);
-enum error efi_pci_read32(const struct pci_function *function, size_t offset, uint32_t *value);
-enum error efi_pci_write16(const struct pci_function *function, size_t offset, uint16_t value);
-enum error efi_pci_write32(const struct pci_function *function, size_t offset, uint32_t value);
+enum error efi_pci_transfer(const struct pci_function *function, size_t offset, unsigned bytes,
+                            bool writes, uint32_t *value);

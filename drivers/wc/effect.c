@@ -77,7 +77,8 @@ struct effect_verdict effect_judge(const struct effect_times *times)
         .gain = compare(times, EFFECT_LONG, EFFECT_UNCACHED, EFFECT_COMBINING)};
     bool alike = true, has_gain = false;
 
-    if (!controls_hold(times, &verdict.evidence))
+    verdict.controls_held = controls_hold(times, &verdict.evidence);
+    if (!verdict.controls_held)
         return verdict;
     for (enum effect_burst burst = 0; burst < EFFECT_BURST_COUNT; burst++) {
         struct effect_ratio gain = compare(times, burst, EFFECT_UNCACHED, EFFECT_COMBINING);

@@ -43,7 +43,8 @@ struct effect_ratio {
 struct effect_verdict {
     enum effect effect;
     struct effect_ratio gain; /* of combining over uncached stores, in long bursts */
-    bool no_gain;             /* the controls held, and combining was no faster */
+    bool controls_held;       /* without that, the gain means nothing */
+    bool no_gain;             /* they did, and combining was no faster */
     struct message evidence;
 };
 

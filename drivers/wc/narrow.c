@@ -4,17 +4,7 @@
 
 static void write_once(vaddr_t block, const void *source, unsigned at, unsigned bytes)
 {
-    vaddr_t address = vaddr_add(block, at);
-    uint64_t value = ((const uint64_t *)source)[at / 8] >> at % 8 * 8;
-
-    if (bytes == 1)
-        mmio_write8(address, (uint8_t)value);
-    else if (bytes == 2)
-        mmio_write16(address, (uint16_t)value);
-    else if (bytes == 4)
-        mmio_write32(address, (uint32_t)value);
-    else
-        mmio_write64(address, value);
+    mmio_write(vaddr_add(block, at), bytes, ((const uint64_t *)source)[at / 8] >> at % 8 * 8);
 }
 
 #define NARROW_STORE(bytes)                                               \

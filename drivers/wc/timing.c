@@ -43,17 +43,9 @@ uint64_t timing_rate(uint64_t bytes, uint64_t ticks)
     return bytes * 1000000 / max_u64(clock_ticks_to_ns(ticks), 1);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-
-    return (a > b) - (a < b);
-}
-
 uint64_t timing_median(uint64_t *values, size_t count)
 {
-    sort(values, count, sizeof(*values), compare_numbers);
+    sort(values, count, sizeof(*values), sort_compare_u64);
     return values[count / 2];
 }
 
@@ -205,7 +197,7 @@ struct latency timing_latency(const struct window *window, uint64_t key)
         }
     }
     window_count(window, STATS_READ, TIMING_READS, sizeof(uint64_t));
-    sort(ticks, TIMING_READS, sizeof(ticks[0]), compare_numbers);
+    sort(ticks, TIMING_READS, sizeof(ticks[0]), sort_compare_u64);
     overhead = min_u64(overhead, ticks[0]);
     return (struct latency){
         .minimum = ticks_to_ps(ticks[0] - overhead),

@@ -77,7 +77,7 @@ void transfer_read(struct transfer *transfer, void *data, size_t bytes)
 
         width = width_at(address, min_u64(bytes, transfer->window->read_bytes));
 
-        uint64_t value = window_read_once(address, width);
+        uint64_t value = mmio_read(address, width);
         memcpy(next, &value, width);
         transfer->offset += width;
         transfer->remaining -= width;

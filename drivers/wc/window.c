@@ -96,20 +96,6 @@ bool window_is_guard(const struct window *window, uint64_t offset)
     return offset < STORE_BLOCK_BYTES || offset >= window->range.bytes - STORE_BLOCK_BYTES;
 }
 
-uint64_t window_read_once(vaddr_t address, unsigned bytes)
-{
-    switch (bytes) {
-    case 1:
-        return mmio_read8(address);
-    case 2:
-        return mmio_read16(address);
-    case 4:
-        return mmio_read32(address);
-    default:
-        return mmio_read64(address);
-    }
-}
-
 void window_read_block(const struct window *window, uint64_t offset,
                        uint64_t words[STORE_BLOCK_WORDS])
 {
@@ -117,8 +103,7 @@ void window_read_block(const struct window *window, uint64_t offset,
 
     memset(words, 0, STORE_BLOCK_BYTES);
     for (unsigned at = 0; at < STORE_BLOCK_BYTES; at += width)
-        words[at / 8] |= window_read_once(vaddr_add(window->start, offset + at), width)
-                         << at % 8 * 8;
+        words[at / 8] |= mmio_read(vaddr_add(window->start, offset + at), width) << at % 8 * 8;
     window_count(window, STATS_READ, STORE_BLOCK_BYTES / width, width);
 }
 

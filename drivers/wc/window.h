@@ -52,9 +52,6 @@ void window_fill(const struct window *window, store_function *store, uint64_t ke
 
 bool window_is_guard(const struct window *window, uint64_t offset);
 
-/* One load of 1, 2, 4 or 8 bytes, which is not counted. */
-uint64_t window_read_once(vaddr_t address, unsigned bytes);
-
 void window_read_block(const struct window *window, uint64_t offset,
                        uint64_t words[STORE_BLOCK_WORDS]);
 

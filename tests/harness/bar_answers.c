@@ -160,6 +160,23 @@ static void record(const struct grant *grant, enum bar_question question,
                                  .value = BAR_VALUE(question, answer->word)});
 }
 
+/* So that the list of what was not checked is whole. */
+static void record_open_questions(void)
+{
+    static const char *const subjects[] = {"data", "memory type", "combining"};
+    const struct results *results = recorder_results();
+    size_t cursor = 0;
+
+    for (const struct record *each; (each = results_next(results, RECORD_BAR_ANSWER, &cursor));) {
+        struct message why = {0};
+
+        message_add(&why, "BAR %s: %s", each->name, each->text);
+        if (BAR_ANSWER_OF(each) == BAR_UNKNOWN)
+            recorder_add((struct record){RECORD_UNCHECKED, .name = subjects[BAR_QUESTION_OF(each)],
+                                         .text = why.text, .value = 1});
+    }
+}
+
 static bool is_planned(const struct bar *bar)
 {
     for (size_t i = 0; i < state.run->plan.count; i++) {
@@ -180,4 +197,5 @@ void bar_answers_record(void)
         for (enum bar_question each = 0; each < BAR_QUESTION_COUNT; each++)
             record(grant, each, &state.bars[i].answers[each]);
     }
+    record_open_questions();
 }

@@ -106,6 +106,7 @@ void test_progress(uint64_t done, uint64_t total)
     context.next_key = deadline_in_us(KEY_PERIOD_US);
     if (context_poll_stop_key())
         test_skip("the run was cut short");
+    status_progress(done, total);
     if (!deadline_passed(context.next_progress))
         return;
     log_note("PROGRESS %s %u%%", context.item->name,

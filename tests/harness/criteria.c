@@ -153,28 +153,6 @@ static void record_unchecked(const char *what, const char *why)
     recorder_add((struct record){RECORD_UNCHECKED, .name = what, .text = why});
 }
 
-/* A question stays open if its only answer was "unknown". The first such answer says why. */
-static void record_open_questions(void)
-{
-    const struct results *results = recorder_results();
-    size_t cursor = 0;
-
-    for (const struct record *answer; (answer = results_next(results, RECORD_ANSWER, &cursor));) {
-        size_t length = strcspn(answer->name, "="), others = 0;
-        bool is_open = strcmp(answer->name + length, "=unknown") == 0;
-        struct message question = {0};
-
-        for (const struct record *other;
-             is_open && (other = results_next(results, RECORD_ANSWER, &others));) {
-            if (strncmp(other->name, answer->name, length + 1) == 0)
-                is_open = others >= cursor && strcmp(other->name, answer->name) == 0;
-        }
-        message_add(&question, "%.*s", (int)length, answer->name);
-        if (is_open)
-            record_unchecked(question.text, answer->text);
-    }
-}
-
 void criteria_record_unchecked(const struct run *run, const struct ending *endings)
 {
     const struct plan *plan = &run->plan;
@@ -188,7 +166,6 @@ void criteria_record_unchecked(const struct run *run, const struct ending *endin
         if (endings[i].outcome == OUTCOME_SKIP && first == i)
             record_unchecked(name_skipped(plan, endings, i).text, endings[i].cause.text);
     }
-    record_open_questions();
     message_add(&others, "%zu other test%s", plan->left_out, plan->left_out == 1 ? "" : "s");
     if (plan->left_out)
         record_unchecked(others.text, "left out by --run or --skip");

@@ -30,6 +30,28 @@ static void add(struct record record)
     log_mute_notes(was_muted);
 }
 
+bool test_shows_details(void)
+{
+    return test_options()->run.count > 0;
+}
+
+void test_detail(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (test_shows_details())
+        log_vnote("", format, arguments);
+    va_end(arguments);
+}
+
+void test_notes_are_details(void)
+{
+    /* --profile prints through notes too. */
+    if (!test_shows_details() && !test_options()->profile_hz && !quiet_is_repeat())
+        quiet_set(QUIET_UNTIL_FAILURE);
+}
+
 void test_metric(const char *id, uint64_t thousandths, const char *unit)
 {
     limits_note(id, thousandths, unit);

@@ -40,9 +40,9 @@ enum record_kind {
  *   test       the test's      a skip's or failure's cause duration in ns
  *   metric     its ID          its unit                    thousandths of that
  *   warning    SUBJECT KIND    what is wrong
- *   answer     QUESTION=ANSWER the evidence                1 for a yes that is not also a BAR's
+ *   answer     QUESTION=ANSWER the evidence                1 for a yes that is no BAR's
  *   BAR answer the grant       the evidence                see BAR_VALUE()
- *   unchecked  what was not    why not
+ *   unchecked  what was not    why not                     1 if a BAR's answer says so too
  *   usage      empty           what is wrong
  */
 struct record {

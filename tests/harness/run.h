@@ -3,7 +3,7 @@
 
 #include "drivers/device/device.h"
 #include "mm/layout.h"
-#include "tests/harness/plan.h"
+#include "tests/harness/status.h"
 
 /* Neither it nor what it points to may lie on firmware's stack, which Plumb need not map. */
 struct run {
@@ -24,4 +24,5 @@ struct run {
     /* These may be NULL. The second returns the name of a key that asks to stop, or NULL. */
     void (*between_tests)(void);
     const char *(*stop_key)(void);
+    void (*show_status)(const struct status *status); /* may be NULL */
 };

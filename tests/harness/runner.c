@@ -56,6 +56,7 @@ static struct ending run_case(size_t index, const char *name, uint64_t round, en
         return (struct ending){.outcome = OUTCOME_SKIP, .cause = state.stop};
     log_note("RUN %s", name);
     log_flush();
+    status_begin_case(index, round);
     if (run->between_tests)
         run->between_tests();
     if (context_poll_stop_key())
@@ -76,6 +77,7 @@ static struct ending run_case(size_t index, const char *name, uint64_t round, en
         criteria_judge(run, index, state.endings, &ending);
     if (ending.outcome == OUTCOME_FAIL && run->options->stop_on_fail && !state.stop.text[0])
         message_add(&state.stop, "--stop-on-fail ended the run at %s", name);
+    status_end_case(&ending);
     return ending;
 }
 
@@ -211,6 +213,7 @@ void runner_run(const struct run *run)
 
     if (error == OK) {
         context_begin_run(run);
+        status_begin(&run->plan, run->options->soak_us, run->show_status);
         attempts_begin();
         cpus_announce_errata();
         pci_errors_announce();

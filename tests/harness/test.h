@@ -38,6 +38,17 @@ bool test_has_failed(void);
  */
 void test_progress(uint64_t done, uint64_t total);
 
+/*
+ * Details show how a test went about its work. They are printed only in a run whose tests --run has
+ * chosen, so that a default run shows what was found. A finding is a log_note(), or one of the
+ * below.
+ */
+bool test_shows_details(void);
+void test_detail(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Treats all of the test's notes as details, up to its first failure. For the boot CPU. */
+void test_notes_are_details(void);
+
 /* Records a measurement. The log shows it as a METRIC line, with three decimals. */
 void test_metric(const char *id, uint64_t thousandths, const char *unit);
 

@@ -15,7 +15,7 @@ DISPLAYS = {"x86_64": "VGA", "aarch64": "ramfb"}
 
 
 def wait_for_banner(lab, guest, colour):
-    """QEMU's own screenshot, once whole rows of it have that colour."""
+    """QEMU's own screenshot, once it has a band of that colour."""
     path = lab.folder / "screen.ppm"
     deadline = time.monotonic() + WAIT_SECONDS
     while time.monotonic() < deadline:
@@ -24,9 +24,10 @@ def wait_for_banner(lab, guest, colour):
         row_bytes = 3 * int(size.split()[0])
         rows = Counter(pixels[start:start + row_bytes]
                        for start in range(0, len(pixels), row_bytes))
-        lettered = sum(count for row, count in rows.items()
-                       if row.startswith(colour) and bytes(3) in row)
-        if rows[colour * (row_bytes // 3)] >= 6 and lettered >= 24:
+        band = [row[row.find(colour):row.rfind(colour)]
+                for row in rows.elements() if colour * 100 in row]
+        lettered = sum(bytes(3) in row for row in band)
+        if len(band) - lettered >= 6 and lettered >= 24:
             return
         time.sleep(POLL_SECONDS)
     raise DeadlineError("the verdict did not come on the screen")
@@ -85,15 +86,27 @@ def test_a_takeover_shows_its_verdict_and_leaves_its_log_to_the_next_boot(lab):
         "(from the command line)"]
 
 
-def test_the_last_runs_panel_is_gone_while_the_next_one_runs(open_lab):
+def test_each_run_has_the_screen_to_itself(open_lab):
     with open_lab("x86_64") as lab:
         guest = lab.boot_shell(
             lab.make_disk(), ["plumb.efi --run=pci.bars", "pause -q",
+                              "plumb.efi --run=pci.bars --soak=1h", "pause -q",
                               "plumb.efi --run=selftest.hang --timeout=600"],
             cpu_count=1, extra_arguments=("-device", "VGA"))
         wait_for_banner(lab, guest, GREEN)
         guest.qemu.send(" ")
-        guest.wait_for("# RUN selftest.hang")
+        guest.wait_for("# ROUND 100 ")
         path = lab.folder / "screen.ppm"
         guest.qmp.execute("screendump", filename=str(path))
-        assert GREEN * 8 not in path.read_bytes()
+        # Firmware's text has a black ground, and the soak's only its banner.
+        pixels = path.read_bytes()
+        assert bytes(3) not in pixels[len(pixels) // 5:]
+        # Ctrl-C would end the shell's script too.
+        guest.qemu.send("\x1b")
+        guest.wait_for("^# PLUMB END verdict=fail")
+        wait_for_banner(lab, guest, RED)
+        guest.qemu.send(" ")
+        guest.wait_for("# RUN selftest.hang")
+        guest.qmp.execute("screendump", filename=str(path))
+        pixels = path.read_bytes()
+        assert RED * 8 not in pixels and len(set(pixels[100:])) > 1

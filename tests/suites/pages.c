@@ -5,6 +5,8 @@
 #include "arch/mmu.h"
 #include "mm/live.h"
 
+#define NO_SUCH_BLOCK "no aligned block of RAM is that large"
+
 uint64_t next_page_size(uint64_t bytes)
 {
     uint64_t larger = paging_page_sizes(test_space()->format) & (bytes ? ~(2 * bytes - 1) : ~bytes);
@@ -13,14 +15,22 @@ uint64_t next_page_size(uint64_t bytes)
     return next <= mmu_largest_page_bytes() ? next : 0;
 }
 
+void leave_out_page_size(uint64_t bytes, const char *effect)
+{
+    struct message what = {0};
+
+    message_add(&what, "%s pages of RAM", size_text(bytes).text);
+    test_detail("%s pages %s: " NO_SUCH_BLOCK, size_text(bytes).text, effect);
+    test_unchecked(what.text, NO_SUCH_BLOCK);
+}
+
 bool test_page_map(struct test_page *page, uint64_t bytes, page_attrs attrs)
 {
     void *owned = test_alloc(test_page_bytes(), test_page_bytes());
     struct phys_range block = {paddr(align_down(identity_paddr(owned).value, bytes)), bytes};
 
     if (!memmap_is_ram(&test_platform()->memory, block) || mmu_uniform_bytes(block.base) < bytes) {
-        log_note("%s pages are left out: no aligned block of RAM is that large",
-                 size_text(bytes).text);
+        leave_out_page_size(bytes, "are left out");
         return false;
     }
     page->mapping =

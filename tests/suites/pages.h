@@ -35,6 +35,9 @@ uint64_t leaf_at(vaddr_t address);
 /* Prints what the lookup says, for a witness outside the image. */
 void log_lookup(vaddr_t address);
 
+/* Says that RAM is too small for such pages, with what the test does about that. */
+void leave_out_page_size(uint64_t bytes, const char *effect);
+
 /* After test_start_tampering(), the live space invalidates with that function; NULL undoes it. */
 typedef enum error test_invalidator(struct mm_backend *backend, vaddr_t start, uint64_t bytes);
 

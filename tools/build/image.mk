@@ -16,6 +16,7 @@ aarch64_LINK_FLAGS := --fix-cortex-a53-843419
 
 IMAGE_TOOL := $(PYTHON) -B tools/image
 FONT := /usr/share/consolefonts/spleen-8x16.psfu.gz
+PCI_IDS := /usr/share/misc/pci.ids
 IMAGES := $(ARCHES:%=$(BUILD)/%/plumb.efi)
 
 .PHONY: images
@@ -33,7 +34,7 @@ $(1)_LIBC := $$(THIRD_PARTY)/newlib-$(1)-$$(call digest,tools/build/newlib \
 $(1)_SOURCES := $$(PORTABLE_SOURCES) $$(call sources,arch/$(1)/*.c arch/$(1)/*.S) \
     $$(call below,tests/suites,*.c) $$(EXTRA_TESTS)
 $(1)_OBJECTS := $$(call objects,$(BUILD)/$(1),$$($(1)_SOURCES)) $(BUILD)/$(1)/relocate.o \
-    $(BUILD)/$(1)/font.o
+    $(BUILD)/$(1)/font.o $(BUILD)/$(1)/pci-names.o
 
 # What clang's tools need as well, then the whole of gcc's command.
 $(1)_CFLAGS := $$($(1)_CODE_FLAGS) $$(BUILTINS) -include tools/build/prelude.h \
@@ -64,6 +65,11 @@ $(BUILD)/$(1)/obj/%.o: %.S $$($(1)_READY)
 $(BUILD)/$(1)/font.o: tools/image/font.py drivers/console/screen.h $$($(1)_READY)
 	$$(call step,FONT)
 	$$(Q)$$(IMAGE_TOOL)/font.py $$(FONT) >$$(@:.o=.c)
+	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) -g0 -c $$(@:.o=.c) -o $$@
+
+$(BUILD)/$(1)/pci-names.o: tools/image/pci_names.py drivers/pci/names.h $$($(1)_READY)
+	$$(call step,NAMES)
+	$$(Q)$$(IMAGE_TOOL)/pci_names.py $$(PCI_IDS) >$$(@:.o=.c)
 	$$(Q)$$($(1)_GCC) $$(PROJECT_FLAGS) -g0 -c $$(@:.o=.c) -o $$@
 
 $(BUILD)/$(1)/relocate.o: $$($(1)_READY)

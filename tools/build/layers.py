@@ -11,7 +11,7 @@ from pathlib import Path
 
 # From the top down. A folder may include only those that follow it.
 LAYERS = """
-    boot boot/serve boot/output boot/options boot/efi
+    boot boot/monitor boot/serve boot/output boot/options boot/efi
     tests/suites/* tests/suites tests/harness
     drivers/http drivers/net drivers/nic
     drivers/mlx5 drivers/nvme drivers/edu drivers/counters drivers/wc

@@ -9,7 +9,8 @@ static int grant_two_bars(void **state)
     static const char *const names[] = {"wc.blocks", "wc.effective", "wc.counters", "wc.widths"};
     int status = run_reset(state);
 
-    grants[0] = grants[1] = (struct grant){board_add(0x102, 0, 0), 2, 0x1000, .range = {.bytes = 2 * MIB}};
+    grants[0] = grants[1] =
+        (struct grant){board_add(0x102, 0, 0), 2, 0x1000, .range = {.bytes = 2 * MIB}};
     grants[1].bar = 4;
     run.grants = (struct grants){grants, .bar_count = 2};
     for (size_t i = 0; i < RUN_MAX_CASES; i++) {
@@ -64,7 +65,9 @@ CASE(each_bar_gets_three_answers_before_what_was_not_checked)
            "\n# " FIRST "writes-whole=yes: good evidence\n",
            "/4@0x1000+0x200000 data-intact=no: wc.widths: a torn block\n",
            "type-in-effect=trapped: slow stores\n",
-           "writes-whole=unknown: wc.counters skipped: no counter\n", "not checked");
+           "writes-whole=unknown: wc.counters skipped: no counter\n",
+           "not checked: combining: BAR 0001:02:00.0/4@0x1000+0x200000: wc.counters skipped");
+    EXPECT_NO("not checked: memory type");
 }
 
 CASE(a_question_that_no_test_took_up_names_the_test_to_run)

@@ -150,16 +150,24 @@ CASE(a_metric_must_be_measured_and_within_its_limit)
            "@4 [--max=e: no such metric was measured]");
 }
 
-static void cannot_tell(void)
+static void shows_its_work(void)
 {
-    test_answer("combining", "unknown", "nobody counts");
-    passes();
+    test_detail("a detail");
+    log_note("a finding");
+    test_notes_are_details();
+    log_note("a backtrace");
+    test_warn("x", "y", "a warning");
+    test_fail("it broke");
+    log_note("its evidence");
 }
 
-static void can_tell(void)
+CASE(a_default_run_shows_findings_and_chosen_tests_show_details_too)
 {
-    test_answer("combining", "yes", "the card says so");
-    passes();
+    RUN(shows_its_work);
+    EXPECT("# RUN a\n# a finding\n# WARN x y: a warning\n# FAIL it broke\n# its evidence\n");
+    options.run.count = 1;
+    RUN(shows_its_work);
+    EXPECT("# RUN a\n# a detail\n# a finding\n# a backtrace\n");
 }
 
 CASE(the_end_says_what_was_not_checked)
@@ -167,14 +175,11 @@ CASE(the_end_says_what_was_not_checked)
     strcpy(cases[0].name, "x.a");
     strcpy(cases[1].name, "x.b");
     run.plan.left_out = 7;
-    RUN(skips, skips, cannot_tell, cannot_tell, skips);
+    RUN(skips, skips, passes, passes, skips);
     EXPECT("ok 5 e # SKIP no such thing\n"
            "# not checked: x.*, e: no such thing\n"
-           "# not checked: combining: nobody counts\n"
            "# not checked: 7 other tests: left out by --run or --skip\n"
            "# PLUMB END");
-    RUN(cannot_tell, can_tell);
-    EXPECT_NO("not checked: combining");
 }
 
 CASE(the_first_failure_can_end_the_run)

@@ -51,7 +51,7 @@ static void run(audit_function *function, const struct handover *handover)
 
     function(handover, test_platform(), audit, &summary);
     if (summary.text[0])
-        log_note("%s", summary.text);
+        test_detail("%s", summary.text);
     if (audit->checks)
         report(audit);
     if (!summary.text[0] || !audit->checks)
@@ -102,7 +102,7 @@ TEST(firmware_cpus, "firmware.cpus")
     compare_cpu(audit);
     FOR_EACH_OTHER_CPU (cpu)
         test_on_cpu(cpu, compare_cpu, audit);
-    log_note("on %u CPUs, %s", online, handover_comparison);
+    test_detail("on %u CPUs, %s", online, handover_comparison);
     if (online < cpu_count)
         test_unchecked("what firmware left on some CPUs", "%u did not start", cpu_count - online);
     report(audit);

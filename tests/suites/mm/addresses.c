@@ -20,9 +20,9 @@ TEST(mm_addresses, "mm.addresses", TEST_PER_FORMAT)
     }
     if (!tried)
         test_skip("Plumb's own map leaves no room in this format");
-    log_note("%" PRIu64 " addresses in %s; accesses varied physical address bits 0x%" PRIx64, tried,
-             sandbox->features.has_upper_half ? "both halves" : "the one half",
-             spread_varied_bits(test_spread()) | (SPREAD_FRAME_BYTES - sizeof(uint64_t)));
+    test_detail("%" PRIu64 " addresses in %s; accesses varied physical address bits 0x%" PRIx64,
+                tried, sandbox->features.has_upper_half ? "both halves" : "the one half",
+                spread_varied_bits(test_spread()) | (SPREAD_FRAME_BYTES - sizeof(uint64_t)));
     if (test_platform()->memory.ceiling)
         test_unchecked("high RAM",
                        "firmware allocates nothing from 0x%" PRIx64 " up, and such RAM resets some "

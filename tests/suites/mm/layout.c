@@ -74,7 +74,8 @@ TEST(mm_layout, "mm.layout", TEST_PER_FORMAT)
         message_add(&counts, ", %" PRIu64 " x %s", mapped / bytes, size_text(bytes).text);
         ram_bytes += mapped;
     }
-    log_note("root table 0x%" PRIx64 "%s", identity_paddr(test_space()->root).value, counts.text);
+    test_detail("root table 0x%" PRIx64 "%s", identity_paddr(test_space()->root).value,
+                counts.text);
     CHECK_EQ(ram_bytes, mappable_ram_bytes());
     CHECK_EQ(survey.code_bytes, (uint64_t)(image_text_end - image_text_start));
 }

@@ -1,5 +1,6 @@
 /* The MMU against a model of the architecture's rules. docs/internals/rules.md has the plan. */
 #include "tests/suites/rules.h"
+#include "tests/suites/pages.h"
 
 #include <inttypes.h>
 
@@ -56,8 +57,8 @@ static void finish(struct checker *checker)
 {
     rules_finish(checker);
     if (!checker->failed)
-        log_note("%" PRIu64 " cases, of which %" PRIu64 " had to fault", checker->cases,
-                 checker->refused);
+        test_detail("%" PRIu64 " cases, of which %" PRIu64 " had to fault", checker->cases,
+                    checker->refused);
 }
 
 TEST(mm_rules, "mm.rules", TEST_PER_FORMAT)
@@ -68,9 +69,10 @@ TEST(mm_rules, "mm.rules", TEST_PER_FORMAT)
     checker->after_batch = note_progress;
     for (unsigned level = 1; level <= rig->cpu.top_leaf_level; level++) {
         if (!(rig->ram_levels >> level & 1))
-            log_note("%s pages are tried only uncached%s: no aligned block of RAM is that large",
-                     size_text(BIT(rig->shifts[level])).text,
-                     rig->regime.uncached_leaf ? " and not executable" : "");
+            leave_out_page_size(BIT(rig->shifts[level]),
+                                rig->regime.uncached_leaf
+                                    ? "are tried only uncached and not executable"
+                                    : "are tried only uncached");
     }
     if ((test_round() ? walk_product(checker) : sweep_singles(&checker->sweep)) &&
         sweep_pairs(&checker->sweep))

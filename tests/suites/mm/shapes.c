@@ -260,7 +260,7 @@ TEST(mm_random, "mm.random", TEST_PER_FORMAT)
             address = whole->start.value + random_below(test_random(), whole->bytes);
             check_address(&regions[i], address);
         }
-        if (i < LOGGED_REGIONS)
+        if (i < LOGGED_REGIONS && test_shows_details())
             log_lookup(vaddr(address));
     }
 }

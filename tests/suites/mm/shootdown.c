@@ -69,11 +69,11 @@ static struct message run_stages(struct trial *trial, uint64_t rounds, bool shar
             test_skip("this machine's RAM leaves no room for such pages");
         test_progress(run->rounds, rounds);
     }
-    log_note("%s: %" PRIu64 " rounds, %" PRIu64 " invalidations; the control saw a stale entry "
-             "%" PRIu64 " of %" PRIu64 " times%s",
-             shared ? "other CPUs" : "this CPU", run->rounds, run->invalidations,
-             run->stale_controls, run->controls,
-             run->stale_controls ? "" : ", so these rounds may prove nothing");
+    (run->stale_controls ? test_detail : log_note)(
+        "%s: %" PRIu64 " rounds, %" PRIu64 " invalidations; the control saw a stale entry "
+        "%" PRIu64 " of %" PRIu64 " times%s",
+        shared ? "other CPUs" : "this CPU", run->rounds, run->invalidations, run->stale_controls,
+        run->controls, run->stale_controls ? "" : ", so these rounds may prove nothing");
     if (run->rounds < rounds)
         message_add(&shortfall, "only %" PRIu64 " of %" PRIu64 " rounds fitted into %d s",
                     run->rounds, rounds, TIME_LIMIT_US / 1000000);
@@ -180,6 +180,6 @@ TEST(mm_spaces_switch, "mm.spaces.switch")
     }
     if (!switches)
         test_skip("Plumb's own map leaves no room in this format");
-    log_note("%" PRIu64 " switches, with %u bits of %s", switches, sandboxes->features.tag_bits,
-             sandboxes->features.tag_name);
+    test_detail("%" PRIu64 " switches, with %u bits of %s", switches, sandboxes->features.tag_bits,
+                sandboxes->features.tag_name);
 }

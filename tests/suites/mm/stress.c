@@ -239,9 +239,9 @@ static void report(void *argument)
             log_note("--seed=%" PRIu64 ": CPU %u was at operation %" PRIu64 ", %s at 0x%" PRIx64,
                      test_seed(), i, worker->updates, names[worker->operation], worker->address);
     }
-    log_note("%" PRIu64 " updates, %" PRIu64 " lookups, %" PRIu64 " accesses; %" PRIu64
-             " more met a break",
-             updates, lookups, accesses, retries);
+    test_detail("%" PRIu64 " updates, %" PRIu64 " lookups, %" PRIu64 " accesses; %" PRIu64
+                " more met a break",
+                updates, lookups, accesses, retries);
 }
 
 TEST(mm_stress, "mm.stress", TEST_PER_FORMAT)
@@ -261,7 +261,7 @@ TEST(mm_stress, "mm.stress", TEST_PER_FORMAT)
     for (unsigned i = 0; i < cpu_count; i++)
         stress->workers[i].random.state = random_next(test_random());
 
-    log_note("%u CPUs, seed=%" PRIu64, test_start_cpus(), test_seed());
+    test_detail("%u CPUs, seed=%" PRIu64, test_start_cpus(), test_seed());
     test_defer(report, stress);
     stress->duration_us = test_options()->duration_us;
     test_on_all_cpus(work, stress);

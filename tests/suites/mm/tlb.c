@@ -106,9 +106,9 @@ TEST(mm_tlb, "mm.tlb", TEST_PER_FORMAT)
     FOR_EACH_PAGE_SIZE (bytes)
         try_size(trial, bytes);
 
-    log_note("control: with no invalidation, a stale entry showed %u of %u times here, "
-             "and %u of %u on other CPUs",
-             trial->stale[0], trial->tried[0], trial->stale[1], trial->tried[1]);
+    test_detail("control: with no invalidation, a stale entry showed %u of %u times here, "
+                "and %u of %u on other CPUs",
+                trial->stale[0], trial->tried[0], trial->stale[1], trial->tried[1]);
     if (!trial->stale[0] || (trial->tried[1] && !trial->stale[1]))
         test_skip("inconclusive: the control never saw a stale entry %s",
                   trial->stale[0] ? "on another CPU" : "on this CPU");
@@ -177,7 +177,7 @@ TEST(mm_interrupt, "mm.interrupt", TEST_PER_FORMAT)
         REQUIRE_OK(mm_protect(test_space(), page->alias, small, PAGE_WRITE));
         REQUIRE_OK(mm_collapse(test_space(), page->mapping.start, bytes));
     }
-    log_note("%u interrupts and NMIs landed between a break and its make", watched.while_broken);
+    test_detail("%u interrupts and NMIs landed between a break and its make", watched.while_broken);
     CHECK(watched.while_broken > 0, "expected some interrupt to land there");
     CHECK_EQ(watched.while_broken, watched.lookups);
 }

@@ -87,7 +87,7 @@ TEST(order_atomics, "order.atomics")
         fewest = min_u64(fewest, rounds);
         test_progress(i, forms);
     }
-    log_note("%" PRIu64 " rounds or more of each of %u forms", fewest, tried);
+    test_detail("%" PRIu64 " rounds or more of each of %u forms", fewest, tried);
     if (fewest < LEAST_ROUNDS)
         test_skip("too few rounds: 2 CPUs rarely ran at once, as on a host with fewer free cores");
 }

@@ -146,11 +146,11 @@ TEST(order_late_store, "order.late-store")
         race_with(cpu, ROUNDS / others + 1, test_options()->duration_us / others);
         test_progress(cpu->index, cpu_count);
     }
-    log_note("%" PRIu64 " rounds; the control, with no invalidation, saw %s in %" PRIu64
-             " of %" PRIu64,
-             race.rounds[COMPLETE], race.late[NOT_AT_ALL] ? "a late store" : "nothing",
-             race.late[NOT_AT_ALL] ? race.late[NOT_AT_ALL] : race.rounds[NOT_AT_ALL],
-             race.rounds[NOT_AT_ALL]);
+    (race.late[NOT_AT_ALL] ? test_detail : log_note)(
+        "%" PRIu64 " rounds; the control, with no invalidation, saw %s in %" PRIu64 " of %" PRIu64,
+        race.rounds[COMPLETE], race.late[NOT_AT_ALL] ? "a late store" : "nothing",
+        race.late[NOT_AT_ALL] ? race.late[NOT_AT_ALL] : race.rounds[NOT_AT_ALL],
+        race.rounds[NOT_AT_ALL]);
     message_add(&effect,
                 "without the workaround, a store landed late in %" PRIu64 " of %" PRIu64 " rounds",
                 race.late[WITHOUT_WORKAROUND], race.rounds[WITHOUT_WORKAROUND]);

@@ -92,11 +92,14 @@ static void conclude(const struct litmus *litmus, unsigned groups)
         rounds = min_u64(rounds, litmus->trials[i].concurrent_rounds);
     message_add(&line, "%" PRIu64 " rounds of each ordering, in %u group%s of CPUs", rounds, groups,
                 groups == 1 ? "" : "s");
+
+    bool a_control_saw_nothing = false;
     for (size_t i = 0; i < litmus->trial_count; i++) {
         const struct litmus_trial *trial = &litmus->trials[i];
 
         if (litmus_is_forbidden(litmus->shape, trial->ordering))
             continue;
+        a_control_saw_nothing |= !trial->outcomes;
         if (trial->outcomes)
             message_add(&line, "; the control, %s, showed the outcome %" PRIu64 " times",
                         trial->ordering->name, trial->outcomes);
@@ -104,7 +107,7 @@ static void conclude(const struct litmus *litmus, unsigned groups)
             message_add(&line, "; the control, %s, saw nothing, so a lost barrier might not show",
                         trial->ordering->name);
     }
-    log_note("%s", line.text);
+    (a_control_saw_nothing ? log_note : test_detail)("%s", line.text);
     if (rounds < LEAST_ROUNDS)
         test_skip("too few rounds: %u CPUs rarely ran at once, as on a host with fewer free cores",
                   litmus->shape->thread_count);

@@ -50,7 +50,7 @@ TEST(pci_config, "pci.config")
     }
     if (compared == 0)
         test_skip("nothing reaches the configuration space of a function that firmware found");
-    log_note("%zu of %zu functions are behind ECAM", by_ecam, platform->function_count);
+    test_detail("%zu of %zu functions are behind ECAM", by_ecam, platform->function_count);
     if (compared > by_ecam)
         log_note("%zu were read without it", compared - by_ecam);
 }
@@ -97,10 +97,11 @@ TEST(pci_bars, "pci.bars")
             if (bar.kind == PCI_BAR_IO || !pci_bar_extent(&bar).bytes)
                 continue;
             count++;
-            log_note(PCI_ADDRESS_FORMAT " %04x:%04x BAR %u: %s at 0x%" PRIx64 "%s",
-                     PCI_ADDRESS_ARGS(function->address), function->vendor_id, function->device_id,
-                     number, bar.cpu.bytes ? size_text(bar.cpu.bytes).text : "not sized,",
-                     bar.cpu.base.value, bar.prefetchable ? ", prefetchable" : "");
+            test_detail(PCI_ADDRESS_FORMAT " %04x:%04x BAR %u: %s at 0x%" PRIx64 "%s",
+                        PCI_ADDRESS_ARGS(function->address), function->vendor_id,
+                        function->device_id, number,
+                        bar.cpu.bytes ? size_text(bar.cpu.bytes).text : "not sized,",
+                        bar.cpu.base.value, bar.prefetchable ? ", prefetchable" : "");
 
             struct phys_range known = {bar.cpu.base, max_u64(bar.cpu.bytes, 1)};
             struct phys_range ram = ranges_find_overlap(cached.ranges, cached.count, known);

@@ -87,11 +87,13 @@ static void check_split(enum tick_source source)
 
 TEST(profile_timer, "profile.timer")
 {
+    test_notes_are_details();
     check_split(TICK_TIMER);
 }
 
 TEST(profile_pmu, "profile.pmu")
 {
+    test_notes_are_details();
     check_split(TICK_PMU);
 }
 
@@ -114,6 +116,8 @@ static NOINLINE void work_in_turn(void *argument)
 
 TEST(profile_cpus, "profile.cpus")
 {
+    test_notes_are_details();
+
     const struct profile *profile = test_start_profile(TICK_TIMER, PROFILE_DEFAULT_HZ);
 
     test_require_cpus();
@@ -161,6 +165,8 @@ static void check_user_sample(const struct sample *sample, uint64_t page_bytes, 
 
 TEST(profile_user, "profile.user")
 {
+    test_notes_are_details();
+
     const struct test_user *user = test_user_create(HUGE_BYTES);
     const struct profile *profile = test_start_profile(TICK_TIMER, HZ);
 
@@ -186,6 +192,8 @@ static const struct sample *last_fault(const struct profile *profile)
 /* For each page size: data that refuses a write, and privileged code that faults in such a page. */
 TEST(profile_pages, "profile.pages")
 {
+    test_notes_are_details();
+
     const struct profile *profile = test_start_profile(TICK_TIMER, PROFILE_DEFAULT_HZ);
     struct test_page page;
 

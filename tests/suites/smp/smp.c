@@ -36,7 +36,7 @@ TEST(smp_online, "smp.online", TEST_PER_FORMAT)
 
     if (smp_unavailable())
         test_skip("%s", smp_unavailable());
-    log_note("%u of %u CPUs are online, through %s", online, cpu_count, smp_method());
+    test_detail("%u of %u CPUs are online, through %s", online, cpu_count, smp_method());
     boot_settings = mmu_read_settings();
     for (struct cpu *cpu = cpus; cpu; cpu = cpu->next) {
         if (smp_is_online(cpu))

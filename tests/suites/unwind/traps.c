@@ -89,6 +89,8 @@ static void fault_in_user(const struct test_user *user, uintptr_t forged)
 
 TEST(unwind_user, "unwind.user")
 {
+    test_notes_are_details();
+
     static const char *const names[] = {"user_inner", "user_middle", "user_outer"};
 
     fault_in_user(test_user_create(0), 0);
@@ -120,6 +122,8 @@ static void claim_no_excess(void *argument)
 
 TEST(unwind_user_forged, "unwind.user-forged")
 {
+    test_notes_are_details();
+
     struct test_user *user = test_user_create(0);
     uint64_t page_bytes = test_page_bytes();
     uintptr_t above = user->unwind.stack.high;
@@ -154,6 +158,8 @@ static void fault_while_reporting(const struct trap *trap)
 /* The second report leads through the first handler, and across its exception too. */
 TEST(unwind_nested, "unwind.nested")
 {
+    test_notes_are_details();
+
     size_t exceptions = 0;
 
     logs_backtrace = true;
@@ -173,6 +179,8 @@ TEST(unwind_nested, "unwind.nested")
 
 TEST(unwind_probes, "unwind.probes")
 {
+    test_notes_are_details();
+
     static const uint64_t known = UINT64_C(0x0123456789abcdef);
     struct fault fault = {0};
     uint64_t value = 0;

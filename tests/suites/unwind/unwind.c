@@ -64,6 +64,8 @@ static NOINLINE void capture(struct chain *chain)
 
 TEST(unwind_chain, "unwind.chain")
 {
+    test_notes_are_details();
+
     struct chain chain = {.action = capture};
 
     chain_outer(&chain);
@@ -91,6 +93,7 @@ static NOINLINE void check_corruption(size_t word, uintptr_t value, bool relativ
 
 TEST(unwind_corrupt, "unwind.corrupt")
 {
+    test_notes_are_details();
     uintptr_t guard = cpu_self()->stacks[CPU_TASK_STACK].low - sizeof(struct unwind_record);
 
     check_corruption(0, 0, true, UNWIND_BACKWARD, 1);
@@ -137,6 +140,8 @@ static size_t walk_across_fault(struct chain *chain)
 /* From inside the handler, across the exception, and on down the stack that it interrupted. */
 TEST(unwind_fault, "unwind.fault")
 {
+    test_notes_are_details();
+
     struct chain chain = {.action = read_null};
     size_t interrupted = walk_across_fault(&chain);
 
@@ -185,6 +190,8 @@ static void call_nowhere(struct chain *chain)
 /* Faults where the frame pointer is still the caller's, so that it alone would skip the caller. */
 TEST(unwind_leaf, "unwind.leaf")
 {
+    test_notes_are_details();
+
     static const struct {
         void (*action)(struct chain *chain);
         const char *caller;
@@ -266,6 +273,8 @@ static NOINLINE void inspect_broken(struct chain *chain)
 /* The frames beyond a broken link are among the guesses, in order. */
 TEST(unwind_guesses, "unwind.scan")
 {
+    test_notes_are_details();
+
     const struct findings *guessed = &unwind_inspection.guessed;
     struct chain chain = {.action = inspect_broken};
     size_t found = 0;

@@ -105,9 +105,11 @@ static void judge(struct wc_trial *trial)
 
     work->effect = verdict.effect;
     work->evidence = verdict.evidence;
-    test_metric("wc.effective.ratio", verdict.gain.median, "x");
-    test_metric("wc.effective.ratio.low", verdict.gain.low, "x");
-    test_metric("wc.effective.ratio.high", verdict.gain.high, "x");
+    if (verdict.controls_held || test_shows_details()) {
+        test_metric("wc.effective.ratio", verdict.gain.median, "x");
+        test_metric("wc.effective.ratio.low", verdict.gain.low, "x");
+        test_metric("wc.effective.ratio.high", verdict.gain.high, "x");
+    }
     if (verdict.effect == EFFECT_NO) {
         message_add(&work->evidence, "; likely cause: ");
         memory_type_suspect(trial->window.range.base, &work->evidence);
@@ -134,7 +136,7 @@ TEST(wc_effective, "wc.effective", TEST_PER_GRANT)
         work->effect = EFFECT_TRAPPED;
         work->evidence = trapped_describe(&work->trapped, test_grant(), cpu_may_be_guest());
     } else {
-        log_note("no trap in %" PRIu64 " pages", work->trapped.timed_pages);
+        test_detail("no trap in %" PRIu64 " pages", work->trapped.timed_pages);
         compare_mappings(trial);
         judge(trial);
     }

@@ -98,8 +98,9 @@ static bool measure_group(struct wc_trial *trial, uint64_t group)
     }
     if (!cpu)
         return false;
-    log_note("%s has %u of %u CPUs, and is measured on CPU %u (ID 0x%" PRIx64 ")", matrix->row.text,
-             count_members(matrix, group), cpu_count, cpu->index, cpu->described.id);
+    test_detail("%s has %u of %u CPUs, and is measured on CPU %u (ID 0x%" PRIx64 ")",
+                matrix->row.text, count_members(matrix, group), cpu_count, cpu->index,
+                cpu->described.id);
     wc_map(trial, PAGE_DEVICE);
     test_on_cpu(cpu, measure_here, trial);
     wc_map(trial, PAGE_WC);

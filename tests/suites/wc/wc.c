@@ -42,7 +42,7 @@ TEST(wc_blocks, "wc.blocks", TEST_PER_GRANT)
     if (test_options()->wc_sequences) {
         wc_step_through_sequences(trial, check_blocks);
     } else {
-        log_note("the block copy for drivers is %s", store_block_sequence()->name);
+        test_detail("the block copy for drivers is %s", store_block_sequence()->name);
         write_blocks(trial, store_block_sequence()->name, store_block);
     }
     if (trial->window.is_write_only)
@@ -73,8 +73,8 @@ TEST(wc_integrity, "wc.integrity", TEST_PER_GRANT)
     trial->explains = true;
     trial->context = intact;
     wc_each_sequence(trial, check_integrity);
-    log_note("intact through the uncached mapping:%s", intact->uncached.text);
-    log_note("intact through the combining mapping:%s", intact->combining.text);
+    test_detail("intact through the uncached mapping:%s", intact->uncached.text);
+    test_detail("intact through the combining mapping:%s", intact->combining.text);
 }
 
 static void check_order(struct wc_trial *trial)

@@ -20,7 +20,7 @@ static enum http_status run(char *body, struct message *answer)
 
     assert_false(options.bar_count || options.device_count || options.net.enabled);
     assert_false(options.serve.token || options.log_path || options.finish_given);
-    remote_free(&options);
+    later_free(&options);
     rig_site.commands++;
     if (status == HTTP_OK && rig_site.starts_runs) {
         rig_site.runs[rig_site.site.run_count++].log_start = log_end();

@@ -436,7 +436,7 @@ CASE(a_run_inherits_how_to_test_and_gains_nothing)
     assert_string_equal(options.tests.run.patterns[0], "d");
     assert_int_equal(options.tests.skip.count, 0);
     assert_true(options.tests.seed == 5 && options.tests.repeat == 3 && options.tests.dry_run);
-    remote_free(&options);
+    later_free(&options);
 
     for (size_t i = 0; i < COUNT_OF(forbidden); i++)
         assert_int_equal(post("/run", forbidden[i]), HTTP_FORBIDDEN);

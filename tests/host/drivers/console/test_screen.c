@@ -3,6 +3,7 @@
 
 #include "arch/io.h"
 #include "arch/lib/message.h"
+#include "boot/output/dashboard.h"
 #include "boot/output/verdict.h"
 #include "tests/host/harness/records.h"
 
@@ -125,7 +126,7 @@ CASE(long_lines_wrap_and_a_full_screen_starts_again_at_the_top)
 
 static void draw_verdict(const struct results *results, const char *title, enum colour colour)
 {
-    const struct verdict_panel panel = {results, {"", "", "", ""}, "footer"};
+    const struct verdict_panel panel = {results, {"", "", "", ""}, "footer", false};
 
     assert_int_equal(verdict_draw(&framebuffer.screen, 0, &panel), OK);
     assert_string_equal(text_at(0, 3), title);
@@ -190,6 +191,56 @@ CASE(a_bars_answers_lead_and_wrap_but_leave_room_for_a_failure)
     assert_int_equal(strncmp(text_at(7, 1), "word word", 9), 0);
     assert_string_equal(text_at(8, 1), "memory type in effect: trapped; why");
     assert_string_equal(text_at(9, 1), "a: one");
+}
+
+CASE(a_failures_diagnosis_comes_before_its_source_position)
+{
+    struct results results;
+
+    expect_fresh_log();
+    recorder_begin(&results, 2);
+    record_test("a", OUTCOME_FAIL, "wc/x.c:12: torn: a block");
+    record_test("b", OUTCOME_FAIL, "CPU 1: 12: gone");
+    recorder_end();
+    draw_verdict(&results, "Plumb: FAILED", COLOUR_RED);
+    assert_string_equal(text_at(5, 1), "a: torn: a block (wc/x.c:12)");
+    assert_string_equal(text_at(6, 1), "b: CPU 1: 12: gone");
+}
+
+static struct dashboard dashboard = {.machine = {"Acme", "2 CPUs"}};
+
+static void draw_status(const struct status *status)
+{
+    struct status fixed = *status;
+
+    fixed.elapsed_us = 3723000000;
+    dashboard.status = &fixed;
+    assert_int_equal(dashboard_draw(&framebuffer.screen, &dashboard), OK);
+}
+
+CASE(a_soak_shows_its_time_its_groups_and_each_tests_first_failure)
+{
+    struct plan_case cases[] = {{.name = "mm.a"}, {.name = "mm.b"}, {.name = "wc.c"}};
+
+    status_begin(&(struct plan){cases, .count = 3}, 7200000000, draw_status);
+    for (uint64_t round = 0; round < 4; round++) {
+        for (size_t i = 0; i < COUNT_OF(cases); i++) {
+            struct ending ending = {.outcome = round && i == 2 ? OUTCOME_FAIL : OUTCOME_PASS};
+
+            status_begin_case(i, round);
+            assert_string_equal(text_at(0, 3), round < 2 ? "Plumb: SOAKING" : "Plumb: FAILING");
+            message_add(&ending.cause, "x.c:1: round %u", (unsigned)round);
+            status_end_case(&ending);
+        }
+    }
+    status_progress(1, 4);
+    assert_string_equal(text_at(4, 1), "Acme");
+    assert_contains(text_at(7, 1), "[##########..........]  1:02:03 gone, 0:57:57 left");
+    assert_contains(text_at(8, 1), "round 4, test 3 of 3");
+    assert_contains(text_at(9, 1), "[#####...............]  wc.c, 25%");
+    assert_string_equal(text_at(12, 1), "mm                  8       0      0    0");
+    assert_string_equal(text_at(13, 1), "wc                  1       3      0    0");
+    assert_string_equal(text_at(15, 1), "wc.c, in round 2 and 2 more: round 1 (x.c:1)");
 }
 
 FIXTURE(.setup = start);

@@ -21,7 +21,7 @@ class Run:
         result = subprocess.run(
             [sys.executable, root / "tools/plumb", "run", "--raw",
              f"--images={images}", f"--arch={arch}", f"--mlx5={model}", "--",
-             "--run=mlx5.*", *options], capture_output=True,
+             *options, "--run=mlx5.*"], capture_output=True,
             stdin=subprocess.DEVNULL, timeout=600)
         messages = result.stderr.decode()
         # Shown if the test fails.
@@ -61,6 +61,8 @@ def run(root, build, arch):
 
 def test_combining_gives_yes_beside_the_ordinary_window(run):
     result = run("combining", "--run=wc.blocks", "--repeat=2")
+    # On arm64, the model's BAR is not yet decoded during the first test.
+    assert result.report.results[0].name == "wc.blocks"
     assert verdict(result.report).startswith("combining=yes")
     # An interrupt may split a paced block now and then.
     assert min(hits(result.report)) > 0.9 * ATTEMPTS_ON_FOUR_CPUS

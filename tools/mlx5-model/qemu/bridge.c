@@ -22,6 +22,7 @@
 #define MAX_EVENTS 4096
 #define MAX_ACCESS_BYTES 16
 #define MAX_REPORT_LINES 100
+#define MAX_FOREIGN_SLOTS 64
 #define FIRST_WAIT_NS 200000
 #define NS_PER_SECOND INT64_C(1000000000)
 #define CLOSE_SECONDS 2
@@ -63,7 +64,10 @@ static struct event events[MAX_EVENTS];
 static size_t event_count;
 static struct mlx5_model *model;
 static uint8_t *bar;
-static uint64_t bar_physical;
+static uint64_t bar_physical; /* 0 until a stop finds the device decoding its BAR */
+/* Until then: aligned ranges of the BAR's size that another device answered in, by number. */
+static uint64_t foreign_slots[MAX_FOREIGN_SLOTS];
+static size_t foreign_count;
 static FILE *report_file;
 static unsigned report_lines, stops;
 
@@ -101,6 +105,7 @@ static void publish(void)
     memcpy(bar, segment, sizeof(segment));
 }
 
+/* Returns 0 while the device's memory decoding is off, which arm64's firmware leaves it. */
 static uint64_t find_bar(void)
 {
     const char *text = stub_monitor("info pci"), *found = NULL;
@@ -111,7 +116,9 @@ static uint64_t find_bar(void)
     for (const char *at = text; end && (at = strstr(at, "BAR2:")) && at < end; at++)
         found = strstr(at, "0x");
     uint64_t address = found ? strtoull(found, NULL, 16) : 0;
-    if (address < guest_ram_end() || address == UINT64_MAX)
+    if (address == UINT64_MAX)
+        return 0;
+    if (address < guest_ram_end())
         guest_fail("BAR 2 of device %s is not mapped above RAM", settings.device_id);
     return address;
 }
@@ -123,6 +130,32 @@ static bool needs_regime(const struct event *event)
             (event->action == STORE && event->place - bar_place >= MLX5_MODEL_SEGMENT_BYTES));
 }
 
+static uint64_t slot_of(const struct event *event)
+{
+    struct guest_mapping mapping = {0};
+
+    guest_translate(&cpus[event->cpu].regime, event->address, &mapping);
+    return mapping.physical / MLX5_MODEL_BAR_BYTES;
+}
+
+static bool is_foreign(const struct event *event)
+{
+    uint64_t slot = slot_of(event);
+
+    for (size_t i = 0; i < foreign_count && i < MAX_FOREIGN_SLOTS; i++) {
+        if (foreign_slots[i] == slot)
+            return true;
+    }
+    return false;
+}
+
+/* While the BAR's address is unknown, any access to a new place may be the first to the model. */
+static bool needs_stop(const struct event *event)
+{
+    return needs_regime(event) &&
+           (!cpus[event->cpu].knows_regime || (!bar_physical && !is_foreign(event)));
+}
+
 /* False if the access is not to the model after all. */
 static bool find_path(const struct event *event, enum mlx5_model_path *path)
 {
@@ -132,7 +165,7 @@ static bool find_path(const struct event *event, enum mlx5_model_path *path)
     char line[128];
 
     if (is_mapped && !bar_place) {
-        if (offset >= MLX5_MODEL_BAR_BYTES)
+        if (!bar_physical || offset >= MLX5_MODEL_BAR_BYTES)
             return false;
         bar_place = event->place - offset;
     }
@@ -177,6 +210,8 @@ static void work_off_queue(void)
             cpu->regime = settings.guest->read_regime(event->cpu);
             cpu->knows_regime = true;
         }
+        if (!bar_physical && needs_stop(event))
+            foreign_slots[foreign_count++ % MAX_FOREIGN_SLOTS] = slot_of(event);
         apply(event);
     }
     event_count = 0;
@@ -213,7 +248,7 @@ static void submit(struct event *event)
         memcpy(event->data, bar + (event->place - bar_place), event->bytes);
     if (event_count == MAX_EVENTS)
         guest_fail("the guest made %d accesses while it was being stopped", MAX_EVENTS);
-    if (event_count || (needs_regime(event) && !cpus[event->cpu].knows_regime)) {
+    if (event_count || needs_stop(event)) {
         events[event_count++] = *event;
         is_stopping = true;
         pthread_cond_signal(&has_events);

@@ -55,6 +55,7 @@ void bar_answers_end(void)
     state.bars = state.bar = NULL;
 }
 
+/* Not for TEST_PER_CARD: a card's registers are no memory, and the wc. tests are not for them. */
 static struct bar *bar_of(const struct plan_case *item)
 {
     bool has_bar = item->test->cases == TEST_PER_GRANT && item->grant < state.run->grants.bar_count;

@@ -127,9 +127,14 @@ const struct run_options *test_options(void)
 
 const struct grant *test_grant(void)
 {
-    if (context.item->grant >= context.run->grants.bar_count)
-        test_skip("no window was granted with --bar");
-    return &context.run->grants.bars[context.item->grant];
+    const struct test *test = context.item->test;
+
+    if (context.item->grant < context.run->grants.bar_count)
+        return &context.run->grants.bars[context.item->grant];
+    if (test->cases == TEST_PER_CARD)
+        test_skip("BAR %u of %04x:%04x was not granted with --bar", test->card.bar,
+                  test->card.vendor_id, test->card.device_id);
+    test_skip("no window was granted with --bar");
 }
 
 const struct device_grant *test_device_grant(void)

@@ -18,7 +18,7 @@ enum request {
 
 static bool uses_window(const struct run *run, const struct plan_case *item)
 {
-    return item->test->cases == TEST_PER_GRANT && item->grant < run->grants.bar_count;
+    return plan_case_has_grant(item, run->grants.bar_count);
 }
 
 /* Whether both cases serve the same request of that kind. */

@@ -68,14 +68,33 @@ static const struct device_grant *device_for(const struct plan_request *request,
     return NULL;
 }
 
+/* Returns the index of the Nth grant that is of the test's card, or else the number of grants. */
+static size_t grant_for(const struct plan_request *request, const struct test *test, size_t index)
+{
+    for (size_t i = 0; i < request->grant_count; i++) {
+        const struct grant *grant = &request->grants[i];
+
+        if (grant->function->vendor_id == test->card.vendor_id &&
+            grant->function->device_id == test->card.device_id && grant->bar == test->card.bar &&
+            index-- == 0)
+            return i;
+    }
+    return request->grant_count;
+}
+
 static size_t case_count(const struct plan_request *request, const struct test *test)
 {
-    size_t devices = 1;
+    size_t count = 1;
 
     if (test->cases == TEST_PER_DEVICE) {
-        while (device_for(request, test, devices))
-            devices++;
-        return devices;
+        while (device_for(request, test, count))
+            count++;
+        return count;
+    }
+    if (test->cases == TEST_PER_CARD) {
+        while (grant_for(request, test, count) < request->grant_count)
+            count++;
+        return count;
     }
     if (test->cases == TEST_PER_FORMAT)
         return request->format_count;
@@ -93,12 +112,15 @@ static enum error add_case(struct plan *plan, const struct plan_request *request
         item->device = device_for(request, test, index);
     if (test->cases == TEST_PER_GRANT)
         item->grant = index;
+    if (test->cases == TEST_PER_CARD)
+        item->grant = grant_for(request, test, index);
     if (test->cases == TEST_PER_FORMAT) {
         item->format = request->formats[index];
         length = snprintf(item->name, PLAN_NAME_BYTES, "%s.%s", test->name, item->format->name);
     } else if (index > 0) {
-        length = snprintf(item->name, PLAN_NAME_BYTES, "%s.%s%zu", test->name,
-                          item->device ? "device" : "grant", index + 1);
+        length =
+            snprintf(item->name, PLAN_NAME_BYTES, "%s.%s%zu", test->name,
+                     item->device ? "device" : "grant", (item->device ? index : item->grant) + 1);
     } else {
         length = snprintf(item->name, PLAN_NAME_BYTES, "%s", test->name);
     }
@@ -194,12 +216,18 @@ bool test_request_has_driver(const struct test_request *request, const char *dri
     return false;
 }
 
+bool plan_case_has_grant(const struct plan_case *item, size_t grant_count)
+{
+    return (item->test->cases == TEST_PER_GRANT || item->test->cases == TEST_PER_CARD) &&
+           item->grant < grant_count;
+}
+
 static bool is_needed(const struct plan_case *item, const struct plan_request *request)
 {
     if (!item->test->is_needed)
         return false;
 
-    bool has_grant = item->test->cases == TEST_PER_GRANT && request->grant_count;
+    bool has_grant = plan_case_has_grant(item, request->grant_count);
     return item->test->is_needed(
         &(struct test_request){request->options, has_grant ? &request->grants[item->grant] : NULL,
                                request->grant_count, request->devices, request->device_count});

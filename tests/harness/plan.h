@@ -14,7 +14,7 @@ struct plan_case {
     char name[PLAN_NAME_BYTES];
     const struct test *test;
     const struct paging_format *format;
-    size_t grant;
+    size_t grant; /* an index; past the last if there is none for this case */
     const struct device_grant *device;
     size_t rank;   /* its place in the order */
     bool chosen;   /* by --run, or by default; otherwise another option brought it in */
@@ -50,3 +50,6 @@ struct plan_request {
 MUST_CHECK enum error plan_build(struct plan *plan, const struct plan_request *request,
                                  struct message *problem);
 void plan_free(struct plan *plan);
+
+/* Whether the case is for one of the --bar grants. */
+bool plan_case_has_grant(const struct plan_case *item, size_t grant_count);

@@ -3,11 +3,12 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* What the operator asked for, as one case of a test sees it. */
 struct test_request {
     const struct run_options *options;
-    const struct grant *grant; /* of a TEST_PER_GRANT case, or NULL */
+    const struct grant *grant; /* of a TEST_PER_GRANT or TEST_PER_CARD case, or NULL */
     size_t grant_count;
     const struct device_grant *devices;
     size_t device_count;
@@ -21,6 +22,14 @@ enum test_cases {
     TEST_PER_FORMAT, /* in each paging format, whose name it gets as a suffix */
     TEST_PER_GRANT,  /* for each --bar, with the suffix .grantN from the second on */
     TEST_PER_DEVICE, /* for each --device that one of `drivers` has, likewise with .deviceN */
+    TEST_PER_CARD,   /* as TEST_PER_GRANT, for each --bar of `card` and no other; see card.h */
+};
+
+/* One BAR of every device that has this ID. */
+struct test_card {
+    uint16_t vendor_id;
+    uint16_t device_id;
+    unsigned bar;
 };
 
 struct test {
@@ -28,6 +37,7 @@ struct test {
     const char *name;
     enum test_cases cases;
     const char *drivers; /* their names, with commas between */
+    struct test_card card;
     /* Optional: whether an option needs this case. It then runs whatever is chosen, and may not
      * skip. */
     bool (*is_needed)(const struct test_request *request);

@@ -74,7 +74,7 @@ void test_found_wrong_data(const char *diagnosis);
 const struct platform *test_platform(void);
 const struct run_options *test_options(void);
 
-/* Returns the grant of a TEST_PER_GRANT case. Skips the test if there is none. */
+/* Returns the grant of a TEST_PER_GRANT or TEST_PER_CARD case. Skips the test if there is none. */
 const struct grant *test_grant(void);
 
 /* Returns the grant of a TEST_PER_DEVICE case, or NULL. devices.h takes the device. */

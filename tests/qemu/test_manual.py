@@ -1,8 +1,10 @@
 """What the manual shows is what the image does."""
 
+import random
 import re
 
 from plumblib.log.ktap import Outcome, Verdict
+from plumblib.vm.machine import WINDOW_GRANT
 from support.pattern import mix
 from tests.mutants.tree import Tree
 
@@ -23,6 +25,24 @@ def test_the_example_test_builds_and_passes(
         assert report.verdict is Verdict.PASSED
         assert {"example.alias.4k", "example.alias.64k"} <= set(
             report.names(Outcome.PASS))
+
+
+def test_the_sample_for_a_card_writes_to_no_other_grant(
+        root, build, third_party, tmp_path, open_lab):
+    sample = root / "tools/samples/card_test.c"
+    assert sample.read_text().count("#include") == 1
+    tree = Tree(root, build, third_party, tmp_path)
+    image = tree.build("aarch64", "plumb.efi", f"EXTRA_TESTS={sample}")
+    with open_lab("aarch64") as lab:
+        before = random.randbytes(lab.window.stat().st_size)
+        lab.window.write_bytes(before)
+        guest = lab.run_to_end(
+            "--run=card.*", WINDOW_GRANT, "--bar=1234:11e8/0:force",
+            image=image, cpu_count=1, extra_arguments=("-device", "edu"))
+        assert guest.report.verdict is Verdict.PASSED
+        assert [each.name for each in guest.report.results] == ["card.edu"]
+        assert "# BAR " not in guest.text
+        assert lab.window.read_bytes() == before
 
 
 def test_the_formula_is_the_one_that_windows_are_checked_with(root):

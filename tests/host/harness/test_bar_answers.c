@@ -94,6 +94,14 @@ CASE(a_test_that_broke_off_leaves_the_data_in_doubt)
     EXPECT("data-intact=unknown: wc.widths failed: a fault");
 }
 
+CASE(a_cards_own_test_gives_no_answer_and_spoils_none)
+{
+    tests[3].cases = tests[4].cases = TEST_PER_CARD;
+    RUN(reads_back, says_yes, says_yes, crashes, passes);
+    EXPECT("not ok 4 d", FIRST "data-intact=yes", "verdict=fail");
+    EXPECT_NO("/4@");
+}
+
 static void is_trapped_in_one_round(void)
 {
     (test_round() == 1 ? says_trapped : says_yes)();

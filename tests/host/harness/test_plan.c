@@ -131,6 +131,29 @@ CASE(each_grant_gets_a_case_in_the_runs_own_format)
     }
 }
 
+CASE(a_cards_test_gets_only_the_grants_of_its_id_and_bar)
+{
+    static const struct pci_function own = {.vendor_id = 1, .device_id = 2},
+                                     sibling = {.vendor_id = 1, .device_id = 3},
+                                     stranger = {.vendor_id = 3, .device_id = 2};
+    const struct test *card =
+        &(const struct test){.name = "my.card", .cases = TEST_PER_CARD, .card = {1, 2, 4}};
+
+    request.tests = &card;
+    request.test_count = 1;
+    request.grants =
+        (struct grant[]){{&sibling, .bar = 4}, {&stranger, .bar = 4}, {&own, .bar = 0},
+                         {&own, .bar = 4},     {&own, .bar = 2},      {&own, .bar = 4}};
+    for (request.grant_count = 0; request.grant_count <= 3; request.grant_count++) {
+        assert_plan("my.card");
+        assert_false(plan_case_has_grant(&plan.cases[0], request.grant_count));
+    }
+    request.grant_count = 6;
+    assert_plan("my.card my.card.grant6");
+    assert_int_equal(plan.cases[0].grant, 3);
+    assert_int_equal(plan.cases[1].grant, 5);
+}
+
 CASE(skipping_wins_over_running)
 {
     options.run = LIST("mm.*", "pci.bars");

@@ -74,7 +74,8 @@ class Bench:
                         break
                 else:
                     status = qemu.wait(EXIT_SECONDS)
-                    ending = f"; {describe_exit(qemu, status)}"
+                    ending = f"; {describe_exit(status)}"
+                    ending += f": {qemu.messages()}" if status else ""
             except DeadlineError as error:
                 ending = f"; {error}"
             qemu.stop()

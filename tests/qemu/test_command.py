@@ -1,11 +1,13 @@
 """tools/plumb with the real images."""
 
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from plumblib.vm.machine import PLATFORMS
 from support.readers import prove
 
 INSTRUCTION_LIMITS = {
@@ -52,6 +54,31 @@ def test_the_exit_status_and_prove_agree(plumb, options, status, verdict):
     assert re.search(f"aarch64: {verdict}", result.stderr.decode())
     assert result.returncode == status
     assert (prove(result.stdout).returncode == 0) == (status == 0)
+
+
+def test_a_command_boots_the_disk_with_the_options_as_they_were(plumb):
+    result = plumb(
+        "run", "--command=qemu-system-aarch64 -M virt -cpu cortex-a57 -m 256 "
+        "-nodefaults -display none -serial stdio -boot menu=on,splash-time=0 "
+        f"-bios {PLATFORMS['aarch64'].firmware} "
+        "-drive if=virtio,file={disk},format=raw", "--",
+        "--do=run pci.bars; pci; run selftest.fail", "--out=a 'b' #{c}$.log")
+    output = result.stdout.decode()
+    assert result.returncode == 1, output
+    assert re.search(r"^# options: .*a 'b' #\{c\}\$\.log", output, re.M)
+    assert re.findall(r"^(?:not )?ok .*", output, re.M) == [
+        "ok 1 pci.bars", "not ok 1 selftest.fail", "not ok 1 monitor"]
+    assert "Host bridge" in output
+
+
+def test_firmware_that_is_smaller_than_its_flash_boots(plumb, tmp_path):
+    code = shutil.copy(PLATFORMS["aarch64"].firmware, tmp_path)
+    variables = tmp_path / "vars.fd"
+    variables.touch()
+    result = plumb("run", "--arch=aarch64", "--cpus=1", "--accel=tcg",
+                   f"--firmware={code},{variables}", "--", "--run=pci.bars")
+    assert result.returncode == 0, result.stdout
+    assert variables.read_bytes() == b""
 
 
 def test_bench_counts_instructions_within_their_limits(plumb, arch):

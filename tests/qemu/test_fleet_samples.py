@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -57,8 +58,10 @@ def test_the_ci_script_keeps_a_failure_and_goes_on(root, tmp_path):
     (tmp_path / "plumb").write_text(
         '#!/bin/sh\necho "$*"\n[ "$2" != --arch=x86_64 ]\n')
     (tmp_path / "plumb").chmod(0o755)
+    (tmp_path / "a/b").mkdir(parents=True)
+    copy = shutil.copy(root / "tools/samples/ci.sh", tmp_path / "a/b")
     result = subprocess.run(
-        [root / "tools/samples/ci.sh", tmp_path / "out", "--seed=1"],
+        [copy, tmp_path / "out", "--seed=1"],
         env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}, timeout=60)
     assert result.returncode == 1
     assert (tmp_path / "out/aarch64.log").read_text() == (

@@ -9,7 +9,7 @@ HOME_FOLDER := $(DESTDIR)$(PREFIX)/lib/plumb
 .PHONY: stage dist install clean
 
 stage: all
-	$(Q)tools/build/stage $(BUILD) $(VENDOR) $(STAGE) $(ARCHES)
+	$(Q)tools/build/stage $(VERSION) $(BUILD) $(VENDOR) $(STAGE) $(ARCHES)
 
 # It installs packages first, so it builds in a second make.
 dist: setup-dist
@@ -17,7 +17,8 @@ dist: setup-dist
 
 $(ARCHIVE): all | need-media
 	$(call step,TAR)
-	$(Q)PYTHON=$(PYTHON) tools/build/stage --media $(BUILD) $(VENDOR) $(DIST)/$(RELEASE) $(ARCHES)
+	$(Q)PYTHON=$(PYTHON) tools/build/stage --media $(VERSION) $(BUILD) $(VENDOR) \
+	    $(DIST)/$(RELEASE) $(ARCHES)
 	$(Q)tar --create --file=$@ --use-compress-program='gzip -9n' --format=ustar --sort=name \
 	    --mtime=@$(or $(SOURCE_DATE_EPOCH),946684800) --owner=0 --group=0 --numeric-owner \
 	    -C $(DIST) $(RELEASE)

@@ -11,19 +11,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from .errors import UsageError
-from .images import default_folder
+from .errors import NoEmulatorError, UsageError
+from .images import default_folder, version
 from .log.collect import add_collect_command
 from .log.ktap import Verdict
 from .log_commands import add_log_commands
 from .media_command import add_media_command
 from .redact import redact
 from .report.commands import add_report_commands
-from .vm import bench_net, mlx5
+from .vm import bench_net, bisecting, mlx5
 from .vm.boots import DEADLINE_SECONDS, boot_all
 from .vm.debug import add_gdb_option
 from .vm.machine import ARCHES
 from .vm.matrix import add_machine_options
+from .vm.own_command import own_command
 
 MAX_DEADLINE_SECONDS = 365 * 24 * 3600
 EPILOG = ("Options after -- go to the image; `-- --help` lists them. "
@@ -43,6 +44,15 @@ class Parser(argparse.ArgumentParser):
             f"{self.format_usage()}{self.prog}: error: {message}")
 
 
+class PrintVersion(argparse.Action):
+    """Unlike argparse's own, it looks for the version only when asked."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *unused: object,
+                 **also_unused: object) -> None:
+        print(f"plumb {version()}")
+        parser.exit()
+
+
 def seconds(text: str) -> float:
     try:
         value = float(text)
@@ -54,11 +64,24 @@ def seconds(text: str) -> float:
     return value
 
 
+def add_hypervisor_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--command", dest="own_command", type=own_command, metavar="'COMMAND'",
+        help="boot with this shell command, which prints the serial port; "
+        "{image}, {options} and {disk}, which holds both, are filled in")
+    command.add_argument(
+        "--bisect", action="store_true",
+        help="exit as `git bisect run` expects: 0 good, 1 bad, 125 if Plumb "
+        "was never reached, 128 for a mistake in the options")
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = Parser(
         prog="plumb",
         description="Runs Plumb's images in QEMU, and reads their logs.",
         epilog=EPILOG, allow_abbrev=False)
+    parser.add_argument("--version", action=PrintVersion, nargs=0,
+                        help="print the version and exit")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in (
             ("run", "boot with devices to test, and print the verdict"),
@@ -85,6 +108,8 @@ def make_parser() -> argparse.ArgumentParser:
             "splitting, flaky:P or silent")
         add_machine_options(command)
         add_gdb_option(command)
+    add_hypervisor_options(commands.choices["run"])
+    commands.choices["bench"].set_defaults(own_command=None, bisect=False)
     commands.choices["bench"].add_argument(
         "--net", action="store_true",
         help="measure each NIC driver's TCP throughput instead")
@@ -113,7 +138,8 @@ def obey(argv: Sequence[str]) -> int:
         return int(arguments.perform(arguments) or 0)
     options = list(argv[split + 1:])
     if arguments.command == "bench" and arguments.net:
-        for name in "raw", "mlx5", "cpu", "cpus", "qemu", "matrix", "logs":
+        for name in ("raw", "mlx5", "cpu", "cpus", "qemu", "matrix", "logs",
+                     "accel", "firmware"):
             if getattr(arguments, name):
                 parser.error(f"--net has its own machines, and no --{name}")
         return bench_net.measure(
@@ -125,13 +151,18 @@ def obey(argv: Sequence[str]) -> int:
 
 def main(argv: Sequence[str]) -> int:
     """Trouble on this host never exits with 1, which blames the machine."""
-    status = Verdict.INCOMPLETE
+    bisects = bisecting.is_wanted(argv)
+    status = bisecting.STOP if bisects else Verdict.INCOMPLETE
+    usage = bisecting.STOP if bisects else Verdict.USAGE
     try:
         return obey(argv)
     except ArgumentError as error:
-        status, message = Verdict.USAGE, str(error)
+        status, message = usage, str(error)
+    except NoEmulatorError as error:
+        status = bisecting.SKIP if bisects else usage
+        message = f"plumb: {error}"
     except UsageError as error:
-        status, message = Verdict.USAGE, f"plumb: {error}"
+        status, message = usage, f"plumb: {error}"
     except BrokenPipeError:
         # Otherwise Python complains when it flushes the stream at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -33,6 +33,27 @@ def redact_words(words: Sequence[str]) -> list[str]:
     return shown
 
 
+def find_tokens(words: Sequence[str]) -> list[str]:
+    """Their values, longest first. A word may be a whole command, in which
+    the shell's punctuation may end a token."""
+    tokens = set[str]()
+    for index, start in find_values(words):
+        for pattern in r"\S+", r"[^\s'\";&|<>()]+":
+            tokens.update(re.findall(pattern, words[index][start:])[:1])
+    return sorted(tokens, key=len, reverse=True)
+
+
+def hide_tokens(text: str, tokens: Sequence[str], only_named: bool = False
+                ) -> str:
+    """For another program's output, which may show a token in any form. With
+    `only_named`, a short token is not mistaken for a word of a log."""
+    before = r"(token[= ]['\"]?)" if only_named else r"((?<!\w))"
+    for token in tokens:
+        text = re.sub(rf"{before}{re.escape(token)}(?!\w)", rf"\g<1>{HIDDEN}",
+                      text)
+    return text
+
+
 def redact(message: str, words: Sequence[str]) -> str:
     """For a message that may quote any of the words, as it is or escaped."""
     shown = redact_words(words)

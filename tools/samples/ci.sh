@@ -10,11 +10,15 @@ results=${1:?usage: ci.sh RESULTS-FOLDER [IMAGE-OPTION...]}
 shift
 mkdir -p "$results"
 
+# The command that came with this script; for a copy of the script, the one on PATH.
+plumb=$(dirname "$(readlink -f "$0")")/../plumb
+[ -f "$plumb" ] && [ -x "$plumb" ] || plumb=plumb
+
 status=0
 for arch in x86_64 aarch64; do
-    plumb run --arch=$arch --raw -- "$@" >"$results/$arch.log" || status=$?
+    "$plumb" run --arch=$arch --raw -- "$@" >"$results/$arch.log" || status=$?
     for kind in xml html; do
-        plumb report "$results/$arch.log" -o "$results/$arch.$kind" || status=$?
+        "$plumb" report "$results/$arch.log" -o "$results/$arch.$kind" || status=$?
     done
 done
 exit $status

@@ -198,12 +198,22 @@ def test_a_clone_elsewhere_builds_and_packages_the_same(
 
     make_copy("install", f"DESTDIR={tmp_path}/dest", "PREFIX=/opt/p")
     shutil.rmtree(copy)
-    for command in unpacked / "plumb", tmp_path / "dest/opt/p/bin/plumb":
-        result = run(command, "run", "--arch=aarch64", "--", "--run=wc.blocks",
-                     cwd=tmp_path)
-        assert result.returncode == 0, result.stdout + result.stderr
-        assert unpacked.name.removeprefix("plumb-") in result.stdout
-        assert "(pass=1 fail=0 skip=0)" in result.stdout
+    installed = tmp_path / "dest/opt/p/bin/plumb"
+    version = unpacked.name.removeprefix("plumb-")
+    for command in root / "tools/plumb", unpacked / "plumb", installed:
+        assert run(command, "--version").stdout == f"plumb {version}\n"
+    result = run(installed, "run", "--arch=aarch64", "--", "--run=wc.blocks",
+                 cwd=tmp_path)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert version in result.stdout
+    assert "(pass=1 fail=0 skip=0)" in result.stdout
+
+    result = run("samples/ci.sh", tmp_path / "ci", "--run=wc.blocks",
+                 cwd=unpacked, PATH=path_without(tmp_path / "bin", "plumb"))
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.count("(pass=1 fail=0 skip=0)") == len(ARCHES)
+    assert {each.name for each in (tmp_path / "ci").iterdir()} == {
+        f"{arch}.{kind}" for arch in ARCHES for kind in ("log", "xml", "html")}
 
 
 @pytest.mark.parametrize("output, status, counts", [

@@ -66,7 +66,7 @@ def measure_arch(arch: str, image: Path, options: Sequence[str],
             "--finish=poweroff", *driver.options, *options])
         rates = Rates()
         outcome = run(Machine(arch, cpu_count=1, nics=(nic,)).command(boot),
-                      rates, seconds, False)
+                      rates, seconds)
         results[driver] = rates.in_order()
         if len(results[driver]) < len(DIRECTIONS):
             verdict = max(outcome.verdict, Verdict.FAILED)

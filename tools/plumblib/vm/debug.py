@@ -33,7 +33,7 @@ def add_gdb_option(command: argparse.ArgumentParser) -> None:
 def find_base(command: Sequence[str], seconds: float) -> str:
     """Firmware loads the image at the same address in each boot, but tells
     nobody. So a first boot runs until the image itself says where."""
-    with Qemu(command) as qemu:
+    with Qemu(command, whole_group=True) as qemu:
         try:
             for line in qemu.lines(seconds):
                 if banner := BANNER.match(clean(line)):

@@ -85,11 +85,13 @@ def may_run(test: str, options: Sequence[str]) -> bool:
         for pattern in values("--run=") + values("--require="))
 
 
-def known_faults(arch: str, options: Sequence[str]) -> list[KnownFault]:
-    """Those that a run with these options would meet in QEMU's emulation."""
+def known_faults(arch: str, options: Sequence[str], program: str = ""
+                 ) -> list[KnownFault]:
+    """Those that a run with these options would meet in QEMU's emulation.
+    By default the program is the QEMU on PATH."""
     return [each for each in KNOWN_FAULTS
             if each.arch == arch and may_run(each.test, options)
-            and each.version == qemu_version(f"qemu-system-{arch}")]
+            and each.version == qemu_version(program or f"qemu-system-{arch}")]
 
 
 def found_faults(faults: Sequence[KnownFault], excused: Sequence[str]
@@ -100,6 +102,7 @@ def found_faults(faults: Sequence[KnownFault], excused: Sequence[str]
         for name in excused)]
 
 
-def known_options(arch: str, options: Sequence[str] = ()) -> list[str]:
-    tests = [each.test for each in known_faults(arch, options)]
+def known_options(arch: str, options: Sequence[str] = (), program: str = ""
+                  ) -> list[str]:
+    tests = [each.test for each in known_faults(arch, options, program)]
     return [f"--known={','.join(tests)}"] if tests else []

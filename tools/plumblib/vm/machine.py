@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import UsageError
+from ..errors import NoEmulatorError, UsageError
 from ..redact import redact_words
 
 MIB = 1 << 20
@@ -49,6 +49,12 @@ PLATFORMS = {
         Path("/usr/share/qemu-efi-aarch64/QEMU_EFI.fd"), "qemu-efi-aarch64"),
 }
 ARCHES = tuple(PLATFORMS)
+
+
+def is_emulation(arguments: Sequence[str]) -> bool:
+    """Whether, with these arguments, QEMU's own TCG runs the CPUs."""
+    chosen = ACCELERATOR.search(" ".join(arguments))
+    return not chosen or chosen[1] == "tcg"
 
 
 def option_value(path: Path) -> str:
@@ -127,7 +133,7 @@ class Machine:
     def emulator(self) -> str:
         name = f"qemu-system-{self.arch}"
         if not shutil.which(name):
-            raise UsageError(
+            raise NoEmulatorError(
                 f"{name} is missing: install the Debian package "
                 f"{PLATFORMS[self.arch].emulator_package}")
         return name
@@ -167,9 +173,7 @@ class Machine:
 
     @property
     def is_emulated(self) -> bool:
-        """Whether QEMU's own TCG runs the CPUs."""
-        chosen = ACCELERATOR.search(" ".join(self.extra_arguments))
-        return not chosen or chosen[1] == "tcg"
+        return is_emulation(self.extra_arguments)
 
     def cpu_arguments(self) -> list[str]:
         """QEMU uses the first accelerator that works, so TCG must yield."""

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import UsageError
-from .machine import ARCHES, Machine
+from .firmware import firmware_files
+from .machine import ACCELERATOR, ARCHES, Machine
 
 # A name becomes that of a log file.
 NAME = re.compile(r"\w[\w.+=-]{0,99}", re.ASCII)
@@ -46,6 +47,13 @@ def words(text: str) -> list[str]:
         raise argparse.ArgumentTypeError(f"{text!r}: {error}") from None
 
 
+def accelerator(text: str) -> str:
+    if not re.fullmatch(r"\w+(,\S+)?", text):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not an accelerator, such as kvm or tcg")
+    return text
+
+
 def add_machine_options(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--cpu", metavar="[ARCH:]MODEL", action="append", default=[],
@@ -53,6 +61,12 @@ def add_machine_options(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--cpus", type=cpu_counts, metavar="N,...", action="extend",
         default=[], help="the number of CPUs; of several, each is booted")
+    command.add_argument(
+        "--accel", type=accelerator, metavar="NAME",
+        help="QEMU's accelerator, such as kvm (default: tcg)")
+    command.add_argument(
+        "--firmware", type=firmware_files, metavar="CODE[,VARS]",
+        help="UEFI firmware, as one file or as two banks of flash")
     command.add_argument(
         "--qemu", type=words, metavar="'ARGUMENTS'", action="extend",
         default=[], help="more for QEMU, as in --qemu='-m 8G'")
@@ -129,6 +143,22 @@ def read_matrix(path: Path) -> list[Variant]:
     return variants
 
 
+def with_qemu_arguments(variant: Variant, arguments: argparse.Namespace
+                        ) -> Variant:
+    qemu = (*variant.qemu, *arguments.qemu)
+    if arguments.firmware and any(
+            each in ("-bios", "--bios", "-pflash") or "if=pflash" in each
+            for each in qemu):
+        raise UsageError("QEMU's arguments name firmware, and so does "
+                         "--firmware: keep one")
+    if not arguments.accel:
+        return replace(variant, qemu=qemu)
+    if ACCELERATOR.search(" ".join(qemu)):
+        raise UsageError("QEMU's arguments name an accelerator, and so does "
+                         "--accel: keep one")
+    return replace(variant, qemu=("-accel", arguments.accel, *qemu))
+
+
 def choose_variants(arguments: argparse.Namespace) -> list[Variant]:
     arches = list(dict.fromkeys(arguments.arch or ARCHES))
     if not arguments.matrix:
@@ -149,5 +179,7 @@ def choose_variants(arguments: argparse.Namespace) -> list[Variant]:
     names = [each.name for each in variants]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UsageError(f"two machines are named {twice[0]}")
-    return [replace(each, qemu=(*each.qemu, *arguments.qemu))
-            for each in variants]
+    if arguments.firmware and len({each.arch for each in variants}) > 1:
+        raise UsageError("--firmware suits one architecture: choose it with "
+                         "--arch")
+    return [with_qemu_arguments(each, arguments) for each in variants]

@@ -8,7 +8,7 @@ from .run import Conclusion
 GOOD, BAD, SKIP, STOP = 0, 1, 125, 128
 MEANINGS = {GOOD: "good", BAD: "bad",
             SKIP: "skip, as a machine never reached Plumb",
-            STOP: "stop, as the image refused its options"}
+            STOP: "stop, as the image refused an option or a command"}
 
 
 def is_wanted(argv: Sequence[str]) -> bool:
@@ -20,7 +20,8 @@ def status_of(conclusions: Sequence[Conclusion]) -> int:
     """One machine that fails makes the commit bad, though another may not
     have started."""
     verdicts = [each.verdict for each in conclusions if each.reached_plumb]
-    if Verdict.USAGE in verdicts:
+    if Verdict.USAGE in verdicts or any(
+            each.command_failed for each in conclusions):
         return STOP
     if any(each is not Verdict.PASSED for each in verdicts):
         return BAD

@@ -47,6 +47,8 @@ class Conclusion:
     # The tests that failed, and that --known excused.
     excused: tuple[str, ...] = ()
     reached_plumb: bool = True
+    # A command of --do failed, though no test did. It may be mistyped.
+    command_failed: bool = False
 
 
 def is_query(options: Sequence[str]) -> bool:
@@ -133,7 +135,10 @@ class Follower:
             verdict, "; ".join(details), seconds,
             excused=tuple(name for each in runs
                           for name in each.names(Outcome.KNOWN)),
-            reached_plumb=any(each.exists for each in runs))
+            reached_plumb=any(each.exists for each in runs),
+            command_failed=(self.in_monitor and verdict is Verdict.FAILED
+                            and not any(
+                                each.has_failed for each in self.earlier)))
 
 
 def describe_exit(status: int | None, program: str = QEMU) -> str:

@@ -281,6 +281,12 @@ def test_bisect_blames_only_a_machine_that_reached_plumb(
     assert bench.replay(log, "--bisect", *deadline, then=then)[0] == status
 
 
+@pytest.mark.parametrize("run, status", [(PASS, 128), (FAIL, 1)])
+def test_bisect_stops_at_a_command_that_may_be_mistyped(bench, run, status):
+    log = BANNER + run + FAIL.replace("1 a", "1 monitor")
+    assert bench.replay(log, "--bisect", "--", "--do=run a; b")[0] == status
+
+
 @pytest.mark.parametrize("first, second, status", [
     (PASS, "", 125), ("", FAIL, 1), (FAIL, USAGE, 128)])
 def test_bisect_with_two_machines(bench, first, second, status):

@@ -14,7 +14,7 @@ const struct cpu_handover *handover_capture(void)
 
     arm_save_regime(&regime);
     record = (struct arm_handover){
-        .common = {&arm_handover_rules},
+        .common.rules = &arm_handover_rules,
         .entry = arm_entry,
         .at_el2 = arm_at_el2(),
         .has_el0 = !arm_at_el2() || arm_firmware_uses_e2h(),

@@ -1,7 +1,10 @@
 /* Inside the gate: the checks that its parts share. Each gives ERR_DENIED, and adds its reason. */
 #pragma once
 
-#include "drivers/gate/grant.h"
+#include "drivers/platform/platform.h"
+
+struct grant;
+struct grant_request;
 
 enum error gate_refuse(struct message *refusal, const char *format, ...) PRINTF_LIKE(2, 3);
 

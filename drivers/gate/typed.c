@@ -107,8 +107,9 @@ static enum error enable_decoding(const struct typed_context *context,
 enum error typed_enable(const struct typed_context *context, const struct grant *grant, bool writes,
                         struct message *refusal)
 {
-    for (const struct pci_function *each = grant->function; each; each = each->parent)
-        TRY(enable_decoding(context, each, refusal));
+    TRY(enable_decoding(context, grant->function, refusal));
+    for (const struct pci_function *above = grant->function->parent; above; above = above->parent)
+        TRY(enable_decoding(context, above, refusal));
     if (!writes || grant->forced || grant->function->class_code != PCI_CLASS_NVME)
         return OK;
     if (efi_pci_serves(grant->function))

@@ -34,7 +34,7 @@ const char *pci_class_name(uint32_t class_code)
     snprintf(key, sizeof(key), "\n%04x", (uint16_t)(class_code >> 8));
     if (find(pci_class_lines, key, name))
         return name;
-    memcpy(key + 3, "--", 2);
+    snprintf(key, sizeof(key), "\n%02x--", (uint8_t)(class_code >> 16));
     if (!find(pci_class_lines, key, name))
         snprintf(name, sizeof(name), "class %04x", (uint16_t)(class_code >> 8));
     return name;

@@ -115,7 +115,7 @@ CATALOGUE = (
     Platform("qemu.x86_64", "current QEMU", CurrentQemu("x86_64"),
              (WINDOW_GRANT,), (NX_FIRMWARE,)),
     Platform("qemu.aarch64", "current QEMU", CurrentQemu("aarch64"),
-             (WINDOW_GRANT,),
+             (WINDOW_GRANT, "--run=*"),
              (NX_FIRMWARE, WIDE_FIRMWARE,
               Claim("arm64 CPUs", "EPAN",
                     "SCTLR.EPAN|" + passed("mm.rules.pan-code.4k")))),

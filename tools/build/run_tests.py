@@ -12,8 +12,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 WORKERS = 2
-# One more than the cores, as many boots spend time waiting.
-PYTEST_WORKERS = 3
+# More than the cores, as every boot spends time waiting.
+PYTEST_WORKERS = 4
 PROGRAM_DEADLINE_SECONDS = 300
 PYTEST_DEADLINE_SECONDS = 3600
 

@@ -112,7 +112,7 @@ void audited_start_x86(unsigned levels)
     /* Present, writable, large and no-execute, with PAT entry 0. The MTRRs give the types. */
     start(&audited.x86.common, levels, BIT(63) | 0x83, BIT(63) | 0x83);
     audited.x86 = (struct x86_handover){
-        .common = {&x86_handover_rules},
+        .common.rules = &x86_handover_rules,
         .entry = {0x202, 0x80010033, 0x7ff8, 0x1f80, 0x37f},
         .types = {true, {.default_type = 0x800}, 0x0007040600070406},
         .cr3 = (uintptr_t)pages[0],
@@ -130,7 +130,7 @@ void audited_start_arm(unsigned address_bits, bool el2_alone)
 
     start(&audited.arm.common, (address_bits - 4) / 9, block | ARM_WRITE_BACK << 2, block);
     audited.arm = (struct arm_handover){
-        .common = {&arm_handover_rules},
+        .common.rules = &arm_handover_rules,
         .entry = {.daif = 0x340, .sp = 0x8000},
         .at_el2 = el2_alone,
         .has_el0 = !el2_alone,

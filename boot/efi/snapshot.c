@@ -104,9 +104,12 @@ static void read_names(struct platform *platform)
     if (!entry)
         entry = efi_configuration_table((EFI_GUID)SMBIOS_TABLE_GUID);
 
-    struct phys_range table = smbios_find_table(
-        described_span(platform, (struct phys_range){identity_paddr(entry), SMBIOS_ENTRY_BYTES}));
-    smbios_read_names(described_span(platform, table), &platform->name, &platform->firmware);
+    struct span entry_point =
+        described_span(platform, (struct phys_range){identity_paddr(entry), SMBIOS_ENTRY_BYTES});
+    struct span table = described_span(platform, smbios_find_table(entry_point));
+
+    smbios_read_names(table, &platform->name, &platform->firmware);
+    smbios_read_identity(entry_point, table, &platform->identity);
     message_add(&platform->firmware, "%sUEFI %u.%u", platform->firmware.text[0] ? ", " : "",
                 (unsigned)(revision >> 16), (uint16_t)revision / 10);
 }

@@ -67,6 +67,8 @@ static void add_test(struct piece *piece, const struct record *test)
     add(piece, "\"number\": %" PRIu64, test->number);
     add_string(piece, ", \"name\": ", test->name);
     add(piece, ", \"result\": \"%s\"", words[test->outcome]);
+    add(piece, ", \"seconds\": %" PRIu64 ".%06" PRIu64, test->value / 1000000000,
+        test->value / 1000 % 1000000);
     if (test->outcome != OUTCOME_PASS)
         add_string(piece, ", \"reason\": ", test->text);
 }

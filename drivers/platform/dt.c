@@ -240,6 +240,7 @@ static enum error parse_tree(struct platform *platform, const struct dt_tree *tr
 {
     platform->described_by = SOURCE;
     platform->machine.psci = find_psci_conduit(tree);
+    identity_set_serial(&platform->identity, dt_property(tree->nodes, "serial-number"));
     dt_parse_console(platform, tree);
     TRY(parse_no_map(platform, tree));
     TRY(parse_cpus(platform, tree));

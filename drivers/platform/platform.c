@@ -102,6 +102,10 @@ static void describe_console(const struct uart_spec *uart)
 
 void platform_describe(const struct platform *platform)
 {
+    if (platform->identity.serial[0])
+        log_note("serial: %s", platform->identity.serial);
+    if (platform->identity.uuid[0])
+        log_note("UUID: %s", platform->identity.uuid);
     describe_cpus(platform);
     describe_ram(&platform->memory);
     describe_pci(platform);

@@ -5,6 +5,7 @@
 #include "drivers/console/uart.h"
 #include "drivers/pci/pci.h"
 #include "drivers/platform/dma_map.h"
+#include "drivers/platform/identity.h"
 #include "drivers/platform/memmap.h"
 #include "drivers/platform/sbsa_watchdog.h"
 #include "drivers/platform/topology.h"
@@ -44,6 +45,7 @@ struct platform {
     const char *described_by; /* "ACPI", "device tree", or NULL */
     struct message name;      /* the maker and the product; may be empty */
     struct message firmware;
+    struct identity identity;
     struct machine machine;
     struct topology topology;
     struct uart_spec console; /* of kind UART_NONE if firmware names no usable one */
@@ -80,7 +82,7 @@ const char *iommu_kind_name(enum iommu_kind kind);
 /* Records a table's place by its 4-byte name, unless the address is 0 or the list is full. */
 void platform_add_table(struct platform *platform, const void *name, uint64_t address);
 
-/* Notes the CPUs, RAM, PCI functions and windows, IOMMUs, console and watchdogs in the log. */
+/* Notes the identity, CPUs, RAM, PCI functions and windows, IOMMUs, console and watchdogs. */
 void platform_describe(const struct platform *platform);
 
 /* Frees every array, the functions' configuration copies too, and leaves an empty snapshot. */

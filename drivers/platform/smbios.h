@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/lib/message.h"
-#include "drivers/platform/span.h"
+#include "drivers/platform/identity.h"
 
 #define SMBIOS_ENTRY_BYTES 0x1c
 #define SMBIOS_MAX_TABLE_BYTES (16 * MIB)
@@ -12,3 +12,6 @@ struct phys_range smbios_find_table(struct span entry);
 
 /* Appends the maker and the product; and the firmware's maker, version and date. */
 void smbios_read_names(struct span table, struct message *machine, struct message *firmware);
+
+/* Sets the system's serial number and UUID, where the table has them. */
+void smbios_read_identity(struct span entry, struct span table, struct identity *identity);

@@ -1,11 +1,20 @@
 #include "tests/harness/ktap.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "drivers/console/log.h"
 
+/* A line of durations is printed at this length, so that a terminal of 80 columns wraps none. */
+#define FULL_DURATIONS 66
+#define NS_PER_MS 1000000
+
+/* Those of the results since the last TIME line. */
+static struct message durations;
+
 void ktap_print_plan(const struct results *results)
 {
+    durations.text[0] = '\0';
     log_line("KTAP version 1");
     log_line("1..%" PRIu64, results->planned);
 }
@@ -49,6 +58,19 @@ void ktap_print_record(const struct record *record)
     case RECORD_USAGE_ERROR:
         log_error("plumb: %s", record->text);
         break;
+    }
+}
+
+void ktap_add_duration(const struct results *results, const struct record *test)
+{
+    if (durations.text[0])
+        message_add(&durations, ",");
+    else
+        message_add(&durations, "TIME first=%" PRIu64 " ms=", test->number);
+    message_add(&durations, "%" PRIu64, (test->value + NS_PER_MS / 2) / NS_PER_MS);
+    if (strlen(durations.text) >= FULL_DURATIONS || test->number == results->planned) {
+        log_note("%s", durations.text);
+        durations.text[0] = '\0';
     }
 }
 

@@ -16,9 +16,11 @@ void recorder_add(struct record record)
 {
     results_add(current, &record);
     ktap_print_record(&record);
+    if (record.kind != RECORD_TEST)
+        return;
+    ktap_add_duration(current, &record);
     /* Otherwise a crash in the next step would look like a hang in this test. */
-    if (record.kind == RECORD_TEST)
-        log_flush();
+    log_flush();
 }
 
 void recorder_end(void)

@@ -11,6 +11,7 @@ from support.disk import DEFAULT_LOADERS
 from support.guest import POLL_SECONDS, WAIT_SECONDS
 
 RED, GREEN = bytes.fromhex("ff5f56"), bytes.fromhex("4cd964")
+UUID = "00112233-4455-6677-8899-aabbccddeeff"
 DISPLAYS = {"x86_64": "VGA", "aarch64": "ramfb"}
 
 
@@ -41,13 +42,15 @@ def test_from_a_stick_the_file_chooses_and_the_verdict_waits_for_a_key(lab):
     guest = lab.boot_disk(
         disk, cpu_count=1, extra_arguments=(
             "-device", DISPLAYS[lab.arch],
-            "-smbios", "type=1,manufacturer=Acme,product=Anvil 2"))
+            "-smbios", "type=1,manufacturer=Acme,product=Anvil 2,"
+            "serial=007 A", "-uuid", UUID))
     report = guest.wait_for_report()
     wait_for_banner(lab, guest, RED)
 
     assert [each.name for each in report.results] == [
         "selftest.fail", "pci.bars"]
     assert {"options: --run=selftest.fail,pci.bars", "machine: Acme Anvil 2",
+            "serial: 007 A", f"UUID: {UUID}",
             "with no --finish, the verdict will stay for 30 s or until a key"
             } <= set(report.results[0].notes)
     run = guest.serial[guest.serial.index(b"KTAP"):]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .errors import NoEmulatorError, UsageError
+from .fleet.commands import add_fleet_commands
 from .images import default_folder, version
 from .log.collect import add_collect_command
 from .log.ktap import Verdict
@@ -114,6 +115,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--net", action="store_true",
         help="measure each NIC driver's TCP throughput instead")
     add_report_commands(commands.add_parser)
+    add_fleet_commands(commands.add_parser)
     add_log_commands(commands.add_parser)
     add_collect_command(commands.add_parser)
     add_media_command(commands.add_parser)

@@ -171,6 +171,7 @@ static bool try_smbios(struct platform *platform, struct span input)
 
     assert_in_range(table.bytes, 0, table.base.value ? SMBIOS_MAX_TABLE_BYTES : 0);
     smbios_read_names(span_from(input, SMBIOS_ENTRY_BYTES), &platform->name, &platform->firmware);
+    smbios_read_identity(input, span_from(input, SMBIOS_ENTRY_BYTES), &platform->identity);
     /* No name is so long that it crowds out the next. */
     assert_in_range(strlen(platform->name.text), 0, MESSAGE_BYTES / 2);
     assert_in_range(strlen(platform->firmware.text), 0, MESSAGE_BYTES / 2);

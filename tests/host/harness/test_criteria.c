@@ -176,7 +176,7 @@ CASE(the_end_says_what_was_not_checked)
     strcpy(cases[1].name, "x.b");
     run.plan.left_out = 7;
     RUN(skips, skips, passes, passes, skips);
-    EXPECT("ok 5 e # SKIP no such thing\n"
+    EXPECT("ok 5 e # SKIP no such thing\n# TIME first=1 ms=0,0,0,0,0\n"
            "# not checked: x.*, e: no such thing\n"
            "# not checked: 7 other tests: left out by --run or --skip\n"
            "# PLUMB END");

@@ -254,7 +254,7 @@ CASE(tables_change_only_with_the_format_and_end_as_the_runs_own)
     cases[1].format = cases[2].format = paging_format_named("64k");
     RUN(passes, passes, passes);
     EXPECT("@tables 4level", "RUN a\nok", "RUN b\n@tables 64k\nok",
-           "RUN c\nok 3 c\n@tables 4level");
+           "RUN c\nok 3 c\n# TIME first=1 ms=0,0,0\n@tables 4level");
 
     machine.format_unavailable = "no such granule";
     RUN(passes, passes);

@@ -27,7 +27,20 @@ CASE(results_are_numbered_and_only_a_skip_gives_its_reason)
                                       "ok 1 a.one\n"
                                       "ok 2 a.two # SKIP no 100% device\n"
                                       "ok 3 a.three\n"
+                                      "# TIME first=1 ms=0,0,0\n"
                                       "# PLUMB END verdict=pass pass=2 fail=0 skip=1\n");
+}
+
+CASE(durations_share_short_lines)
+{
+    begin(12);
+    for (uint64_t i = 1; i <= 12; i++)
+        recorder_add((struct record){RECORD_TEST, .name = "a", .text = "",
+                                     .value = i * 1000000000 + 600000});
+    assert_contains(
+        expect_log(),
+        "ok 10 a\n# TIME first=1 ms=1001,2001,3001,4001,5001,6001,7001,8001,9001,10001\n"
+        "ok 11 a\nok 12 a\n# TIME first=11 ms=11001,12001\n");
 }
 
 CASE(one_failure_fails_the_run)
@@ -36,7 +49,7 @@ CASE(one_failure_fails_the_run)
     record_test("bad", OUTCOME_FAIL, "unused");
     record_test("good", OUTCOME_PASS, "");
     assert_false(passes());
-    assert_contains(expect_log(), "\nnot ok 1 bad\nok 2 good\n"
+    assert_contains(expect_log(), "\nnot ok 1 bad\nok 2 good\n# TIME first=1 ms=0,0\n"
                                   "# PLUMB END verdict=fail pass=1 fail=1 skip=0\n");
 }
 
@@ -68,7 +81,8 @@ CASE(only_lines_that_report_a_failure_are_errors)
     record_test("good", OUTCOME_PASS, "");
     assert_false(passes());
     for (const char *line = expect_log(); *line; line = strchr(line, '\n') + 1)
-        assert_int_equal(log_is_error((size_t)(line - expect_log())), strchr("n#", *line) != NULL);
+        assert_int_equal(log_is_error((size_t)(line - expect_log())),
+                         *line == 'n' || strncmp(line, "# PLUMB END", 11) == 0);
 }
 
 CASE(a_full_store_still_counts_and_keeps_the_failures)

@@ -88,9 +88,9 @@ CASE(a_result_is_out_before_the_next_step_begins)
 
     expect_fresh_log();
     log_add_sink(&sink);
-    recorder_begin(&results, 1);
-    recorder_add((struct record){RECORD_TEST, OUTCOME_PASS, .name = "last", .text = ""});
-    assert_string_equal(seen->last, "ok 1 last");
+    recorder_begin(&results, 2);
+    recorder_add((struct record){RECORD_TEST, OUTCOME_PASS, .name = "first", .text = ""});
+    assert_string_equal(seen->last, "ok 1 first");
 }
 
 FIXTURE(.setup = reset);

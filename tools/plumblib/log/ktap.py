@@ -24,6 +24,8 @@ METRIC = re.compile(
 END = re.compile(
     rf"# PLUMB END verdict=(\S+) pass={NUMBER} fail={NUMBER} skip={NUMBER}"
     r"((?: [\w-]+=\S+)*)")
+DURATIONS = re.compile(
+    rf"# TIME first={NUMBER} ms=(\d{{1,18}}(?:,\d{{1,18}})*)")
 # By these a piece of a run is known, though both its ends are missing.
 TRACES = ("# RUN ", "# FOLDED ", "# FAULTED ", GAP)
 NOT_OK = re.compile(r"not ok\b")
@@ -137,6 +139,8 @@ class Report:
     # The prefix of its lines, if the log has several machines' runs.
     source: str = ""
     soak: Soak | None = None
+    # By a result's number, how long its test ran.
+    seconds: dict[int, float] = field(default_factory=dict)
     kept_bytes: int = field(default=0, compare=False)
 
     def _watch(self, line: str) -> None:
@@ -171,6 +175,9 @@ class Report:
                 dict(each.split("=", 1) for each in match[5].split()))
         elif self.kept_bytes > MAX_RUN_BYTES:
             return False
+        elif match := DURATIONS.fullmatch(line):
+            self.seconds.update(enumerate(
+                (int(ms) / 1000 for ms in match[2].split(",")), int(match[1])))
         elif line.startswith("# ") and self._steers_soak(line[2:]):
             return True
         elif line.startswith("#"):

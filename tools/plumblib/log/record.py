@@ -25,6 +25,8 @@ PARTICULAR = re.compile(
     r"(?:(?<=address )|(?<=--net=))\d+(?:\.\d+){3}|(?<=gateway )[\d.]+")
 # These notes are about the lab's receivers.
 DELIVERY = ("report",)
+# These name one machine.
+IDENTITY = ("serial", "UUID")
 COMBINING = re.compile(r"combining=(yes|no|unknown)\b:? ?(.*)")
 BAR_ANSWER = re.compile(r"BAR (\S+) ([a-z-]+)=([a-z]+): (.*)")
 QUESTIONS = {"data-intact": "data intact", "writes-whole": "writes whole",
@@ -51,13 +53,16 @@ class BarAnswer:
         return QUESTIONS.get(self.question, self.question)
 
 
+def printable_name(name: str) -> str:
+    """A file's name may hold what neither UTF-8 nor XML can."""
+    return "".join(each if each.isprintable() else "?" for each in name)
+
+
 class Record:
     """`number` counts the runs in the log that `source` names, from 1."""
 
     def __init__(self, source: str, number: int, report: Report) -> None:
-        # A file's name may hold what neither UTF-8 nor XML can.
-        self.source = "".join(
-            each if each.isprintable() else "?" for each in source)
+        self.source = printable_name(source)
         self.number = number
         self.report = report
         self.verdict = report.verdict
@@ -104,7 +109,7 @@ class Record:
         """The inventory, without what tells identical machines apart."""
         return {key: PARTICULAR.sub("*", value)
                 for key, value in self.inventory.items()
-                if key not in DELIVERY}
+                if key not in DELIVERY + IDENTITY}
 
     @property
     def unfinished(self) -> str | None:

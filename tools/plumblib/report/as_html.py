@@ -13,7 +13,7 @@ from ..log.ktap import Outcome, Result, Verdict
 from ..log.measurements import REPETITION, Curve, number
 from ..log.record import Record, own_notes
 from . import charts, flame, heat
-from .as_text import identity, plain_metrics, soak_rows, tally
+from .as_text import FLEET_HINT, identity, plain_metrics, soak_rows, tally
 from .style import STYLE
 
 # A page that a browser can still open, however many runs a log holds.
@@ -262,11 +262,25 @@ def overview_row(record: Record, title: Cell) -> Sequence[Cell]:
             record.report.tally if record.is_conclusive else record.detail)
 
 
+def document(title: str, body: Element, more_style: str = "",
+             policy: str = POLICY) -> str:
+    head = tag("head", tag("meta", charset="utf-8"), tag("title", title),
+               tag("style", STYLE + more_style))
+    SubElement(head, "meta", name="viewport", content="width=device-width")
+    SubElement(head, "meta", {"http-equiv": "Content-Security-Policy"},
+               content=policy)
+    page = tostring(tag("html", head, body, lang="en"), encoding="unicode",
+                    method="html")
+    return f"<!DOCTYPE html>\n{page}\n"
+
+
 def render(records: Iterable[Record]) -> Iterator[str]:
     verdicts = Counter[Verdict]()
     latest = deque[Record]()
     rows: list[Sequence[Cell]] = []
+    logs = set()
     for record in records:
+        logs.add(record.source)
         verdicts[record.verdict] += 1
         latest.append(record)
         if len(latest) > MOST_RUNS_IN_FULL:
@@ -280,20 +294,13 @@ def render(records: Iterable[Record]) -> Iterator[str]:
         rows += [overview_row(each, tag("a", each.title, href=f"#run{index}"))
                  for index, each in enumerate(latest)]
         body.extend(list(table([], rows, ["", "", "", "note"])))
+    if len(logs) > 1:
+        body.append(tag("p", FLEET_HINT, kind="note"))
     if verdicts.total() > len(latest):
         body.append(tag(
             "p", f"The last {len(latest)} runs follow in full. Of the others, "
-            f"up to {MOST_EARLIER_RUNS} that did not pass are listed; --run=N "
-            "shows any of them.", kind="note"))
+            f"up to {MOST_EARLIER_RUNS} that did not pass are listed; "
+            "`plumb report LOG --run=N` shows run N of that one log.", kind="note"))
     body.extend([run_section(each, f"run{index}")
                  for index, each in enumerate(latest)])
-
-    head = tag("head", tag("meta", charset="utf-8"),
-               tag("title", f"Plumb: {max(verdicts).name}"),
-               tag("style", STYLE))
-    SubElement(head, "meta", name="viewport", content="width=device-width")
-    SubElement(head, "meta", {"http-equiv": "Content-Security-Policy"},
-               content=POLICY)
-    page = tostring(tag("html", head, body, lang="en"), encoding="unicode",
-                    method="html")
-    yield f"<!DOCTYPE html>\n{page}\n"
+    yield document(f"Plumb: {max(verdicts).name}", body)

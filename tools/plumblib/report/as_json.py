@@ -52,6 +52,7 @@ def describe(record: Record) -> dict[str, object]:
         "results": [
             {"number": each.number, "name": each.name,
              "outcome": each.outcome.value, "reason": each.reason,
+             "seconds": report.seconds.get(each.number),
              "notes": own_notes(each.notes),
              **(asdict(each.soak) if each.soak else {})}
             for each in report.results],

@@ -36,8 +36,14 @@ def make_suite(record: Record) -> Element:
     properties = SubElement(suite, "properties")
     for name, value in identity(record):
         SubElement(properties, "property", name=name, value=value)
+    seconds = record.report.seconds
     for result in record.report.results:
-        add_result(add_case(suite, record, result.name), result)
+        case = add_case(suite, record, result.name)
+        add_result(case, result)
+        if result.number in seconds:
+            case.set("time", f"{seconds[result.number]:.3f}")
+    if seconds:
+        suite.set("time", f"{sum(seconds.values()):.3f}")
     # Without this, a CI system would pass a run that hung or was cut short.
     if not record.is_conclusive or (record.verdict is Verdict.FAILED
                                     and not record.report.names(Outcome.FAIL)):

@@ -8,6 +8,9 @@ from ..log.ktap import Outcome, Verdict
 from ..log.measurements import RATE_PARTS, ROUND, label, number
 from ..log.record import Record
 
+FLEET_HINT = ("To compare these machines and see the odd ones first, use "
+              "`plumb fleet LOG... -o fleet.html`.")
+
 
 def columns(rows: Iterable[Sequence[str]]) -> list[str]:
     table = list(rows)
@@ -85,7 +88,9 @@ def tally(verdicts: Counter[Verdict]) -> str:
 
 def render(records: Iterable[Record]) -> Iterator[str]:
     verdicts = Counter[Verdict]()
+    logs = set()
     for record in records:
+        logs.add(record.source)
         gap = "\n" if verdicts else ""
         verdicts[record.verdict] += 1
         yield f"{gap}== {record.title}\n"
@@ -93,5 +98,7 @@ def render(records: Iterable[Record]) -> Iterator[str]:
             if lines:
                 yield "\n  ".join([f"\n{heading}", *lines]) + "\n"
         yield f"\n{record.verdict.name} ({record.detail})\n"
+    if len(logs) > 1:
+        yield f"\n{FLEET_HINT}\n"
     if verdicts.total() > 1:
         yield f"\n{max(verdicts).name} ({tally(verdicts)})\n"

@@ -82,7 +82,8 @@ def add(parent: Element, tag: str, text: str = "", **attributes: float | str
         name: value if isinstance(value, str) else f"{round(value, 2):g}"
         for name, value in attributes.items()})
     # XML has no way to write a control character.
-    element.text = "".join(each for each in text if each.isprintable())
+    element.text = (text if text.isprintable()
+                    else "".join(filter(str.isprintable, text)))
     element.tail = "\n"
     return element
 

@@ -390,11 +390,12 @@ CASE(a_run_is_followed_to_its_end_and_has_results_of_its_own)
     expect_body(GET("/results.json"),
                 "{\"format\": 1, \"run\": 2, \"verdict\": \"fail\", \"planned\": 3, \"pass\": 1, "
                 "\"fail\": 1, \"skip\": 1,\n\"tests\": [\n"
-                "  {\"number\": 1, \"name\": \"one\", \"result\": \"fail\", "
+                "  {\"number\": 1, \"name\": \"one\", \"result\": \"fail\", \"seconds\": 0.000000, "
                 "\"reason\": \"a \\\"b\\\" \\\\\"},\n"
-                "  {\"number\": 2, \"name\": \"two\", \"result\": \"skip\", "
+                "  {\"number\": 2, \"name\": \"two\", \"result\": \"skip\", \"seconds\": 0.000000, "
                 "\"reason\": \"why not\"},\n"
-                "  {\"number\": 3, \"name\": \"three\", \"result\": \"pass\"}],\n\"metrics\": [\n"
+                "  {\"number\": 3, \"name\": \"three\", \"result\": \"pass\", \"seconds\": "
+                "0.000000}],\n\"metrics\": [\n"
                 "  {\"id\": \"m.a\", \"value\": 0.375, \"unit\": \"ns\"}],\n"
                 "\"warnings\": [],\n\"bars\": [],\n\"not_checked\": []}\n");
     ask(GET("/results.json?run=1"));

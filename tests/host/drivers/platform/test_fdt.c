@@ -11,6 +11,17 @@ static enum error parse(void **state)
     return dt_parse(*state, blob.data, blob.bytes);
 }
 
+CASE(the_root_gives_the_serial_number)
+{
+    blob_start();
+    blob_begin("");
+    blob_text("serial-number", "10000000a3b1");
+    blob_end();
+    blob_finish();
+    assert_int_equal(parse(state), OK);
+    assert_string_equal(((struct platform *)*state)->identity.serial, "10000000a3b1");
+}
+
 CASE(the_undamaged_board_reaches_every_parser)
 {
     const struct platform *platform = *state;

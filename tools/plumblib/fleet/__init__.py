@@ -1,0 +1,1 @@
+"""Holds machines to a good one, or compares them with each other."""

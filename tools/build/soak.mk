@@ -29,4 +29,4 @@ soak-lookups: $(SOAK_PROGRAMS)
 
 soak-boots: images
 	$(Q)PLUMB_BOOTS=$(SOAK_BOOTS) PLUMB_SHELL_RUNS=$(SOAK_RUNS) $(LONG_PYTEST) \
-	    tests/qemu/soak_boots.py
+	    tests/qemu/soak_boots.py tests/qemu/soak_golden.py

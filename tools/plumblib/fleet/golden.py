@@ -40,7 +40,6 @@ TIMED = re.compile(
 COUNTED = re.compile(r"(?:mlx5|wc\.counters)\.[\w-]+\.paced\.rate")
 # A lower share of whole writes is a matter of chance.
 LEAST_STEADY_PERCENT = 90
-GUEST = re.compile(r"under a hypervisor|at EL1")
 
 
 @dataclass(frozen=True)
@@ -162,7 +161,7 @@ class Writer:
     def has_steady_timing(self) -> bool:
         """An emulator need not say that it is one, but gains nothing from
         write combining."""
-        return not GUEST.search(self.record.inventory.get("CPU", "")) and any(
+        return not steady.may_be_guest(self.record) and any(
             (each.question, each.answer) == ("type-in-effect", "yes")
             for answers in self.record.bars.values() for each in answers)
 

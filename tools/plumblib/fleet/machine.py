@@ -18,9 +18,10 @@ HEADER_KEYS = re.compile(
     r"CPUs?|IOMMU|UART|ECAM|ACPI|watchdog|run|device|grant \d+")
 PLACE = re.compile(r",? (?:at|base)(?: port)? 0x\w+")
 SOURCE_POSITION = re.compile(r"^\S+\.[chS]:\d+: ")
-# Tails, extremes, bounds, counts and steps, which healthy machines vary in.
+# Healthy machines vary in steps, races, tails, extremes, bounds and counts.
 UNSTEADY = re.compile(
-    r"^mm\.reach\.|\.(?:min|p99|low|high|hits|attempts|observed|covered)$")
+    r"^mm\.reach\.|^wc\.cpus\.|"
+    r"\.(?:min|p99|low|high|hits|attempts|observed|covered)$")
 
 # The subjects of which a log says all or nothing. Where it says all, a
 # missing fact is itself a fact.
@@ -83,6 +84,7 @@ class Machine:
     cpus: int | None = None
     ram_mib: int | None = None
     counts: tuple[int, ...] = (0, 0, 0)
+    may_be_guest: bool = False
     # Its own page's address, relative to the fleet's.
     report: str = ""
     subjects: set[str] = field(default_factory=set)
@@ -182,7 +184,8 @@ def summarize(record: Record) -> Machine:
         record.report.source, inventory.get("machine", ""), record.arch or "",
         inventory.get("serial", ""), inventory.get("UUID", ""),
         steady.firmware(record), steady.leading_number(record, "CPUs"),
-        steady.leading_number(record, "RAM"), record.report.counts)
+        steady.leading_number(record, "RAM"), record.report.counts,
+        steady.may_be_guest(record))
     machine.facts = dict((*header_facts(record), *result_facts(record)))
     machine.figures = dict(figures(record))
     if machine.firmware:

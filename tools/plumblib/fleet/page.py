@@ -22,8 +22,8 @@ th button:focus-visible { outline: auto }
 th[aria-sort=ascending] button::after { content: " \\25b2" }
 th[aria-sort=descending] button::after { content: " \\25bc" }
 td p { margin: 0 }
-td.findings { width: 40%; overflow-wrap: anywhere }
-td.long { max-width: 14em; overflow: hidden; text-overflow: ellipsis;
+td.findings { width: 40%; min-width: 20em; overflow-wrap: anywhere }
+td.long { max-width: 12vw; overflow: hidden; text-overflow: ellipsis;
   white-space: nowrap }
 td.marked { color: var(--odd); font-weight: bold }
 tr.odd { background: var(--panel) }

@@ -31,7 +31,7 @@ def latest_runs(log: str) -> list[tuple[Record, list[int]]]:
     for record in read_records(log):
         key = (record.report.source, record.inventory.get("serial"),
                record.inventory.get("UUID"))
-        earlier, bad = latest.get(key, (None, []))
+        earlier, bad = latest[key] if key in latest else (None, [])
         if earlier and earlier.verdict in (Verdict.FAILED, Verdict.INCOMPLETE):
             bad.append(earlier.number)
         latest[key] = record, bad

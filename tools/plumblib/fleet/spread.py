@@ -6,7 +6,7 @@ docs/internals/fleet.md gives the reasons for the statistic.
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 
 from ..log.measurements import number
@@ -21,6 +21,7 @@ LEAST_SCORE = 5
 LEAST_SPREAD = 0.02
 # By how much a machine must pass what the others score at their worst.
 WORST_SCORE_FACTOR = 3.5
+SCATTER_FACTOR = 1.5
 # Fewer figures do not outvote one stray value, and are judged singly.
 FEWEST_FIGURES = 3
 
@@ -35,6 +36,8 @@ class Series:
     name: str
     figures: list[Figure]
     ratios: Ratios
+    # How much of a machine's distance its host's load may explain.
+    allowances: dict[int, float] = field(default_factory=dict)
 
 
 def upper_quartile(values: Sequence[float]) -> float:
@@ -57,7 +60,14 @@ def read_series(machines: Sequence[Machine]) -> Iterator[Series]:
             yield Series(name, [figure], ratios)
 
 
-def combine(singles: Sequence[Series], depth: int | None) -> Iterator[Series]:
+def allowance(ratios: Sequence[float]) -> float:
+    """A fault moves a test's figures alike, and a busy host scatters them."""
+    return SCATTER_FACTOR * (
+        upper_quartile(ratios) + upper_quartile([-each for each in ratios]))
+
+
+def combine(singles: Sequence[Series], depth: int | None,
+            machines: Sequence[Machine]) -> Iterator[Series]:
     """Joins one test's figures whose names agree in so many parts."""
     groups = defaultdict(list)
     for each in singles:
@@ -74,14 +84,17 @@ def combine(singles: Sequence[Series], depth: int | None) -> Iterator[Series]:
         # A test's name ends in its grant, and a stem has lost that.
         name = max(stem, test, key=len) if depth == 2 else stem
         yield Series(name, [each.figures[0] for each in members],
-                     {index: median(each) for index, each in values.items()})
+                     {index: median(each) for index, each in values.items()},
+                     {index: allowance(each) for index, each in values.items()
+                      if machines[index].may_be_guest})
 
 
 def scores(series: Series) -> Iterator[tuple[int, float]]:
     """How many spreads each machine lies from the median."""
-    distances = list(map(abs, series.ratios.values()))
-    spread = max(LEAST_SPREAD, upper_quartile(distances))
-    return zip(series.ratios, (each / spread for each in distances))
+    spread = max(LEAST_SPREAD, upper_quartile(
+        [abs(each) for each in series.ratios.values()]))
+    return ((index, (abs(ratio) - series.allowances.get(index, 0)) / spread)
+            for index, ratio in series.ratios.items())
 
 
 def bound(level: Sequence[Series]) -> float:
@@ -126,7 +139,7 @@ def mark(machines: Sequence[Machine]) -> None:
     singles = list(read_series(machines))[::-1]
     named = defaultdict[int, set[Figure]](set)
     tests, mappings, curves = (
-        list(combine(singles, depth)) for depth in (2, 3, None))
+        list(combine(singles, depth, machines)) for depth in (2, 3, None))
     # What strikes one figure by chance can strike its whole curve.
     coarse, fine = bound(tests + mappings), bound(singles)
     for level, least in ((tests, coarse), (mappings, coarse), (curves, fine),

@@ -36,6 +36,11 @@ def firmware(record: Record) -> str:
                  if note.startswith("firmware: ")), "")
 
 
+def may_be_guest(record: Record) -> bool:
+    return bool(re.search("under a hypervisor|at EL1",
+                          record.inventory.get("CPU", "")))
+
+
 def leading_number(record: Record, key: str) -> int | None:
     match = re.match(r"[1-9]\d{0,17}\b", record.inventory.get(key, ""))
     return int(match[0]) if match else None

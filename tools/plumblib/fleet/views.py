@@ -96,10 +96,10 @@ def csv_cell(value: object) -> object:
 
 def as_csv(machines: Sequence[Machine], splits: Sequence[Split]
            ) -> Iterator[str]:
-    rows = [{**describe(each),
-             "failures": " | ".join(map(str, each.failures)),
-             "departures": " | ".join(map(str, each.departures))}
-            for each in machines]
+    rows: list[dict[str, object]] = [
+        {**describe(each), "failures": " | ".join(map(str, each.failures)),
+         "departures": " | ".join(map(str, each.departures))}
+        for each in machines]
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(rows[0])

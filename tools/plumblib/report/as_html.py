@@ -300,7 +300,8 @@ def render(records: Iterable[Record]) -> Iterator[str]:
         body.append(tag(
             "p", f"The last {len(latest)} runs follow in full. Of the others, "
             f"up to {MOST_EARLIER_RUNS} that did not pass are listed; "
-            "`plumb report LOG --run=N` shows run N of that one log.", kind="note"))
+            "`plumb report LOG --run=N` shows run N of that one log.",
+            kind="note"))
     body.extend([run_section(each, f"run{index}")
                  for index, each in enumerate(latest)])
     yield document(f"Plumb: {max(verdicts).name}", body)

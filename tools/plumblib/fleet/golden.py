@@ -27,7 +27,9 @@ MANNER = ("takeover", "console", "paging", "e2h", "all-ram", "duration",
           "timeout", "strict")
 GRANTS = ("bar", "device", "bind", "assign-pci", "wc-counter", "wc-min-rate",
           "wc-sequences", "wc-partial", "cpu")
-GRANTED_TESTS = ("wc.", "mlx5.", "nvme.", "iommu.")
+# Any other test, such as a user's own for a card, may need a grant.
+UNGRANTED_TESTS = ("bench.", "firmware.", "mm.", "pci.", "profile.",
+                   "selftest.", "smp.", "unwind.")
 # These follow from options that the file replaces or leaves out.
 UNWANTED_TESTS = ("machine.expect", "pci.expect", "metrics.limits", "net.",
                   "bench.net.")
@@ -36,7 +38,7 @@ GRANT_NOTE = re.compile(r"(?:grant \d+|device): (\w+:\w+:\w+\.\d) ")
 # Medians and sustained rates. Tails, extremes and counts vary too much.
 TIMED = re.compile(
     r"wc\.(?:matrix\.\w+\.\w+\.(?:write|latency)|latency\.\w+\.median|"
-    r"reads\.[\w.-]+|effective\.ratio)")
+    r"reads\.[\w.-]+)")
 COUNTED = re.compile(r"(?:mlx5|wc\.counters)\.[\w-]+\.paced\.rate")
 # A lower share of whole writes is a matter of chance.
 LEAST_STEADY_PERCENT = 90
@@ -148,13 +150,16 @@ class Writer:
             else:
                 self.caveats.append(f"the log does not give the {what}")
 
+    def needs_grant(self, test: str) -> bool:
+        return bool(self.granted) and not test.startswith(UNGRANTED_TESTS)
+
     def required(self, granted: bool) -> list[str]:
         """A name also matches the longer ones that start with it."""
         unsure = [f"{name}." for name, outcome in self.tests
                   if outcome is not Outcome.PASS]
         return name_list("require", (
             name for name, _ in self.tests
-            if name.startswith(GRANTED_TESTS) == granted
+            if self.needs_grant(name) == granted
             and not name.startswith(steady.RACES)
             and not any(each.startswith(f"{name}.") for each in unsure)))
 

@@ -19,6 +19,7 @@ OPENING = re.compile(
     rf"(?<![^\s\]>|:)])(?:{START}|plumb: (?!{START}|plumb: ))")
 # These open like notes, but are the rest of a result.
 DIRECTIVES = ("# SKIP", "# XFAIL")
+OWN_LINES = ("# ", *(f"ok {digit}" for digit in "123456789"))
 MAX_PREFIX_CHARACTERS = 200
 
 # What varies within one machine's prefixes. An address or a name never counts.
@@ -182,6 +183,12 @@ class Capture:
                    and each.join(line) for each in self._terminals.values())
 
     def take(self, line: str) -> Iterator[Line]:
+        # The usual line: it has no prefix, and no other machine is in the log.
+        if (line.startswith(OWN_LINES) and len(self._terminals) == 1
+                and not line.startswith(DIRECTIVES) and "# Plumb" not in line):
+            yield from self._release("")
+            self._terminals[""].hold(line, 0)
+            return
         start = find_start(line)
         prefix, text = line[:start or 0], line[start or 0:]
         source = source_of(prefix)

@@ -23,6 +23,7 @@ ESCAPE = re.compile(
 # A log that was copied from a web page has these.
 NO_BREAK_SPACE = "\xa0".encode()
 MARK = re.compile(rb"\xff\xfe|\xfe\xff|\xef\xbb\xbf")
+PLAIN = re.compile(rb"[ -~]{0,%d}" % MAX_LINE_BYTES)
 CONTROLS = bytes([*range(9), *range(10, 32), 127])
 NOISE = bytes(range(128, 256))
 # Inside a line, noise may stand for a digit, so it must leave a trace.
@@ -37,6 +38,8 @@ LAST_LINE = "# PLUMB END "
 
 def printable(line: bytes) -> str:
     """A line without what a console adds to it."""
+    if PLAIN.fullmatch(line):
+        return line.decode()
     plain = ESCAPE.sub(b"", line.replace(b"\0", b"")[-MAX_LINE_BYTES:])
     plain = MARK.sub(b"", plain).replace(NO_BREAK_SPACE, b" ")
     return plain.lstrip(NOISE).translate(VISIBLE, CONTROLS).decode()
@@ -64,7 +67,8 @@ def split_lines(chunks: Iterable[bytes]) -> Iterator[str]:
         data = DATAGRAM.sub(rb"\n\g<0>", rest + chunk.replace(b"\0", b""))
         # The next chunk may hold the LF that belongs to a final CR.
         body = data.rstrip(b"\r")
-        *lines, rest = ENDING.split(body)
+        *lines, rest = (ENDING.split(body) if b"\r" in body
+                        else body.split(b"\n"))
         rest = rest[-MAX_LINE_BYTES:] + data[len(body):][:1]
         yield from map(printable, lines)
     if rest.endswith(b"\r") or LAST_LINE in printable(rest):

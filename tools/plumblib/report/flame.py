@@ -1,6 +1,7 @@
 """Draws folded stacks as a flame graph: one SVG file, with no script."""
 
 import colorsys
+import functools
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -76,10 +77,15 @@ def fit(name: str, width: float) -> str:
     return name[:room - 2] + ".." if room > 3 else ""
 
 
+@functools.lru_cache(maxsize=4096)
+def spell(length: float) -> str:
+    return f"{round(length, 2):g}"
+
+
 def add(parent: Element, tag: str, text: str = "", **attributes: float | str
         ) -> Element:
     element = ElementTree.SubElement(parent, tag, {
-        name: value if isinstance(value, str) else f"{round(value, 2):g}"
+        name: value if isinstance(value, str) else spell(value)
         for name, value in attributes.items()})
     # XML has no way to write a control character.
     element.text = (text if text.isprintable()

@@ -50,7 +50,7 @@ def test_the_machine_and_its_devices_are_expected(golden):
 
 def test_grants_and_what_needs_them_are_in_force_only_on_request(
         golden, command):
-    plain = golden(GOOD, "--margin=50")
+    plain = golden(edit(GOOD, "wc.cpus", "card.mine"), "--margin=50")
     assert not [each for each in plain if each.startswith(("bar", "min"))]
     assert values(plain, "require") == [
         "pci.bars", "pci.config", "pci.inventory", "mm.reach.4level"]

@@ -35,7 +35,7 @@ void identity_set_serial(struct identity *identity, struct span text)
     while (span_le(text, 0, 1) == ' ')
         text = span_from(text, 1);
     for (; length + 1 < sizeof(serial) && span_le(text, length, 1); length++)
-        serial[length] = (char)text.data[length];
+        serial[length] = (char)span_le(text, length, 1);
     while (length > 0 && serial[length - 1] == ' ')
         serial[--length] = '\0';
     if (!is_placeholder(serial))

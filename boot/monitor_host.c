@@ -42,7 +42,10 @@ static enum error run_tests(const struct options *options, struct results *resul
         results);
     plan_free(&plan);
     /* A reader of the log takes what follows for the next run, which needs its banner. */
-    run_print_banner();
+    if (options->tests.soak_us)
+        run_announce(boot.testbed->mode); /* which also clears the soak's screen */
+    else
+        run_print_banner();
     return OK;
 }
 

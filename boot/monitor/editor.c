@@ -128,6 +128,8 @@ enum error editor_read(struct editor *editor, const char *prompt)
     }
     terminal_echo("\n");
     editor->ended_by_cr = key == '\r';
+    if (terminal_drop_damaged_input())
+        return ERR_MALFORMED;
     if (editor->has_overflowed)
         return ERR_TOO_LARGE;
     remember(editor);

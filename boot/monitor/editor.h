@@ -20,7 +20,7 @@ struct editor {
 };
 
 /*
- * ERR_TOO_LARGE if the line did not fit, and must not be obeyed. ERR_ABORTED for Ctrl-D on an empty
- * line, or once the console is lost.
+ * ERR_TOO_LARGE if the line did not fit, and ERR_MALFORMED if the console lost keys: it must then
+ * not be obeyed. ERR_ABORTED for Ctrl-D on an empty line, or once the console is lost.
  */
 MUST_CHECK enum error editor_read(struct editor *editor, const char *prompt);

@@ -1,5 +1,6 @@
 #include "boot/monitor/monitor.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -93,13 +94,19 @@ static enum error run_with(const struct options *options, struct message *proble
 static enum error run(const char *text, struct message *problem)
 {
     static struct options options;
-    struct message line = {0};
+    /* A command of --do may be of any length. */
+    size_t bytes = sizeof("--run=") + strlen(text);
+    char *line = malloc(bytes);
     struct arguments words;
 
-    message_add(&line, "%s%s", *text && *text != '-' ? "--run=" : "", text);
-    TRY(arguments_from_text(&words, line.text));
+    if (!line)
+        return ERR_NO_MEMORY;
+    snprintf(line, bytes, "%s%s", *text && *text != '-' ? "--run=" : "", text);
 
-    enum error error = later_parse(session.host->options, &words, &options, problem);
+    enum error error = arguments_from_text(&words, line);
+    free(line);
+    TRY(error);
+    error = later_parse(session.host->options, &words, &options, problem);
     if (error == OK)
         error = run_with(&options, problem);
     later_free(&options);
@@ -170,6 +177,9 @@ static enum error perform_line(char *line, bool is_typed, struct message *proble
     for (char *text; error == OK && !session.is_over && (text = strsep(&line, ";"));) {
         size_t length = strlen(text += strspn(text, " \t"));
 
+        /* A comment goes on to the end of the line. */
+        if (*text == '#')
+            break;
         while (length && strchr(" \t", text[length - 1]))
             text[--length] = '\0';
         if (!is_typed && length)
@@ -177,6 +187,10 @@ static enum error perform_line(char *line, bool is_typed, struct message *proble
         log_flush();
         *problem = (struct message){0};
         error = perform(text, problem);
+        if (error == OK && terminal_has_quit()) {
+            message_add(problem, "a key stopped it early");
+            error = ERR_ABORTED;
+        }
     }
     if (error != OK)
         complain(error, problem);
@@ -197,6 +211,8 @@ static void converse_once(void *unused)
     terminal_begin_output(editor->ended_by_cr);
     if (error == OK)
         perform_line(editor->line, true, &problem);
+    else if (error == ERR_MALFORMED)
+        log_line("error: the console lost keys, so this line and any sent after it are dropped");
     else
         log_line("error: a line may have %d characters", EDITOR_LINE_BYTES - 1);
 }

@@ -2,7 +2,12 @@
 
 #include <string.h>
 
+#include "arch/clock.h"
+#include "arch/cpu.h"
+
 #define WAIT_US 100000
+#define QUIET_US 500000
+#define DROP_LIMIT_US 60000000
 #define KEPT_KEYS 256
 #define MORE "-- more: Space, Enter or q --"
 #define MORE_ERASED "\r                             \r"
@@ -10,6 +15,7 @@
 static struct terminal {
     struct terminal_link link;
     int previous_key;
+    bool has_lost_keys;
     /* Keys that were typed ahead, for the next line. */
     int kept[KEPT_KEYS];
     size_t first_kept, kept_count;
@@ -33,9 +39,10 @@ static int fetch_key(uint64_t wait_us)
     bool ends_crlf = key == '\n' && terminal.previous_key == '\r';
 
     terminal.link.keep_alive();
+    terminal.has_lost_keys |= key == KEY_LOST;
     if (key != KEY_NONE)
         terminal.previous_key = key;
-    return ends_crlf ? KEY_NONE : key;
+    return ends_crlf || key == KEY_LOST ? KEY_NONE : key;
 }
 
 static void keep_key(int key)
@@ -54,6 +61,21 @@ int terminal_read_key(void)
     while (key == KEY_NONE && !terminal_is_lost())
         key = fetch_key(WAIT_US);
     return key;
+}
+
+bool terminal_drop_damaged_input(void)
+{
+    if (!terminal.has_lost_keys)
+        return false;
+    terminal.kept_count = 0;
+    POLL_SPINNING (deadline_in_us(DROP_LIMIT_US)) {
+        terminal.link.keep_alive();
+        if (terminal.link.read_key(QUIET_US) == KEY_NONE) {
+            terminal.has_lost_keys = false;
+            break;
+        }
+    }
+    return true;
 }
 
 void terminal_echo(const char *text)
@@ -110,6 +132,11 @@ bool terminal_has_room(void)
     return !terminal.has_quit;
 }
 
+bool terminal_has_quit(void)
+{
+    return terminal.has_quit;
+}
+
 void terminal_print(const char *format, ...)
 {
     struct message line = {0};
@@ -131,8 +158,10 @@ const char *terminal_stop_key(void)
 
     /* Once it is full, keys wait in the console. */
     while (terminal.kept_count < KEPT_KEYS && (key = fetch_key(0)) != KEY_NONE) {
-        if (keys_stop_name(key))
+        if (keys_stop_name(key)) {
+            terminal.kept_count = 0;
             return keys_stop_name(key);
+        }
         keep_key(key);
     }
     return NULL;
@@ -140,5 +169,10 @@ const char *terminal_stop_key(void)
 
 bool terminal_take_key(void)
 {
-    return terminal_stop_key() || (terminal.kept_count && terminal_read_key());
+    if (terminal_stop_key())
+        return true;
+    if (terminal.kept_count != 1)
+        return terminal.kept_count > 0;
+    terminal.kept_count = 0;
+    return true;
 }

@@ -19,6 +19,12 @@ bool terminal_is_lost(void);
 /* Waits for a key. The LF of a CR LF is none. KEY_NONE only once the console is lost. */
 int terminal_read_key(void);
 
+/*
+ * For the end of a line: whether the console has lost keys since the last call. If so, it drops all
+ * keys until they pause, because the gap may lie in any of the lines that were sent ahead.
+ */
+bool terminal_drop_damaged_input(void);
+
 /* Writes to the console alone, and not to the log. */
 void terminal_echo(const char *text);
 
@@ -31,11 +37,14 @@ void terminal_begin_output(bool paged);
 /* Pauses at the end of a page. False if the operator wants no more of this command's output. */
 bool terminal_has_room(void);
 
+/* Whether the operator has asked for no more of it. */
+bool terminal_has_quit(void);
+
 /* Prints a line through the log, if there is room. */
 void terminal_print(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* As keys_stop(), but it keeps the other keys for the next line. */
+/* As keys_stop(). It keeps other keys for the next line, until a stop key cancels them too. */
 const char *terminal_stop_key(void);
 
-/* Takes any one key, if there is one. */
+/* Whether any key has come. It takes a lone one, and leaves a line that was sent ahead whole. */
 bool terminal_take_key(void);

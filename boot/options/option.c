@@ -212,9 +212,16 @@ static enum error parse_value(char *values, const struct option *option, const c
 }
 
 /* Finds an option that has run into the value, as when a space or a quote is missing. */
-static const struct option *option_within(struct option_table table, const char *value)
+static const struct option *option_within(struct option_table table, const char *value,
+                                          bool is_commands)
 {
     for (const char *at = value; *at; at++) {
+        if (is_commands && (at == value || at[-1] == ';') &&
+            strncasecmp(at + strspn(at, " \t"), "run ", 4) == 0) {
+            at += strcspn(at, ";") - 1;
+            continue;
+        }
+
         const char *name = at;
         size_t dashes = spelling_skip_dashes(&name);
         size_t length = strcspn(name, "= \t");
@@ -246,7 +253,8 @@ enum error option_parse_word(struct option_table table, void *values, const char
 
     const char *cursor = word + strcspn(word, "=");
     bool has_value = scan_literal(&cursor, "=");
-    const struct option *swallowed = option_within(table, cursor);
+    const struct option *swallowed =
+        option_within(table, cursor, option->properties & OPTION_COMMANDS);
 
     if (swallowed) {
         message_add(problem, "--%s must be a word of its own", swallowed->name);

@@ -21,6 +21,7 @@ enum option_property {
     OPTION_FOR_RUN = 1 << 0,    /* POST /run may set it */
     OPTION_FOR_FINISH = 1 << 1, /* POST /finish may set it */
     OPTION_NETWORK = 1 << 2,    /* if it is refused, the network stays off */
+    OPTION_COMMANDS = 1 << 3,   /* its value is commands, of which `run` takes options */
 };
 
 struct option {

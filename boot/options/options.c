@@ -222,7 +222,7 @@ static const struct option table[] = {
     {"wc-partial", NULL, "also write parts of lines, with gaps", FLAG(tests.wc_partial), FOR_RUN},
     {"monitor", NULL, "give a prompt for reads, writes and runs", FLAG(monitor)},
     {"do", "\"COMMAND; ...\"", "obey those commands of the monitor",
-     "commands, such as \"pci; help\"", TEXT(commands)},
+     "commands, such as \"pci; help\"", TEXT(commands), .properties = OPTION_COMMANDS},
     {"paging", "FORMAT", "4level or 5level; on arm64 4k, 16k or 64k",
      "4level, 5level, 4k, 16k or 64k", TEXT(paging)},
     {"unwind", "frames|scan", "scan: add guesses to every backtrace", "frames or scan",
@@ -292,10 +292,16 @@ enum error options_parse(struct options *options, const struct arguments *argume
     *problem = (struct message){0};
     for (size_t i = 0; i < arguments->count; i++) {
         const struct option *option = option_named_by(all_options, arguments->words[i]);
+        const char *commands = options->commands;
         struct message message;
         enum error error = option_parse_word(all_options, options, arguments->words[i],
                                              i ? arguments->words[i - 1] : NULL, &message);
 
+        /* The run would pass without the earlier commands. */
+        if (error == OK && commands && options->commands != commands) {
+            message = (struct message){"--do: give it once, with ';' between the commands"};
+            error = ERR_INVALID;
+        }
         if (error != OK && option && (option->properties & OPTION_NETWORK))
             options->net.unsound = true;
         if (error == ERR_NO_MEMORY)

@@ -11,7 +11,7 @@
 /* So that a device which never runs dry cannot hold the run up. */
 #define KEYS_PER_POLL 64
 
-static char next_in_sequence(const struct uart *uart)
+static char next_in_sequence(struct uart *uart)
 {
     char next;
 
@@ -23,7 +23,7 @@ static char next_in_sequence(const struct uart *uart)
 }
 
 /* ECMA-48, 5.4: parameters, then a final byte. A key ends in a letter, or is a number and a '~'. */
-static int read_sequence(const struct uart *uart)
+static int read_sequence(struct uart *uart)
 {
     static const char letters[] = "ABCDHF";
     static const int numbered[] = {KEY_OTHER, KEY_HOME,  KEY_OTHER, KEY_DELETE, KEY_END,
@@ -39,7 +39,7 @@ static int read_sequence(const struct uart *uart)
                                          : KEY_OTHER;
 }
 
-int keys_read_uart(const struct uart *uart, uint64_t wait_us)
+static int read_key(struct uart *uart, uint64_t wait_us)
 {
     char byte;
     bool has_byte = uart_receive(uart, &byte);
@@ -59,6 +59,17 @@ int keys_read_uart(const struct uart *uart, uint64_t wait_us)
     /* Arrow keys and a terminal's own reports start with the same byte, and go on at once. */
     char next = next_in_sequence(uart);
     return next == '[' || next == 'O' ? read_sequence(uart) : KEY_ESCAPE;
+}
+
+int keys_read_uart(struct uart *uart, uint64_t wait_us)
+{
+    int key = uart->held_key ? uart->held_key : read_key(uart, wait_us);
+    bool has_lost = uart->has_lost_input;
+
+    /* The loss is told first, since the key that came with it may end a line. */
+    uart->held_key = has_lost ? key : KEY_NONE;
+    uart->has_lost_input = false;
+    return has_lost ? KEY_LOST : key;
 }
 
 const char *keys_stop_name(int key)

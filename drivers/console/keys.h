@@ -18,13 +18,14 @@ enum {
     KEY_END,
     KEY_DELETE,
     KEY_OTHER,
+    KEY_LOST, /* no key: the console has lost some, before or after those that it still holds */
 };
 
 /* Returns the next key, or KEY_NONE if there is none within that time. */
 typedef int key_reader(uint64_t wait_us);
 
 /* Decodes a terminal's escape sequences. Inside Plumb's world, unless it is not to wait. */
-int keys_read_uart(const struct uart *uart, uint64_t wait_us);
+int keys_read_uart(struct uart *uart, uint64_t wait_us);
 
 /* "Esc" or "Ctrl-C" for the keys that ask to stop, and otherwise NULL. */
 const char *keys_stop_name(int key);

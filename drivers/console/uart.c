@@ -17,6 +17,7 @@
 #define NS16550_REGISTERS 8
 #define NS16550_LCR_DLAB BIT(7)
 #define NS16550_LSR_DR BIT(0)
+#define NS16550_LSR_OE BIT(1)
 #define NS16550_LSR_BAD_BYTE BITS(4, 2) /* parity, framing or a break */
 #define NS16550_LSR_THRE BIT(5)
 #define NS16550_LSR_TEMT BIT(6)
@@ -28,6 +29,7 @@
 #define PL011_FR_BUSY BIT(3)
 #define PL011_FR_RXFE BIT(4)
 #define PL011_DR_BAD_BYTE BITS(10, 8)
+#define PL011_DR_OE BIT(11)
 #define PL011_FR_TXFF BIT(5)
 
 #define MAX_STRIDE_BYTES 256
@@ -215,33 +217,48 @@ enum error uart_probe_legacy(struct uart_spec *spec)
     return ERR_NOT_FOUND;
 }
 
-static bool has_room(const struct uart_spec *spec)
+/* Each read clears the receiver's errors, even a read that is made for the transmitter. */
+static uint8_t ns16550_status(struct uart *uart)
 {
+    uint8_t status = ns16550_read(&uart->spec, NS16550_LSR);
+
+    if (status & (NS16550_LSR_OE | NS16550_LSR_BAD_BYTE))
+        uart->has_lost_input = true;
+    return status;
+}
+
+static bool has_room(struct uart *uart)
+{
+    const struct uart_spec *spec = &uart->spec;
+
     if (spec->kind == UART_PL011)
         return !(mmio_read32(vaddr(spec->address + PL011_FR)) & PL011_FR_TXFF);
-    return ns16550_read(spec, NS16550_LSR) & NS16550_LSR_THRE;
+    return ns16550_status(uart) & NS16550_LSR_THRE;
 }
 
-static bool is_idle(const struct uart_spec *spec)
+static bool is_idle(struct uart *uart)
 {
+    const struct uart_spec *spec = &uart->spec;
+
     if (spec->kind == UART_PL011)
         return !(mmio_read32(vaddr(spec->address + PL011_FR)) & PL011_FR_BUSY);
-    return ns16550_read(spec, NS16550_LSR) & NS16550_LSR_TEMT;
+    return ns16550_status(uart) & NS16550_LSR_TEMT;
 }
 
-static enum error wait_until(bool (*ready)(const struct uart_spec *), const struct uart_spec *spec,
-                             uint64_t limit_us)
+static enum error wait_until(bool (*ready)(struct uart *), struct uart *uart, uint64_t limit_us)
 {
     POLL_SPINNING (deadline_in_us(limit_us)) {
-        if (ready(spec))
+        if (ready(uart))
             return OK;
     }
     return ERR_TIMEOUT;
 }
 
-static enum error send(const struct uart_spec *spec, char byte)
+static enum error send(struct uart *uart, char byte)
 {
-    TRY(wait_until(has_room, spec, SEND_US));
+    const struct uart_spec *spec = &uart->spec;
+
+    TRY(wait_until(has_room, uart, SEND_US));
     if (spec->kind == UART_PL011)
         mmio_write32(vaddr(spec->address + PL011_DR), (uint8_t)byte);
     else
@@ -251,7 +268,7 @@ static enum error send(const struct uart_spec *spec, char byte)
 
 static enum error write_lines(struct log_sink *sink, const char *text, size_t bytes)
 {
-    const struct uart *uart = (struct uart *)((char *)sink - offsetof(struct uart, sink));
+    struct uart *uart = (struct uart *)((char *)sink - offsetof(struct uart, sink));
     const struct uart_spec *spec = &uart->spec;
 
     /* With DLAB set, the text would land in the divisor. An absent UART also reads like this. */
@@ -259,8 +276,8 @@ static enum error write_lines(struct log_sink *sink, const char *text, size_t by
         return ERR_DEVICE;
     for (size_t i = 0; i < bytes; i++) {
         if (text[i] == '\n')
-            TRY(send(spec, '\r'));
-        TRY(send(spec, text[i]));
+            TRY(send(uart, '\r'));
+        TRY(send(uart, text[i]));
     }
     return OK;
 }
@@ -274,7 +291,7 @@ enum error uart_open(struct uart *uart, const struct uart_spec *spec)
     return OK;
 }
 
-bool uart_receive(const struct uart *uart, char *byte)
+bool uart_receive(struct uart *uart, char *byte)
 {
     const struct uart_spec *spec = &uart->spec;
 
@@ -284,17 +301,19 @@ bool uart_receive(const struct uart *uart, char *byte)
 
         uint32_t data = mmio_read32(vaddr(spec->address + PL011_DR));
         *byte = (char)data;
+        if (data & (PL011_DR_OE | PL011_DR_BAD_BYTE))
+            uart->has_lost_input = true;
         return !(data & PL011_DR_BAD_BYTE);
     }
 
-    uint8_t status = ns16550_read(spec, NS16550_LSR);
+    uint8_t status = ns16550_status(uart);
     if (!(status & NS16550_LSR_DR))
         return false;
     *byte = (char)ns16550_read(spec, NS16550_RBR);
     return !(status & NS16550_LSR_BAD_BYTE);
 }
 
-enum error uart_drain(const struct uart *uart)
+enum error uart_drain(struct uart *uart)
 {
-    return uart->spec.kind == UART_NONE ? OK : wait_until(is_idle, &uart->spec, DRAIN_US);
+    return uart->spec.kind == UART_NONE ? OK : wait_until(is_idle, uart, DRAIN_US);
 }

@@ -24,6 +24,8 @@ struct uart_spec {
 struct uart {
     struct log_sink sink; /* ready for log_add_sink() after uart_open() */
     struct uart_spec spec;
+    bool has_lost_input; /* by an overrun, or in a damaged byte; the reader clears it */
+    int held_key;        /* for keys_read_uart() */
 };
 
 /*
@@ -58,7 +60,7 @@ enum error uart_probe_legacy(struct uart_spec *spec);
 enum error uart_open(struct uart *uart, const struct uart_spec *spec);
 
 /* Takes a byte that has arrived intact, if there is one. It never waits. */
-bool uart_receive(const struct uart *uart, char *byte);
+bool uart_receive(struct uart *uart, char *byte);
 
 /* Waits until the last byte has left the wire, which a reset would cut short. */
-enum error uart_drain(const struct uart *uart);
+enum error uart_drain(struct uart *uart);

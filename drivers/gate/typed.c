@@ -1,5 +1,6 @@
 #include "drivers/gate/typed.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "drivers/console/log.h"
@@ -104,9 +105,31 @@ static enum error enable_decoding(const struct typed_context *context,
     return pci_config_change_command(context->platform, function, PCI_COMMAND_MEMORY, 0);
 }
 
+/* A reset, or a new bitstream, clears the BAR. Its old address then leads nowhere. */
+static enum error check_unmoved(const struct typed_context *context, const struct grant *grant,
+                                struct message *refusal)
+{
+    const struct pci_function *function = grant->function;
+    unsigned dwords = function->bars[grant->bar].kind == PCI_BAR_MEM64 ? 2 : 1;
+
+    for (unsigned i = 0; i < dwords; i++) {
+        size_t offset = PCI_FIRST_BAR + 4 * (grant->bar + i);
+        uint32_t now, then = pci_config_u32(function, offset);
+
+        TRY(pci_config_read32(context->platform, function, offset, &now));
+        if (now != then)
+            return gate_refuse(refusal,
+                               "BAR %u has changed: config+0x%zx was 0x%08" PRIx32
+                               " and is 0x%08" PRIx32 "; if the device was reset, reboot",
+                               grant->bar, offset, then, now);
+    }
+    return OK;
+}
+
 enum error typed_enable(const struct typed_context *context, const struct grant *grant, bool writes,
                         struct message *refusal)
 {
+    TRY(check_unmoved(context, grant, refusal));
     TRY(enable_decoding(context, grant->function, refusal));
     for (const struct pci_function *above = grant->function->parent; above; above = above->parent)
         TRY(enable_decoding(context, above, refusal));

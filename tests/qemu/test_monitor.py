@@ -18,6 +18,8 @@ WINDOW = WINDOW_GRANT.removeprefix("--bar=")
 UP, RIGHT, LEFT = "\x1b[A", "\x1b[C", "\x1b[D"
 DEVICES = ("-device", "pcie-root-port,id=above,chassis=1",
            "-device", "edu,bus=above")
+# Longer than a line of the log, with its option at the very end.
+LONG_RUN = f"grant {WINDOW}; run wc.blocks{' ' * 500}--dry-run"
 # Each line, and the accesses that it must make: direction, offset and bytes.
 TYPED = {
     "pci": [],
@@ -36,6 +38,7 @@ TYPED = {
     # In the middle of a range that nothing has granted.
     f"fill {WINDOW}+4K 128 0x55aa loop wc": [],
     f"grant {WINDOW}@64K+64K; run wc.blocks": [],
+    f"# not now; write32 {EDU}/0+4 2": [],
 }
 
 
@@ -52,12 +55,16 @@ def session(arch, open_lab):
     with open_lab(arch) as lab:
         disk, trace = lab.make_disk(), lab.folder / "trace"
         guest = lab.boot_shell(
-            disk, ["plumb.efi --monitor", "echo back with %lasterror%"],
+            disk, ["plumb.efi --monitor", "echo back with %lasterror%",
+                   f'plumb.efi --out=none --do="{LONG_RUN}"'],
             cpu_count=1, nvme=False,
             extra_arguments=(*DEVICES, "-D", str(trace)))
         guest.wait_for("^This is Plumb's monitor")
         guest.qmp.monitor("trace-event memory_region_ops_* on")
         outputs = [type_line(guest, line) for line in TYPED]
+        guest.qemu.send(f"dump {WINDOW} 1K; write32 {EDU}/0+4 3\r")
+        guest.wait_for("^00000160:")
+        type_line(guest, "q")
         guest.qmp.monitor("trace-event memory_region_ops_* off")
         guest.qemu.send("exit\r")
         guest.wait_for_exit()
@@ -91,6 +98,10 @@ def test_it_survives_a_refusal_and_a_fault_and_returns_to_the_shell(session):
     assert re.fullmatch("error: .*read at 0x8, not mapped.*",
                         session.outputs[11])
     assert "\nback with 0x0\n" in session.text
+
+
+def test_a_long_run_command_keeps_its_last_option(session):
+    assert "ok 1 wc.blocks # SKIP this is a dry run" in session.text
 
 
 def test_the_log_file_has_the_session_and_its_runs(session):

@@ -10,6 +10,8 @@
 #define HOME "\x84"
 #define DELETE "\x86"
 #define PAUSE "\x87" /* nothing is typed until the monitor waits */
+#define LOST "\x88"
+#define QUIET "\x89" /* one wait goes by with no key */
 
 static struct {
     const char *keys;
@@ -27,6 +29,8 @@ static int read_key(uint64_t wait_us)
         return KEY_NONE;
 
     int key = (uint8_t)*seen.keys++;
+    if (key == (uint8_t)*LOST || key == (uint8_t)*QUIET)
+        return key == (uint8_t)*LOST ? KEY_LOST : KEY_NONE;
     return key >= (uint8_t)*UP && key < (uint8_t)*PAUSE ? KEY_UP + key - (uint8_t)*UP : key;
 }
 
@@ -122,6 +126,28 @@ CASE(a_line_that_lost_characters_is_not_obeyed)
     assert_int_equal(editor_read(&editor, ">"), ERR_TOO_LARGE);
     expect_line(NULL, "ok");
     assert_int_equal(editor_read(&editor, ">"), ERR_ABORTED);
+}
+
+CASE(after_an_overrun_nothing_that_was_sent_ahead_is_obeyed)
+{
+    seen.keys = "a\nb\n" LOST "c\nwrite8 0:1.0/0+8 1\n" QUIET UP "ok\n";
+    assert_null(terminal_stop_key());
+    assert_int_equal(editor_read(&editor, ">"), ERR_MALFORMED);
+    expect_line(NULL, "ok");
+}
+
+CASE(a_stop_key_cancels_what_was_typed_ahead)
+{
+    seen.keys = "write8 0:1.0/0 1\n\x03ok\n";
+    assert_string_equal(terminal_stop_key(), "Ctrl-C");
+    expect_line(NULL, "ok");
+}
+
+CASE(a_line_that_ends_a_loop_stays_whole)
+{
+    seen.keys = "#write8 0:1.0/0 1\n";
+    assert_true(terminal_take_key());
+    expect_line(NULL, "#write8 0:1.0/0 1");
 }
 
 static void expect_rows(bool paged, const char *keys, unsigned rows, unsigned questions)

@@ -363,6 +363,21 @@ CASE(an_option_that_ran_into_a_value_is_refused)
     assert_int_equal(PARSE("--out=a-dry-run", "--config=rack 4 - run.cfg"), OK);
 }
 
+CASE(only_the_run_command_of_do_takes_options)
+{
+    assert_int_equal(PARSE("--do=run wc.* --repeat=3;pci; RUN --dry-run"), OK);
+    assert_false(options.tests.dry_run);
+    assert_int_equal(PARSE("--do=run wc.*; write8 0:1.0/0 1 --dry-run"), ERR_INVALID);
+    assert_contains(problem.text, "--dry-run must be a word of its own");
+    assert_int_equal(PARSE("--out=run --dry-run"), ERR_INVALID);
+}
+
+CASE(a_second_do_does_not_replace_the_first)
+{
+    assert_int_equal(PARSE("--do=read8 0x8", "--do=pci"), ERR_INVALID);
+    assert_contains(problem.text, "--do: give it once");
+}
+
 CASE(times_and_limits_are_read_exactly)
 {
     assert_int_equal(PARSE("--soak=1.5h", "--min=wc.*:0.25", "--max=a:1500"), OK);

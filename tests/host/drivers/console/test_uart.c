@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "arch/io.h"
+#include "drivers/console/keys.h"
 #include "tests/host/expect.h"
 
 /* One UART, which takes a few polls for each byte. All other ports are empty. */
@@ -15,6 +16,8 @@ static struct {
     uint8_t scratch;
     bool lacks_scratch;
     struct message wire;
+    char received;
+    unsigned errors; /* the receiver's, as in LSR or DR, which a read of that register clears */
     unsigned accesses;
 } model;
 
@@ -36,6 +39,14 @@ static uint64_t decode(bool port, uint64_t address, unsigned bytes)
     return offset / model.spec.stride_bytes;
 }
 
+static uint64_t take_errors(void)
+{
+    unsigned errors = model.errors;
+
+    model.errors = 0;
+    return errors;
+}
+
 static uint64_t model_read(struct host_io *io, bool port, uint64_t address, unsigned bytes)
 {
     uint64_t reg = decode(port, address, bytes);
@@ -47,14 +58,20 @@ static uint64_t model_read(struct host_io *io, bool port, uint64_t address, unsi
         return 0xff;
     if (model.spec.kind == UART_16550 && (reg == 3 || reg == 7))
         return reg == 3 ? model.line_control : model.scratch;
+    if (reg == 0) {
+        uint64_t data = (uint8_t)model.received;
+
+        model.received = 0;
+        return model.spec.kind == UART_PL011 ? data | take_errors() : data;
+    }
     model.polls_until_room -= !room;
     model.polls_until_idle -= !idle;
     if (model.spec.kind == UART_PL011) {
         assert_int_equal(reg, 0x18);
-        return (room ? 0 : 0x20) | (idle ? 0 : 0x08);
+        return (room ? 0 : 0x20) | (idle ? 0 : 0x08) | (model.received ? 0 : 0x10);
     }
     assert_int_equal(reg, 5);
-    return (room ? 0x20 : 0) | (idle ? 0x40 : 0);
+    return (room ? 0x20 : 0) | (idle ? 0x40 : 0) | (model.received != 0) | take_errors();
 }
 
 /* Only data and scratch may be written: anything else is a line setting, or not this UART. */
@@ -131,6 +148,30 @@ CASE(a_reader_that_rests_for_seconds_is_waited_for)
     model.polls_per_byte = 500;
     assert_int_equal(uart.sink.write(&uart.sink, "ab\n", 3), OK);
     assert_string_equal(model.wire.text, "ab\r\n");
+}
+
+CASE(lost_input_is_told_before_the_next_key_even_if_output_came_between)
+{
+    static const struct {
+        const char *spec;
+        unsigned errors;
+        int key;
+    } cases[] = {{"io:0x2f8", 0x02, '\r'},
+                 {"io:0x2f8", 0x08, '\r'},
+                 {"pl011:0x9000000", 0x800, '\r'},
+                 {"pl011:0x9000000", 0x100, KEY_NONE}};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        install(cases[i].spec);
+        model.received = 'a';
+        assert_int_equal(keys_read_uart(&uart, 0), 'a');
+        model.received = '\r';
+        model.errors = cases[i].errors;
+        assert_int_equal(uart.sink.write(&uart.sink, "a", 1), OK);
+        assert_int_equal(keys_read_uart(&uart, 0), KEY_LOST);
+        assert_int_equal(keys_read_uart(&uart, 0), cases[i].key);
+        assert_int_equal(keys_read_uart(&uart, 0), KEY_NONE);
+    }
 }
 
 CASE(text_never_reaches_the_divisor)

@@ -1,5 +1,6 @@
 /* PCI without firmware's help: the scan, the gate's sizing, and --assign-pci. */
 #include "drivers/gate/setup.h"
+#include "drivers/gate/typed.h"
 #include "drivers/pci/express.h"
 #include "drivers/pcibus/direct.h"
 #include "drivers/pcibus/scan.h"
@@ -261,6 +262,24 @@ CASE(every_bar_of_a_random_tree_is_reached_after_assigning)
         for (size_t i = 0; i < platform->function_count * PCI_BAR_COUNT; i++)
             check_is_reached(&platform->functions[i / PCI_BAR_COUNT], i % PCI_BAR_COUNT);
     }
+}
+
+CASE(the_monitor_leaves_a_card_alone_whose_bar_a_reset_has_cleared)
+{
+    struct model_function *card = model_add(NULL, 1);
+    const struct typed_context gate = {.platform = platform};
+
+    model_add_bar(card, 2, HIGH, MIB, MODEL_HIGH_BUS);
+    scan();
+    assert_int_equal(judge("1:00:01.0/2@0+4K"), OK);
+    assert_int_equal(typed_enable(&gate, &grant, false, &refusal), OK);
+    assert_true(card->config[COMMAND] & PCI_COMMAND_MEMORY);
+    assert_int_equal(typed_restore(platform), OK);
+
+    card->config[PCI_FIRST_BAR / 4 + 3] = 0;
+    assert_int_equal(typed_enable(&gate, &grant, false, &refusal), ERR_DENIED);
+    assert_contains(refusal.text, "config+0x1c was 0x00000100 and is 0x00000000");
+    assert_false(card->config[COMMAND] & PCI_COMMAND_MEMORY);
 }
 
 FIXTURE(.setup = bus_model_reset, .teardown = bus_model_free);

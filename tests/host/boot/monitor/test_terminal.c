@@ -134,6 +134,9 @@ CASE(after_an_overrun_nothing_that_was_sent_ahead_is_obeyed)
     assert_null(terminal_stop_key());
     assert_int_equal(editor_read(&editor, ">"), ERR_MALFORMED);
     expect_line(NULL, "ok");
+
+    seen.keys = "write8 0:1.0/0+1" LOST "0 1\n" QUIET;
+    assert_int_equal(editor_read(&editor, ">"), ERR_MALFORMED);
 }
 
 CASE(a_stop_key_cancels_what_was_typed_ahead)

@@ -39,8 +39,9 @@ def boot(request, open_lab):
         mode == TAKING_OVER or kind.fields["cpu_count"] > 4))
     with open_lab(kind.arch) as lab:
         lab.window.write_bytes(BACKGROUND)
-        guest = lab.run_to_end(GRANT, NVME_GRANT, "--duration=0.02", *slow,
-                               *MODES[mode], *kind.options, **kind.fields)
+        guest = lab.run_to_end(
+            "--run=*", GRANT, NVME_GRANT, "--duration=0.02", *slow,
+            *MODES[mode], *kind.options, **kind.fields)
         yield SimpleNamespace(lab=lab, guest=guest, report=guest.report,
                               description=kind.description, mode=mode)
 

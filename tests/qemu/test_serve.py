@@ -247,8 +247,9 @@ def test_runs_leave_no_memory_behind(served, connect):
 
     link = connect()
     before = heap_after_runs()
-    # The list of runs may take one more step of the allocator.
-    assert heap_after_runs() <= before + 32
+    # The list of runs grows by 32 bytes, and the allocator may hand out 16
+    # more. The least leak in each of two runs would add 64.
+    assert heap_after_runs() <= before + 48
 
 
 def test_slow_clients_fill_the_server_only_for_a_while(served, connect):

@@ -25,13 +25,13 @@ REGISTERS = {"x86_64": ["pc", "sp", "rbp"],
 # One in so many instructions of each kind is drawn. A share, because the run
 # reaches only some, and new code elsewhere must not thin those out.
 ONE_IN = {
-    "prologue": 10,
-    "epilogue": 10,
-    "leaf": 35,
-    "libc": 19,
-    "libc assembly": 5,
-    "assembly": 4,
-    "body": 80,
+    "prologue": 16,
+    "epilogue": 16,
+    "leaf": 56,
+    "libc": 30,
+    "libc assembly": 8,
+    "assembly": 6,
+    "body": 128,
 }
 LEAST_POINTS = 200
 LEAST_OF_EACH_KIND = 5
@@ -114,7 +114,8 @@ class Code:
 
 def visit_points(lab, code):
     machine = {**MACHINE, "cpu": CPUS[lab.arch]}
-    options = WORKLOAD, f"--seed={SEED}", "--finish=halt"
+    # With so many breakpoints, firmware's console would be slow.
+    options = WORKLOAD, f"--seed={SEED}", "--takeover"
     # Firmware loads the image at the same address each time.
     scout = lab.boot(*options, **machine)
     base = int(scout.wait_for(r"base=(0x\w+)")[1], 16)

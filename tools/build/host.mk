@@ -8,7 +8,8 @@ HOST_CFLAGS := -O2 -g -pthread -DPLUMB_HOST $(FRAME_FLAGS) $(VENDOR_INCLUDES)
 HOST_GCC := $(HOST_CC) $(HOST_CFLAGS) $(PROJECT_FLAGS) $(GCC_FRAME_FLAGS)
 
 plain_FLAGS := $(call hide_path,$(CURDIR),.) $(call hide_path,$(VENDOR),third-party)
-asan_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
+# -O1 compiles in two thirds of the time.
+asan_FLAGS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 tsan_FLAGS := -fsanitize=thread
 
 IMAGE_ONLY := boot/efi/syscalls.c arch/common/alarm.c arch/common/cpus.c arch/common/user.c \

@@ -14,6 +14,7 @@
 #include "tests/harness/runner.h"
 
 #define PROMPT "plumb> "
+#define MAX_IDLE_FAULTS 8 /* in a row, with no command in between */
 
 static struct session {
     const struct monitor_host *host;
@@ -220,9 +221,14 @@ static void converse_once(void *unused)
 static void converse(void)
 {
     log_line("This is Plumb's monitor. Type help for its commands, or exit.");
-    while (!session.is_over) {
-        if (cpu_try(converse_once, NULL) != OK)
+    for (unsigned faults = 0; !session.is_over;) {
+        faults = cpu_try(converse_once, NULL) == OK ? 0 : faults + 1;
+        if (faults)
             log_line("error: while waiting at the prompt: %s", session.fault.text);
+        if (faults == MAX_IDLE_FAULTS) {
+            session.failure = session.fault;
+            session.is_over = true;
+        }
     }
     if (terminal_is_lost() && !session.failure.text[0])
         message_add(&session.failure, "there is no console to read commands from");

@@ -101,9 +101,9 @@ def test_no_line_is_wrapped_doubled_or_interleaved(boot):
         f"# RUN {each.name}" for each in boot.report.results]
     assert all(f"RUN {each.name}" in each.notes
                for each in boot.report.results)
-    # Guesses from the stack may rightly repeat.
-    assert not [one for one, other in zip(lines, lines[1:])
-                if one == other and not one.startswith("#   [?]")]
+    # Guesses from the stack may rightly repeat, and so may a refused DMA.
+    assert not [one for one, other in zip(lines, lines[1:]) if one == other
+                and not re.match(r"#   \[\?\]|# .* from stream 0x", one)]
 
 
 def test_the_window_holds_the_pattern_and_the_rest_is_unchanged(boot):

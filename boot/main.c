@@ -163,14 +163,14 @@ static enum error enter_world(cpu_function *function, void *argument)
     return OK;
 }
 
-/* A server's later runs may choose any test. */
+/* The runs of a server or of the monitor may choose any test. */
 static bool may_audit_firmware(void)
 {
     for (size_t i = 0; i < plan.count; i++) {
         if (glob_matches("firmware.*", plan.cases[i].name))
             return true;
     }
-    return options.serve.port != 0;
+    return options.serve.port != 0 || options_want_monitor(&options);
 }
 
 /* Takes memory, and lets the granted functions answer. */

@@ -37,7 +37,7 @@ TYPED = {
     "read64 0x8": [],
     # In the middle of a range that nothing has granted.
     f"fill {WINDOW}+4K 128 0x55aa loop wc": [],
-    f"grant {WINDOW}@64K+64K; run wc.blocks": [],
+    f"grant {WINDOW}@64K+64K; run wc.blocks,firmware.memory-map": [],
     f"# not now; write32 {EDU}/0+4 2": [],
 }
 
@@ -102,6 +102,10 @@ def test_it_survives_a_refusal_and_a_fault_and_returns_to_the_shell(session):
 
 def test_a_long_run_command_keeps_its_last_option(session):
     assert "ok 1 wc.blocks # SKIP this is a dry run" in session.text
+
+
+def test_its_runs_can_audit_firmware(session):
+    assert "\nok 2 firmware.memory-map\n" in session.text
 
 
 def test_the_log_file_has_the_session_and_its_runs(session):

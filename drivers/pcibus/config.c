@@ -19,22 +19,30 @@ enum route {
     ROUTE_PORTS,
 };
 
-static void select_by_port(struct pci_address address, size_t offset)
+static uint32_t transfer_by_port(struct pci_address address, size_t offset, unsigned bytes,
+                                 bool writes, uint32_t value)
 {
+    uint16_t port = PORT_DATA + offset % 4;
+    /* A timer event of firmware's could select another function in between. */
+    uint64_t irq_state = cpu_irq_mask();
+
     port_write32(PORT_ADDRESS, PORT_ENABLE | address.bus << 16 | address.device << 11 |
-                                   address.function << 8 | (uint32_t)offset);
+                                   address.function << 8 | (uint32_t)align_down(offset, 4));
+    if (!writes)
+        value = bytes == 1 ? port_read8(port) : bytes == 2 ? port_read16(port) : port_read32(port);
+    else if (bytes == 1)
+        port_write8(port, (uint8_t)value);
+    else if (bytes == 2)
+        port_write16(port, (uint16_t)value);
+    else
+        port_write32(port, value);
+    cpu_irq_restore(irq_state);
+    return value;
 }
 
 uint32_t pci_ports_read32(struct pci_address address, size_t offset)
 {
-    /* A timer event of firmware's could select another function in between. */
-    uint64_t irq_state = cpu_irq_mask();
-
-    select_by_port(address, offset);
-
-    uint32_t value = port_read32(PORT_DATA);
-    cpu_irq_restore(irq_state);
-    return value;
+    return transfer_by_port(address, offset, sizeof(uint32_t), false, 0);
 }
 
 static enum route route_without_ecam(const struct pci_function *function, size_t offset)
@@ -118,19 +126,6 @@ enum error pci_config_open(const struct platform *platform, const struct pci_fun
     return route == ROUTE_ECAM ? ecam_locate(platform, function->address, &opened->space) : OK;
 }
 
-static uint32_t transfer_by_port(uint16_t port, unsigned bytes, bool writes, uint32_t value)
-{
-    if (!writes)
-        return bytes == 1 ? port_read8(port) : bytes == 2 ? port_read16(port) : port_read32(port);
-    if (bytes == 1)
-        port_write8(port, (uint8_t)value);
-    else if (bytes == 2)
-        port_write16(port, (uint16_t)value);
-    else
-        port_write32(port, value);
-    return value;
-}
-
 enum error pci_config_transfer(const struct pci_config_route *route, size_t offset, unsigned bytes,
                                bool writes, uint32_t *value)
 {
@@ -138,14 +133,12 @@ enum error pci_config_transfer(const struct pci_config_route *route, size_t offs
         *value = 0;
     if (route->by_firmware)
         return efi_pci_transfer(route->function, offset, bytes, writes, value);
-    if (route->space.value && writes) {
+    if (!route->space.value)
+        *value = transfer_by_port(route->function->address, offset, bytes, writes, *value);
+    else if (writes)
         mmio_write(vaddr_add(route->space, offset), bytes, *value);
-    } else if (route->space.value) {
+    else
         *value = (uint32_t)mmio_read(vaddr_add(route->space, offset), bytes);
-    } else {
-        select_by_port(route->function->address, align_down(offset, 4));
-        *value = transfer_by_port(PORT_DATA + offset % 4, bytes, writes, *value);
-    }
     return OK;
 }
 
